@@ -1,0 +1,46 @@
+"""What every test shares: the leak guard, and the official schemas."""
+
+import os
+import threading
+import time
+from pathlib import Path
+
+import pytest
+
+
+def child_processes():
+    """The ids of this process's children, zombies included. Empty where /proc does not tell."""
+    found = set()
+    for stat in Path("/proc").glob("[0-9]*/stat"):
+        try:
+            parent = int(stat.read_text().rpartition(")")[2].split()[1])
+        except (OSError, IndexError):
+            continue  # it ended while we looked
+        if parent == os.getpid():
+            found.add(int(stat.parent.name))
+    return found
+
+
+@pytest.fixture(autouse=True)
+def no_leaks(request):
+    """Fail a test that leaves a thread or a process behind.
+
+    A fixture of wider scope may run a server on threads of its own, so the mock's threads are excused while one is up.
+    """
+    threads, processes = set(threading.enumerate()), child_processes()
+    shared_mock = any(thread.name.startswith("mcpref-mock") for thread in threads)
+    yield
+    new = [t for t in set(threading.enumerate()) - threads if not (shared_mock and t.name.startswith("mcpref-mock"))]
+    end = time.monotonic() + 3
+    for thread in new:
+        thread.join(max(0, end - time.monotonic()))
+    assert not [thread.name for thread in new if thread.is_alive()], "leaked threads"
+    assert not child_processes() - processes, "leaked processes"
+
+
+@pytest.fixture(scope="session")
+def spec_dir():
+    """A checkout of the specification's repository, which has schema/<revision>/schema.json."""
+    if not os.environ.get("MCP_SPEC_DIR"):
+        pytest.skip("MCP_SPEC_DIR is not set")
+    return Path(os.environ["MCP_SPEC_DIR"])

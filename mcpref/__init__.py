@@ -1,0 +1,1 @@
+"""mcpref: a synchronous reference client for the Model Context Protocol."""
