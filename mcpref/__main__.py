@@ -1,0 +1,7 @@
+"""The command line, for ``python -m``."""
+
+import sys
+
+from .cli import main
+
+sys.exit(main())

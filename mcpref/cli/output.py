@@ -1,0 +1,195 @@
+"""Everything that the command line prints.
+
+- Any text may have come from a server, so all of it is made harmless first. Colour is applied afterwards, by `Paint`.
+- `say`, `table` and `say_json` write results to stdout. `note`, `complain` and `status` write to stderr.
+- A character that the terminal's encoding lacks is escaped. It is never an error.
+"""
+
+from __future__ import annotations
+
+import io
+import json
+import os
+import re
+import sys
+import threading
+import unicodedata
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import ExitStack
+from typing import Any, NamedTuple, TextIO, Union
+
+from ..masking import printable
+
+_STYLES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "blue": 34, "magenta": 35, "cyan": 36}
+_lock = threading.RLock()  # events and traces are printed from other threads
+_status_shown = False
+
+
+class Paint(NamedTuple):
+    """Text in a style such as "bold red". The style shows only on a terminal, and not under NO_COLOR."""
+
+    text: str
+    style: str
+
+
+Piece = Union[str, Paint]
+
+
+def say(*pieces: Piece) -> None:
+    """Print one line of results."""
+    _write(sys.stdout, _render(pieces, sys.stdout) + "\n")
+
+
+def note(*pieces: Piece, end: str = "\n") -> None:
+    """Print one line that is not a result."""
+    _write(sys.stderr, _render(pieces, sys.stderr) + end)
+
+
+def complain(message: str) -> None:
+    """Print a failure."""
+    note(Paint("mcpref: ", "bold red"), message)
+
+
+def say_json(value: Any, *, indent: int | None = 2) -> None:
+    """Print JSON that loses nothing, and is harmless on a terminal."""
+    text = json.dumps(value, indent=indent, ensure_ascii=not is_utf8(sys.stdout))
+    text = re.sub(r"[^\n -~]+", lambda run: run[0] if run[0].isprintable() else json.dumps(run[0])[1:-1], text)
+    _write(sys.stdout, text + "\n")
+
+
+def say_content(content: str | bytes, *, end: str = "\n") -> None:
+    """Print a document: exactly and in UTF-8 to a file or a pipe, adding `end` if it lacks it; safely to a terminal."""
+    if isinstance(content, str):
+        if sys.stdout.isatty():
+            return say(content.replace("\r\n", "\n").removesuffix("\n"))
+        content = (content if content.endswith(end) else content + end).encode("utf-8", "backslashreplace")
+    sys.stdout.buffer.write(content)
+    sys.stdout.buffer.flush()
+
+
+def table(rows: Iterable[Sequence[Piece]], *, header: Sequence[str] = (), indent: str = "", clip: bool = False) -> None:
+    """Print aligned columns, a line for each row. With `clip`, the last column is cut to fit a terminal."""
+    lines = [[Paint(title, "dim") for title in header]] if header else []
+    lines += [[Paint(one_line(text), style) for text, style in map(_painted, row)] for row in rows]
+    widths: dict[int, int] = {}
+    for line in lines:
+        for column, cell in enumerate(line[:-1]):
+            widths[column] = max(widths.get(column, 0), width(cell.text))
+    for line in lines:
+        while len(line) > 1 and not line[-1].text:
+            line.pop()
+        pieces: list[Piece] = [indent]
+        room = columns(sys.stdout) - len(indent)
+        for column, cell in enumerate(line[:-1]):
+            pieces += [cell, " " * (widths[column] - width(cell.text) + 2)]
+            room -= widths[column] + 2
+        text, style = line[-1]
+        say(*pieces, Paint(shorten(text, max(room, 24)) if clip and sys.stdout.isatty() else text, style))
+
+
+def status(text: str = "") -> None:
+    """Show a line that the next output replaces, such as progress; no text removes it. Only on a terminal."""
+    global _status_shown
+    if is_screen(sys.stderr):
+        with _lock:
+            _write(sys.stderr, shorten(one_line(text), columns(sys.stderr) - 1))
+            _status_shown = bool(text)
+
+
+def one_line(text: str) -> str:
+    return printable(" ".join(text.split()))
+
+
+def width(text: str) -> int:
+    """How many cells of a terminal the text takes."""
+    if text.isascii():
+        return len(text)
+    return sum(0 if unicodedata.combining(c) else 2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in text)
+
+
+def shorten(text: str, room: int) -> str:
+    if width(text) <= room:
+        return text
+    text = text[:room]
+    while text and width(text) > room - 3:
+        text = text[:-1]
+    return text + "..."
+
+
+def columns(stream: TextIO) -> int:
+    try:
+        return os.get_terminal_size(stream.fileno()).columns or 80
+    except (OSError, ValueError):
+        return 80
+
+
+def is_screen(stream: TextIO) -> bool:
+    """Whether the stream is a terminal that understands escape sequences."""
+    return stream.isatty() and os.environ.get("TERM") != "dumb"
+
+
+def is_utf8(stream: TextIO) -> bool:
+    return (stream.encoding or "").lower().replace("-", "") == "utf8"
+
+
+def prepare_streams() -> None:
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        stream = getattr(sys, name)
+        if stream is None:  # we were started with it closed
+            setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115
+        elif mode == "w" and isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+
+
+def trace_printer() -> Callable[[dict[str, Any]], None]:
+    """The core's printer, kept from writing into the status line."""
+    from ..trace import Printer
+
+    printer = Printer(sys.stderr)
+
+    def show(record: dict[str, Any]) -> None:
+        with _lock:
+            status()
+            printer(record)
+
+    return show
+
+
+def show_warnings(cleanup: ExitStack) -> None:
+    """Until `cleanup` unwinds, print what the libraries log as warnings, without tracebacks."""
+    import logging
+
+    class Handler(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            note(Paint("warning: ", "yellow"), record.getMessage())
+
+    handler = Handler(logging.WARNING)
+    logger = logging.getLogger(__name__.rsplit(".", 2)[0])
+    logger.addHandler(handler)
+    cleanup.callback(logger.removeHandler, handler)
+    cleanup.callback(status)
+
+
+def _painted(piece: Piece) -> Paint:
+    return piece if isinstance(piece, Paint) else Paint(piece, "")
+
+
+def _render(pieces: Iterable[Piece], stream: TextIO) -> str:
+    colour = is_screen(stream) and not os.environ.get("NO_COLOR")
+    rendered = ""
+    for text, style in map(_painted, pieces):
+        text = re.sub(r"[^\n\t]+", lambda run: printable(run[0]), text)
+        codes = ";".join(str(_STYLES[name]) for name in style.split())
+        rendered += f"\x1b[{codes}m{text}\x1b[0m" if colour and codes and text else text
+    return rendered
+
+
+def _write(stream: TextIO, text: str) -> None:
+    global _status_shown
+    with _lock:
+        if _status_shown:
+            _status_shown = False
+            sys.stderr.write("\r\x1b[K")
+            sys.stderr.flush()
+        stream.write(text)
+        stream.flush()

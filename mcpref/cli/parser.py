@@ -1,0 +1,171 @@
+"""The options that all verbs share, and the shape of a command line.
+
+- Everything after the first ``--`` is a server's command, and is never parsed.
+- Options may stand anywhere before that, even before the verb. They are never abbreviated, so that a new option
+  cannot break an old script.
+- A mistake is a `ConfigError`. Its message does not repeat a header or a variable, which may be secret.
+"""
+
+from __future__ import annotations
+
+import argparse
+import os
+import re
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import ExitStack
+from typing import Any, Literal, NoReturn
+
+from ..errors import ConfigError
+from ..version import __version__
+from ..wire.revisions import REVISIONS
+from . import output
+
+TRANSPORTS = ("auto", "stdio", "streamable_http", "sse")
+_TAKE_A_VALUE = "-c --config -H --header --env --timeout --transport --revision --format --record".split()  # noqa: SIM905
+
+
+class Args(argparse.Namespace):
+    """A parsed command line: the attributes below, and the verb's own."""
+
+    server: str | None = None  # SERVER as typed
+    command: list[str]  # what follows "--"
+    config: str | None = None
+    headers: dict[str, str]
+    env: dict[str, str]
+    timeout: float | None = None
+    transport: str | None = None
+    revision: str | None = None
+    format: str
+    trace: bool
+    record: str | None
+    tracer: Callable[[dict[str, Any]], None] | None  # --trace and --record together, ready for ``trace=``
+    cleanup: ExitStack  # unwound when the verb ends
+
+
+class Parser(argparse.ArgumentParser):
+    """One verb's parser. A verb calls `add_server`, then adds arguments of its own, then calls `parse`."""
+
+    def __init__(self, verb: str, summary: str, words: Sequence[str]) -> None:
+        super().__init__(prog=f"mcpref {verb}", description=f"{summary[0].upper()}{summary[1:]}.", allow_abbrev=False)
+        self.words = list(words)
+        self.cleanup = ExitStack()
+        self._own, self._command = _cut(self.words)
+        self._takes_command = False
+
+    def add_server(self, need: Literal["one", "any"], *, revisions: Sequence[str] = REVISIONS) -> None:
+        """Declare SERVER and how to reach it. With "any" it may be left out, and then means every configured one."""
+        self.add_command()
+        if not self._command:
+            which = "a URL, a configured name or demo; or end the line with '-- COMMAND ...'"
+            if need == "any":
+                self.add_argument("server", metavar="SERVER", nargs="?", help=f"{which} (default: all configured)")
+            else:
+                self.add_argument("server", metavar="SERVER", help=which)
+        add = self.add_argument_group("reaching the server").add_argument
+        add("-c", "--config", metavar="FILE", help="the config file (default: $MCP_CONFIG_PATH, or mcp.json here)")
+        add("-H", "--header", dest="headers", action="append", metavar="'NAME: VALUE'", help="add an HTTP header")
+        add("--env", action="append", metavar="NAME[=VALUE]", help="set a variable for a stdio server, or pass ours on")
+        add("--timeout", type=seconds, metavar="SECONDS", help="how long to wait for the start, and for each answer")
+        add("--transport", choices=TRANSPORTS, metavar="NAME", help=f"one of {', '.join(TRANSPORTS)}")
+        add("--revision", choices=revisions, metavar="DATE", help=f"one of {', '.join(revisions)}")
+
+    def add_command(self) -> None:
+        """Accept ``-- COMMAND ...``."""
+        self._takes_command = True
+
+    def parse(self, *, formats: Sequence[str] = ("text", "json")) -> Args:
+        """Add the output options and parse. The first of `formats` is the default."""
+        add = self.add_argument_group("output").add_argument
+        add("--format", choices=formats, default=formats[0], help=f"default: {formats[0]}")
+        add("--trace", action="store_true", help="show every message on stderr")
+        add("--record", metavar="FILE", help="save the trace, for 'mcpref explain'")
+        add("--version", action="version", version=f"mcpref {__version__}")
+        if self._command is not None and not self._takes_command:
+            self.error("this verb takes no '-- COMMAND'")
+        if self._command == []:
+            self.error("'--' must be followed by the server's command")
+
+        args = Args()
+        _, extra = self.parse_known_intermixed_args(self._own, args)
+        if extra:
+            self.error(self._unexpected(extra))
+        given = vars(args)
+        args.headers = dict(map(_header, given.get("headers") or ()))
+        args.env = dict(map(_variable, given.get("env") or ()))
+        args.command, args.cleanup = self._command or [], self.cleanup
+        args.tracer = _tracer(args)
+        output.show_warnings(self.cleanup)
+        return args
+
+    def error(self, message: str) -> NoReturn:
+        raise ConfigError(f"{message} (see '{self.prog} --help')")
+
+    def _unexpected(self, words: list[str]) -> str:
+        for word in words:
+            if word.startswith("-"):
+                option = word.partition("=")[0]
+                hint = suggestion(option, self._option_string_actions) or "; a server's command goes after '--'"
+                return f"unknown option {option}{hint}"
+        hint = "name a SERVER or give a command, not both" if self._command else "a server's command goes after '--'"
+        return f"too many arguments; {hint}"
+
+
+def split_verb(words: list[str]) -> tuple[str | None, list[str]]:
+    """The verb, and the other words in their order."""
+    for index, word in enumerate(_cut(words)[0]):
+        if not word.startswith("-") and (index == 0 or words[index - 1] not in _TAKE_A_VALUE):
+            return word, words[:index] + words[index + 1 :]
+    return None, words
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    """A clause that names the nearest of `known`, to end a message with; empty if none is near."""
+    from difflib import get_close_matches
+
+    folded = {name.lower(): name for name in known}
+    near = get_close_matches(word.lower(), folded, n=1, cutoff=0.7)
+    return f"; did you mean {folded[near[0]]!r}?" if near else ""
+
+
+def seconds(text: str) -> float:
+    """An argparse type: a positive, finite time."""
+    try:
+        if 0 < float(text) <= 1e6:
+            return float(text)
+    except ValueError:
+        pass
+    raise argparse.ArgumentTypeError(f"expected seconds, above 0 and up to 1000000, not {text!r}")
+
+
+def _cut(words: list[str]) -> tuple[list[str], list[str] | None]:
+    if "--" not in words:
+        return words, None
+    return words[: words.index("--")], words[words.index("--") + 1 :]
+
+
+def _header(text: str) -> tuple[str, str]:
+    match = re.fullmatch(r"([\w!#$%&'*+.^`|~-]+):([^\r\n]*)", text.strip(), re.ASCII)
+    if not match:
+        raise ConfigError("-H takes 'Name: value', on one line and in quotes")
+    return match[1], match[2].strip()
+
+
+def _variable(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not name or not (equals or name in os.environ):
+        raise ConfigError("--env takes NAME=VALUE, or the NAME of a variable that is set")
+    return name, value if equals else os.environ[name]
+
+
+def _tracer(args: Args) -> Callable[[dict[str, Any]], None] | None:
+    sinks = [output.trace_printer()] if args.trace else []
+    if args.record is not None:
+        from ..teach.recording import Recorder
+
+        sinks.append(args.cleanup.enter_context(Recorder(args.record)))
+
+    def to_all(record: dict[str, Any]) -> None:
+        for sink in sinks:
+            sink(record)
+
+    return to_all if sinks else None
