@@ -1,0 +1,91 @@
+"""Runs the pinned official conformance suite, with its listeners confined to loopback.
+
+The suite's own exit code says too little: it passes a scenario in which nothing was checked. So the verdicts here are
+read from the checks that it saves, and a scenario passes only if some check succeeded and none failed.
+"""
+
+import contextlib
+import json
+import os
+import re
+import shlex
+import signal
+import subprocess
+import tempfile
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from conformance.interop import toolchain
+
+REVISIONS = ("2025-11-25", "2026-07-28")  # those that the suite has requirements for
+RUN_SECONDS = 600
+
+
+@dataclass(frozen=True)
+class Scenario:
+    name: str
+    required: bool
+    checks: list = field(repr=False)  # the suite's: id, status (SUCCESS, FAILURE, WARNING, INFO, ...), errorMessage
+    output: str = field(repr=False)  # what the client under test printed
+
+    def having(self, status):
+        return [check for check in self.checks if check["status"] == status]
+
+    @property
+    def passed(self):
+        return bool(self.having("SUCCESS")) and not self.having("FAILURE")
+
+    def explain(self):
+        """The failures and warnings, for an assertion's message."""
+        lines = [f"{self.name}: {len(self.having('SUCCESS'))} checks succeeded"]
+        for check in self.having("FAILURE") + self.having("WARNING"):
+            lines.append(f"{check['status']} {check['id']}: {check.get('errorMessage') or check.get('description')}")
+        return "\n".join([*lines, self.output[-3000:]])
+
+
+def client(command, revision, *, scenario=None, timeout=90):
+    """Test a client: a command, to which the suite adds a URL. All scenarios run at once, hence the long timeout."""
+    return _run("client", ["--command", shlex.join(map(str, command))], revision, scenario, timeout)
+
+
+def server(url, revision, *, scenario=None, timeout=30):
+    """Test the server at a loopback URL."""
+    return _run("server", ["--url", url], revision, scenario, timeout)
+
+
+def _run(role, target, revision, scenario, timeout):
+    """{name: Scenario} for one scenario, or for all that the revision's requirements list, scored or not."""
+    import yaml
+
+    listed = yaml.safe_load((toolchain.node_package("conformance") / "requirements" / f"{revision}.yaml").read_text())
+    extra = [entry["scenario"] for entry in listed.get("not_scored", []) if entry["leg"] == role]
+    choice = (
+        ["--scenario", scenario, "--spec-version", revision, "--force"] if scenario else ["--requirements", revision]
+    )
+    with tempfile.TemporaryDirectory() as folder:
+        options = [*target, *choice, "--timeout", str(int(timeout * 1000)), "--output-dir", folder]
+        log = _output([*toolchain.node_command("conformance"), role, *options])
+        saved = {}
+        for path in Path(folder).rglob("checks.json"):
+            name = re.sub(r"-\d{4}-\d\d-\d\dT[\d-]+Z$", "", path.parent.relative_to(folder).as_posix())
+            printed = "".join(text.read_text(errors="replace") for text in sorted(path.parent.glob("std*.txt")))
+            saved[name.removeprefix("server-") if role == "server" else name] = json.loads(path.read_text()), printed
+    if not saved:
+        raise RuntimeError(f"the official suite saved no results:\n{log[-3000:]}")
+    # A scenario that crashed saves nothing, and must still count as failed.
+    names = [scenario] if scenario else listed[role] + extra
+    return {name: Scenario(name, name in listed[role], *saved.get(name, ([], log))) for name in names}
+
+
+def _output(command):
+    """Run the suite, then end its process group: it leaves behind a client that timed out."""
+    with tempfile.TemporaryFile() as log:
+        process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True)
+        try:
+            process.wait(RUN_SECONDS)
+        finally:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+            process.wait()
+        log.seek(0)
+        return log.read().decode(errors="replace")
