@@ -1,0 +1,122 @@
+"""One server's settings, whether they came from a file or from code. Settings that cannot work are refused at once."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..errors import ConfigError
+from ..masking import mask_command, mask_url
+from . import values
+from .globs import allows, matches
+from .policy import hint, read_policy
+
+TRANSPORTS = ("auto", "stdio", "streamable_http", "sse")
+READ_ONLY_LEVELS = (False, True, "strict")
+
+
+@dataclass(frozen=True, repr=False)
+class ServerConfig:
+    """How to reach one server, and what the hub may do with it. Give every field but `name` by keyword.
+
+    Times are seconds. `error` says why an entry of a file is unusable: it is raised when that server is used, so that
+    the file's other servers still work. docs/config.md describes the other fields.
+    """
+
+    name: str
+    command: Sequence[str] | None = None
+    url: str | None = None
+    transport: str = "auto"
+    env: Mapping[str, str] = field(default_factory=dict)
+    cwd: str | None = None
+    headers: Mapping[str, str] = field(default_factory=dict)
+    oauth: Mapping[str, Any] | bool | None = None
+    protocol_version: str | None = None
+    enabled: bool = True
+    required: bool = False
+    timeout: float | None = None
+    startup_timeout: float | None = None
+    keep_alive: float = 0
+    include_tools: Sequence[str] | None = None
+    exclude_tools: Sequence[str] = ()
+    read_only: bool | str = False
+    policy: Mapping[str, Any] = field(default_factory=dict)
+    tool_policies: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    error: str | None = None
+
+    def __post_init__(self) -> None:
+        try:
+            if self.error is None:
+                self._check()
+            tools = {tool: read_policy(given, f"tool_policies.{tool}") for tool, given in self.tool_policies.items()}
+            object.__setattr__(self, "policy", read_policy(self.policy, "policy"))
+            object.__setattr__(self, "tool_policies", tools)
+        except ValueError as error:
+            raise ConfigError(str(error)).at(self.name, "config") from None
+        if self.command and self.transport == "auto":
+            object.__setattr__(self, "transport", "stdio")
+
+    def _check(self) -> None:
+        if not isinstance(self.name, str) or not self.name.strip():
+            raise ValueError("a server needs a name")
+        for key in ("command", "include_tools", "exclude_tools"):
+            if isinstance(getattr(self, key), str):
+                raise ValueError(f"{key}: must be a list, not one string")
+        if self.transport not in TRANSPORTS:
+            raise ValueError(f"transport: use one of {', '.join(TRANSPORTS)}")
+        if bool(self.command) == bool(self.url):
+            raise ValueError("give either a command or a url" + (", not both" if self.url else ""))
+        if self.transport != "auto" and (self.transport == "stdio") != bool(self.command):
+            raise ValueError(f"the {self.transport} transport needs a {'url' if self.command else 'command'}")
+        if self.url and not self.url.lower().startswith(("http://", "https://")):
+            raise ValueError("url: must begin with http:// or https://")
+        if self.read_only not in READ_ONLY_LEVELS:
+            raise ValueError('read_only: must be true, false or "strict"')
+        for key in ("timeout", "startup_timeout"):
+            if getattr(self, key) is not None and values.seconds(getattr(self, key)) < 0.001:
+                raise ValueError(f"{key}: must be more than zero")
+
+    def client_options(self) -> dict[str, Any]:
+        """The arguments for one client of this server: `mcpref.connect(**config.client_options())`.
+
+        A URL server gets the stored OAuth login, unless it has an Authorization header or `oauth` is false.
+        """
+        if self.error is not None:
+            raise ConfigError(self.error).at(self.name, "config")
+        options: dict[str, Any] = {
+            "target": self.url or list(self.command or ()),
+            "name": self.name,
+            "transport": self.transport,
+            "protocol_version": self.protocol_version,
+            "timeout": self.policy["timeout_ms"] / 1000 if "timeout_ms" in self.policy else self.timeout,
+            "startup_timeout": self.startup_timeout,
+            "keep_alive": self.keep_alive,
+        }
+        if self.url is None:
+            options.update(env=dict(self.env), cwd=self.cwd)
+        else:
+            options["headers"] = dict(self.headers)
+            if self.oauth is not False and "authorization" not in map(str.lower, self.headers):
+                from ..auth.oauth import for_server  # here, because a hub of stdio servers needs none of it
+
+                settings = self.oauth if isinstance(self.oauth, Mapping) else None
+                options["auth"] = for_server(self.url, settings, name=self.name)
+        return {key: value for key, value in options.items() if value is not None}
+
+    def hides(self, tool: Mapping[str, Any], *, read_only: bool | str = False) -> str | None:
+        """Why a tool, given as `Tool.raw`, is not to be offered; None if it is. The stricter `read_only` counts."""
+        if any(matches(pattern, tool["name"]) for pattern in self.exclude_tools):
+            return "excluded by the config"
+        if not allows(self.include_tools, tool["name"]):
+            return "not among the tools that the config includes"
+        claim = hint(tool, "readOnlyHint")
+        if claim is False and (self.read_only or read_only):
+            return "read_only is set, and the tool says that it writes"
+        if claim is not True and "strict" in (self.read_only, read_only):
+            return "read_only is strict, and the tool does not say that it only reads"
+        return None
+
+    def __repr__(self) -> str:
+        target = mask_url(self.url) if self.url else mask_command(self.command or [])
+        return f"ServerConfig({self.name!r}, {target!r}, transport={self.transport!r}, enabled={self.enabled})"
