@@ -123,14 +123,19 @@ def node_command(name):
     return [node(), "--require", str(confine), str(node_package(name) / "dist" / "index.js")]
 
 
-def sdk_python(version):
-    """A Python that has this version of the official SDK."""
+def environment(name, packages):
+    """The interpreter of a virtual environment that has these packages."""
 
     def install(folder):
         run(python(*SDK_PYTHONS), "-m", "venv", folder)
-        run(folder / "bin" / "python", "-m", "pip", "install", *SDK_PACKAGES[version])
+        run(folder / "bin" / "python", "-m", "pip", "install", *packages)
 
-    return str(install_once(f"mcp-{version}", SDK_PACKAGES[version], install) / "bin" / "python")
+    return str(install_once(name, packages, install) / "bin" / "python")
+
+
+def sdk_python(version):
+    """A Python that has this version of the official SDK."""
+    return environment(f"mcp-{version}", SDK_PACKAGES[version])
 
 
 if __name__ == "__main__":
