@@ -1,0 +1,43 @@
+"""How much a server may make the client hold or do."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from .errors import ConfigError
+
+
+@dataclass(frozen=True, init=False)
+class Limits:
+    """Bounds on what a server may send.
+
+    `message_size` is in bytes after decompression, `nesting` in levels of JSON. `pages` bounds one listing,
+    `input_rounds` the questions within one request, and `queued_events` what waits for a slow callback.
+    """
+
+    message_size: int
+    nesting: int
+    pages: int
+    input_rounds: int
+    queued_events: int
+
+    def __init__(
+        self,
+        *,
+        message_size: int = 64 * 1024 * 1024,
+        nesting: int = 200,
+        pages: int = 1000,
+        input_rounds: int = 16,
+        queued_events: int = 10_000,
+    ) -> None:
+        # Written out because dataclasses have no keyword-only fields before Python 3.10.
+        vars(self).update(
+            message_size=message_size,
+            nesting=nesting,
+            pages=pages,
+            input_rounds=input_rounds,
+            queued_events=queued_events,
+        )
+        for name, value in vars(self).items():
+            if type(value) is not int or value < 1:
+                raise ConfigError(f"Limits.{name} must be a whole number above zero, not {value!r}")

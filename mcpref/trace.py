@@ -1,0 +1,121 @@
+"""What a client tells about its wire: trace records for those who ask, and warnings for everyone.
+
+A record is a dict that JSON can hold, with secrets already masked. Callers test `tracer.on` before they build one,
+so a trace costs nothing when it is off.
+"""
+
+from __future__ import annotations
+
+import json
+import logging
+import os
+import sys
+import time
+from collections.abc import Mapping
+from typing import Any, Callable, TextIO, Union
+
+from .errors import ConfigError
+from .masking import Secrets, mask_headers, mask_url, printable
+
+Record = dict[str, Any]
+TraceOption = Union[bool, TextIO, Callable[[Record], object], None]
+
+log = logging.getLogger("mcpref")
+
+
+class Tracer:
+    """Speaks for one server: builds its records, and knows its secrets."""
+
+    def __init__(self, server: str, trace: TraceOption = None, secrets: Secrets | None = None) -> None:
+        self.server = server
+        self.secrets = secrets or Secrets()
+        self._sink = _sink(trace)
+        self.on = self._sink is not None
+        self._warned: set[str] = set()
+
+    def record(self, kind: str, **fields: Any) -> None:
+        if self._sink is not None:
+            try:
+                self._sink({"time": time.time(), "server": self.server, "kind": kind, **self.secrets.mask(fields)})
+            except Exception as error:  # a broken trace must not break the connection that it watches
+                if self._first("trace"):
+                    log.warning("mcp[%s]: the trace failed: %r", self.server, error)
+
+    def http(self, direction: str, method: str, url: str, headers: Mapping[str, str], **fields: Any) -> None:
+        self.record(
+            "http", direction=direction, method=method, url=mask_url(url), headers=mask_headers(headers), **fields
+        )
+
+    def note(self, text: str) -> None:
+        """Record a decision of the client's own."""
+        self.record("note", text=text)
+
+    def warn(self, what: str, detail: str | bytes = "") -> None:
+        """Say that the server did something forgivable. Each `what` is logged once."""
+        text = self.secrets.excerpt(what) + (f": {self.secrets.excerpt(detail)}" if detail else "")
+        self.note(text)
+        if self._first(what):
+            log.warning("mcp[%s]: %s", self.server, text)
+
+    def _first(self, what: str) -> bool:
+        if what in self._warned or len(self._warned) > 1000:
+            return False
+        self._warned.add(what)
+        return True
+
+
+def _sink(trace: TraceOption) -> Callable[[Record], object] | None:
+    if trace is None or isinstance(trace, bool):
+        return Printer(sys.stderr) if trace else None
+    if callable(trace):
+        return trace
+    if hasattr(trace, "write"):
+        return Printer(trace)
+    raise ConfigError(f"trace must be True, a text stream or a callable, not {type(trace).__name__}")
+
+
+class Printer:
+    """Writes records for a person to read, in colour on a terminal."""
+
+    _ARROWS = {"send": "->", "receive": "<-", "stderr": " !", "note": " *"}
+    _COLOURS = {"send": "36", "receive": "32", "stderr": "35", "note": "33", "http": "2", "sse": "2"}
+
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+        self._colour = hasattr(stream, "isatty") and stream.isatty() and not os.environ.get("NO_COLOR")
+        self._start: float | None = None
+
+    def __call__(self, record: Record) -> None:
+        self._start = self._start or record["time"]
+        kind, direction = record["kind"], record.get("direction", "receive")
+        arrow = self._ARROWS.get(kind) or self._ARROWS[direction]
+        head = f"{max(0, record['time'] - self._start):7.3f} {record['server']} {arrow} "
+        text = printable(head + describe(record).replace("\n", "\n" + " " * len(head)))
+        if self._colour:
+            text = f"\x1b[{self._COLOURS.get(kind) or self._COLOURS[direction]}m{text}\x1b[0m"
+        self._stream.write(text + "\n")
+        self._stream.flush()
+
+
+def describe(record: Record) -> str:
+    """What a record says, without its time and direction. Not yet `printable`."""
+    if record["kind"] == "message":
+        return json.dumps(shorten(record["message"]), ensure_ascii=False)
+    if record["kind"] == "http":
+        first = f"HTTP {record['status']}" if "status" in record else f"{record['method']} {record['url']}"
+        return "\n  ".join([first, *(f"{name}: {shorten(value)}" for name, value in record["headers"].items())])
+    if record["kind"] == "sse":
+        fields = (f"{key}: {shorten(record[key])}" for key in ("event", "id", "retry", "data") if key in record)
+        return "SSE " + ", ".join(fields)
+    return str(shorten(record["text"], 2000))
+
+
+def shorten(value: Any, size: int = 200) -> Any:
+    """A copy of a JSON value with its long strings and lists cut."""
+    if isinstance(value, str) and len(value) > size:
+        return f"{value[: size // 2]}... ({len(value)} characters)"
+    if isinstance(value, dict):
+        return {key: shorten(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [shorten(item) for item in value[:50]] + [f"... ({len(value)} items)"] * (len(value) > 50)
+    return value

@@ -1,0 +1,1 @@
+"""Transports move messages. They know nothing of what the messages mean."""

@@ -1,0 +1,284 @@
+"""One HTTP request and its response, as raw bytes.
+
+requests supplies proxies, TLS and the connection pool, through its adapter alone: a Session would add `~/.netrc`
+and follow redirects to other origins. Its timeout is per read, so a trickle defeats it; instead any thread may
+`abort` an exchange, which shuts its socket down. Bodies are read below urllib3, which holds back a stream's events.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+import socket
+import threading
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from typing import Any
+from urllib.parse import urljoin, urlsplit
+
+from ..deadline import Deadline
+from ..errors import ConfigError, Error, ProtocolError, TransportError
+from ..masking import mask_url
+from ..optional import need
+from ..trace import Tracer
+from ..version import __version__
+from ..wire.lines import too_large
+from .sockets import current, watched_adapter
+
+_REDIRECTS = 5
+
+
+def same_origin(one: str, other: str) -> bool:
+    def origin(url: str) -> tuple[str, str | None, int]:
+        parts = urlsplit(url)
+        return parts.scheme, parts.hostname, parts.port or {"https": 443}.get(parts.scheme, 80)
+
+    try:
+        return origin(one) == origin(other) and "\\" not in other  # parsers disagree about a backslash
+    except ValueError:
+        return False
+
+
+class Web:
+    """A pool of connections to the origin of `url`, and what goes with every request to it."""
+
+    def __init__(
+        self,
+        url: str,
+        *,
+        tracer: Tracer,
+        limit: int,
+        headers: Mapping[str, str] | None = None,
+        auth: Any = None,
+        verify: bool | str = True,
+        cert: str | tuple[str, str] | None = None,
+        proxies: Mapping[str, str] | None = None,
+    ) -> None:
+        self.requests = requests = need("requests", "connecting to a URL")
+        self.tracer, self.limit = tracer, limit
+        self.headers = {"User-Agent": f"mcpref/{__version__}", "Accept-Encoding": "gzip, deflate", **(headers or {})}
+        try:
+            self.url: str = requests.Request("GET", re.sub(r"(?<=://)[^/?#]*@", "", url, count=1)).prepare().url
+        except ValueError:
+            raise ConfigError(f"{mask_url(url)!r} is not a valid URL") from None
+        login = requests.utils.get_auth_from_url(url)
+        if auth is None and any(login) and "authorization" not in map(str.lower, self.headers):
+            auth = login
+        self.auth = requests.auth.HTTPBasicAuth(*auth) if isinstance(auth, tuple) else auth
+        if verify is True:
+            bundles = map(os.environ.get, ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE"))
+            verify = next(filter(None, bundles), True)
+        for path in [verify, *(cert if isinstance(cert, tuple) else [cert])]:
+            if isinstance(path, str) and not os.path.exists(path):
+                raise ConfigError(f"the certificate file {path!r} does not exist")
+        if proxies is None:
+            proxies = requests.utils.get_environ_proxies(self.url)  # once: it is slow
+        self.settings = {"stream": True, "verify": verify, "cert": cert, "proxies": dict(proxies)}
+        self.adapter = watched_adapter()
+
+    def close(self) -> None:
+        # urllib3 2 leaves a pool's sockets to the garbage collector.
+        for manager in (self.adapter.poolmanager, *self.adapter.proxy_manager.values()):
+            for key in manager.pools.keys():  # noqa: SIM118 (it cannot be iterated)
+                manager.pools[key].close()
+        self.adapter.close()
+
+
+class Exchange:
+    """One thread calls `open`, reads the body and calls `close`. Any thread may call `abort`.
+
+    Every failure is an mcpref Error. An exchange may be opened again after `close`.
+    """
+
+    def __init__(self, web: Web) -> None:
+        self._web = web
+        self._lock = threading.Lock()  # keeps `abort` off a socket that has gone back to the pool
+        self._socket: socket.socket | None = None
+        self._response: Any = None
+        self.aborted = threading.Event()
+        self.sent = False  # whether any byte of a request has left
+        self.status = 0
+        self.headers: Mapping[str, str] = {}  # of the response; names in any case
+
+    def open(
+        self, method: str, url: str, headers: Mapping[str, str | None], body: bytes | None = None, *, timeout: float
+    ) -> None:
+        """Send a request and read the response's headers. A header given as None is left out.
+
+        `timeout` bounds only the making of a TCP connection, the one wait that `abort` cannot end.
+        """
+        for _ in range(_REDIRECTS):
+            self._send(method, url, headers, body, timeout)
+            if self.status not in (301, 302, 303, 307, 308) or "Location" not in self.headers:
+                return
+            self.close()
+            with suppress(ValueError):
+                url = urljoin(url, self.headers["Location"])
+            # Another origin would get our credentials, and a POST does not survive a 301, 302 or 303.
+            if not same_origin(self._web.url, url) or (self.status < 307 and method != "GET"):
+                where = self._web.tracer.secrets.excerpt(mask_url(url))
+                cause = f"HTTP {self.status} redirects to {where}; only a 307 or 308 within one origin is followed"
+                raise TransportError(f"{cause}, so use that URL if you trust it", status=self.status)
+        raise TransportError(f"HTTP {self.status}: too many redirects", status=self.status)
+
+    @property
+    def content_type(self) -> str:
+        return self.headers.get("Content-Type", "").partition(";")[0].strip().lower()
+
+    def chunks(self) -> Iterator[bytes]:
+        """The body as it arrives, decompressed in bounded pieces."""
+        if self._response._content_consumed:  # an auth hook read it
+            yield self._response.content
+            return
+        encoding = self.headers.get("Content-Encoding", "").strip().lower()
+        if encoding in ("", "identity"):
+            yield from self._raw_chunks()
+        elif encoding in ("gzip", "x-gzip", "deflate"):
+            yield from _inflate(self._raw_chunks())
+        else:
+            raise ProtocolError(f"the server used Content-Encoding {encoding!r}, which was not offered")
+
+    def read(self) -> bytes:
+        """The whole body."""
+        pieces, size = [], 0
+        for chunk in self.chunks():
+            size += len(chunk)
+            if size > self._web.limit:
+                raise too_large(self._web.limit)
+            pieces.append(chunk)
+        return b"".join(pieces)
+
+    def read_briefly(self, seconds: float, chunks: Iterator[bytes] | None = None) -> bytes:
+        """As much of the body, or of what is left of its `chunks`, as comes promptly. Never fails."""
+        deadline, body = Deadline(seconds), b""
+        with suppress(Error, OSError):
+            if self._socket:
+                self._socket.settimeout(seconds)
+            for chunk in chunks or self.chunks():
+                body += chunk
+                if len(body) > 65536 or deadline.expired:
+                    break
+        return body
+
+    def close(self) -> None:
+        """Give the connection back to the pool if the body was read to its end; else drop it."""
+        response, self._response = self._response, None
+        if response is not None:
+            response.close()
+        self.release(self._socket)
+
+    def abort(self) -> bool:
+        """Hang up. Returns whether the request may have reached the server."""
+        with self._lock:
+            self.aborted.set()
+            if self._socket is not None:
+                with suppress(OSError, TypeError):
+                    # Not SSLSocket.shutdown, which takes the TLS state from under the reader.
+                    socket.socket.shutdown(getattr(self._socket, "socket", self._socket), socket.SHUT_RDWR)
+            return self.sent
+
+    def use(self, sock: socket.socket, *, sending: bool = False) -> None:
+        """Called from inside urllib3 with the socket that this exchange is about to wait on."""
+        with self._lock:
+            if self.aborted.is_set():
+                raise ConnectionAbortedError
+            self._socket = sock
+            self.sent |= sending
+
+    def release(self, sock: socket.socket | None) -> None:
+        """Called from inside urllib3 before a socket is closed or goes back to the pool."""
+        with self._lock:
+            if self._socket is sock:
+                self._socket = None
+
+    def _send(
+        self, method: str, url: str, headers: Mapping[str, str | None], body: bytes | None, timeout: float
+    ) -> None:
+        web, tracer = self._web, self._web.tracer
+        request = web.requests.PreparedRequest()
+        request.method, request.url, request.body = method, url, body
+        request.headers = web.requests.structures.CaseInsensitiveDict(web.headers)
+        for name, value in headers.items():
+            if value is None:
+                request.headers.pop(name, None)
+            else:
+                request.headers[name] = value
+        if body is not None:
+            request.headers["Content-Length"] = str(len(body))
+        settings = {**web.settings, "timeout": (max(timeout, 0.001), None)}
+        self.sent = False
+        outer, current.exchange = current.exchange, self  # an auth hook may open exchanges of its own
+        try:
+            if web.auth is not None:
+                request.prepare_cookies(None)  # auth hooks that resend expect a jar
+                request = web.auth(request)
+                tracer.secrets.add(request.headers.get("Authorization", ""))
+            if tracer.on:
+                tracer.http("send", method, url, request.headers)
+            response = web.adapter.send(request, **settings)
+            if tracer.on:
+                tracer.http("receive", method, url, response.headers, status=response.status_code)
+            self._response = response
+            if web.auth is not None:
+                self._hook(request, settings)
+        except Error:
+            raise
+        except Exception as error:  # requests, urllib3, http.client and ssl each have their own
+            raise self._failure(error) from None
+        finally:
+            current.exchange = outer
+        self.status, self.headers = self._response.status_code, self._response.headers
+
+    def _hook(self, request: Any, settings: dict[str, Any]) -> None:
+        """Let the auth object see the response. It may answer a 401 by sending the request again."""
+        first, tracer = self._response, self._web.tracer
+        self.sent = first.status_code not in (401, 403)  # a refused request did not run, however long a login takes
+        hooks = self._web.requests.hooks
+        self._response = last = hooks.dispatch_hook("response", request.hooks, first, **settings)
+        if last is not first:
+            tracer.secrets.add(last.request.headers.get("Authorization", ""))
+            tracer.note(f"HTTP {first.status_code} asked for credentials, so the request was sent again with them")
+            tracer.http("receive", request.method, request.url, last.headers, status=last.status_code)
+
+    def _raw_chunks(self) -> Iterator[bytes]:
+        raw = self._response.raw
+        body = raw._fp  # an http.client.HTTPResponse
+        try:
+            while chunk := body.read1(1 << 18):
+                yield chunk
+        except Exception as error:
+            raise self._failure(error) from None
+        if body.length or self.aborted.is_set():  # both can look like a clean end
+            raise TransportError("the reply was cut off", maybe_sent=True)
+        body.close()
+        self.release(self._socket)
+        raw.release_conn()
+
+    def _failure(self, error: BaseException) -> TransportError:
+        through = "through the proxy " if "Proxy" in type(error).__name__ else ""
+        for _ in range(10):  # the first cause is the readable one
+            inner = (error.__cause__, getattr(error, "reason", None), *error.args, error.__context__)
+            error = next((item for item in inner if isinstance(item, BaseException)), error)
+        reason = self._web.tracer.secrets.excerpt(getattr(error, "strerror", None) or str(error) or repr(error))
+        if self.sent:
+            return TransportError(f"the reply was cut off: {reason}", maybe_sent=True)
+        hint = "; to trust another CA, set verify or REQUESTS_CA_BUNDLE" if "CERTIFICATE_VERIFY" in reason else ""
+        return TransportError(f"cannot reach {mask_url(self._web.url)} {through}".rstrip() + f": {reason}{hint}")
+
+
+def _inflate(chunks: Iterator[bytes]) -> Iterator[bytes]:
+    inflater = None
+    for chunk in chunks:
+        while True:
+            if inflater is None or (inflater.eof and chunk):  # gzip may come in several members
+                has_header = chunk[0] == 0x1F or chunk[0] & 0x0F == 8  # some servers' "deflate" has none
+                inflater = zlib.decompressobj(47 if has_header else -15)
+            try:
+                piece = inflater.decompress(chunk, 1 << 18)
+            except zlib.error as error:
+                raise ProtocolError(f"the server's compressed reply is damaged ({error})") from None
+            chunk = inflater.unused_data if inflater.eof else inflater.unconsumed_tail
+            if not piece and not chunk:
+                break
+            yield piece

@@ -1,0 +1,83 @@
+"""A requests adapter whose connections tell the current exchange which socket they wait on.
+
+That is what lets another thread hang up at any moment, and what proves that a request never left. It is the only
+place that subclasses urllib3, and it works on 1.26 and 2.x.
+"""
+
+from __future__ import annotations
+
+import functools
+import threading
+from typing import Any
+
+
+class _Current(threading.local):
+    exchange: Any = None  # the one that this thread is opening
+
+
+current = _Current()
+
+
+class _WatchedConnection:
+    sock: Any
+    _spare: Any = None
+
+    def _new_conn(self: Any) -> Any:
+        sock = super()._new_conn()  # type: ignore[misc]
+        # The TLS handshake takes the socket over, so until it is done we hold a second handle.
+        self._spare = sock.dup()
+        try:
+            current.exchange.use(self._spare)
+        except OSError:
+            sock.close()
+            raise
+        return sock
+
+    def connect(self: Any) -> None:
+        try:
+            super().connect()  # type: ignore[misc]
+        finally:
+            if self._spare is not None:
+                current.exchange.release(self._spare)
+                self._spare.close()
+                self._spare = None
+
+    def send(self: Any, data: bytes) -> None:
+        if self.sock is None:
+            self.connect()
+        if self._spare is None:  # else this is a proxy's CONNECT, not the request
+            current.exchange.use(self.sock, sending=True)
+            self.sock.settimeout(None)  # from here on, `abort` ends any wait
+        super().send(data)  # type: ignore[misc]
+
+
+class _WatchedPool:
+    def _put_conn(self: Any, connection: Any) -> None:
+        if connection is not None and current.exchange is not None:
+            current.exchange.release(connection.sock)
+        super()._put_conn(connection)  # type: ignore[misc]
+
+
+@functools.cache
+def _watched(pool: Any) -> type:
+    connection = type(pool.ConnectionCls.__name__, (_WatchedConnection, pool.ConnectionCls), {})
+    return type(pool.__name__, (_WatchedPool, pool), {"ConnectionCls": connection})
+
+
+def _watch(manager: Any) -> Any:
+    pools = manager.pool_classes_by_scheme
+    if not issubclass(pools["http"], _WatchedPool):
+        manager.pool_classes_by_scheme = {scheme: _watched(pool) for scheme, pool in pools.items()}
+    return manager
+
+
+def watched_adapter() -> Any:
+    from requests.adapters import HTTPAdapter
+
+    class Adapter(HTTPAdapter):
+        def proxy_manager_for(self, proxy: str, **options: Any) -> Any:
+            return _watch(super().proxy_manager_for(proxy, **options))
+
+    adapter = Adapter(pool_connections=2, pool_maxsize=64)  # never blocks: beyond 64, connections are not kept
+    _watch(adapter.poolmanager)
+    return adapter

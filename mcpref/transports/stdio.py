@@ -1,0 +1,107 @@
+"""The stdio transport: one message a line, on the pipes of a child process.
+
+Servers print banners and logs to stdout although they must not. Such noise is skipped, with a warning.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+
+from ..deadline import Deadline
+from ..errors import NotConnected, ProtocolError, TransportError
+from ..limits import Limits
+from ..trace import Tracer
+from ..wire import jsonrpc
+from ..wire.jsonrpc import Message
+from ..wire.lines import too_large
+from .base import Done, Receiver, Transport, Withdraw
+from .process import Child
+
+
+class Stdio(Transport):
+    name = "stdio"
+
+    def __init__(
+        self, command: Sequence[str], env: Mapping[str, str] | None, cwd: str | None, limits: Limits, tracer: Tracer
+    ) -> None:
+        self._command, self._env, self._cwd, self._limits, self._tracer = command, env, cwd, limits, tracer
+        self._child: Child | None = None
+        self._closed = False
+        self._indented = bytearray()  # a pretty-printed message, while its lines come in
+        self._noise = b""
+
+    def start(self, receiver: Receiver, deadline: Deadline) -> None:
+        self._receiver = receiver
+        self._child = Child(
+            self._command,
+            env=self._env,
+            cwd=self._cwd,
+            limit=self._limits.message_size,
+            tracer=self._tracer,
+            on_line=self._line,
+            on_end=receiver.lose,
+        )
+        if self._closed:  # by another thread, while the child was starting
+            self._child.stop()
+
+    def send(self, message: Message, headers: Mapping[str, str], deadline: Deadline, done: Done) -> Withdraw:
+        if self._child is None:
+            raise NotConnected("the server is still starting")
+        write = self._child.write(jsonrpc.encode(message) + b"\n")
+        if not jsonrpc.is_request(message):
+            done(None)  # a pipe keeps the order, so there is nothing to wait for
+        return write.withdraw
+
+    def clue(self) -> str:
+        noise = self._noise and f"; the last line of its stdout was: {self._tracer.secrets.excerpt(self._noise)}"
+        tail = self._child and self._child.stderr_tail()
+        return (noise or "") + (f"; its stderr ended with:\n{tail}" if tail else "")
+
+    def close(self) -> None:
+        self._closed = True
+        if self._child is not None:
+            self._child.stop()
+
+    def _line(self, line: bytes) -> None:
+        if self._indented or (len(line) < 3 and line.rstrip() == b"{"):
+            line = self._gather(line)
+        try:
+            messages = jsonrpc.decode(line, self._limits.nesting)
+        except ProtocolError as error:
+            messages = self._salvage(line, error)
+        else:
+            self._noise = b""
+        for message in messages:
+            self._receiver.receive(message)
+
+    def _gather(self, line: bytes) -> bytes:
+        """Join the lines from a lone `{` to a lone `}`. Any other line that is not indented shows they were noise."""
+        bare = line.rstrip()
+        if bare == b"{":
+            self._indented = bytearray(bare)
+            return b""
+        self._indented += line
+        if len(self._indented) > self._limits.message_size:
+            raise too_large(self._limits.message_size)
+        if line[:1] in (b" ", b"\t", b'"'):
+            return b""
+        whole, self._indented = bytes(self._indented), bytearray()
+        self._tracer.warn("the server spreads JSON over several lines")
+        return whole if bare == b"}" else line
+
+    def _salvage(self, line: bytes, error: ProtocolError) -> list[Message]:
+        request_id = jsonrpc.response_id(line)
+        if request_id is not None:
+            cut_off = "invalid JSON" in error.cause and line.count(b"{") > line.count(b"}")
+            self._receiver.fail(
+                request_id, TransportError("the reply was cut off", maybe_sent=True) if cut_off else error
+            )
+            return []
+        self._noise = line[:8192]
+        self._tracer.warn("ignoring what the server wrote to stdout that is not JSON-RPC", line)
+        # A banner with no newline runs into the next message. Only a response is taken: a log may quote our requests.
+        with suppress(ProtocolError):
+            messages = jsonrpc.decode(line[max(0, line.find(b'{"')) :], self._limits.nesting)
+            return list(filter(jsonrpc.is_response, messages))
+        return []

@@ -1,0 +1,1 @@
+"""What travels, with no I/O: bytes in, values out."""

@@ -1,0 +1,246 @@
+"""What tools, resources and prompts return.
+
+Each value keeps its wire object in `raw`. A block that cannot be read becomes `Unknown`, so nothing is lost.
+"""
+
+from __future__ import annotations
+
+import base64
+import json
+import re
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Union
+
+from .jsonrpc import Message, member
+
+
+@dataclass(frozen=True)
+class _Block:
+    raw: Message = field(repr=False)
+
+    @property
+    def annotations(self) -> dict[str, Any]:
+        """The server's `audience`, `priority` and `lastModified`, where it gave them."""
+        inner = member(member(self.raw, "resource", dict), "annotations", dict)
+        return member(self.raw, "annotations", dict) or inner or {}
+
+
+@dataclass(frozen=True)
+class Text(_Block):
+    """A block of text."""
+
+    kind: ClassVar[str] = "text"
+    text: str
+
+
+@dataclass(frozen=True)
+class Image(_Block):
+    """An image, decoded to bytes."""
+
+    kind: ClassVar[str] = "image"
+    data: bytes = field(repr=False)
+    mime_type: str | None
+
+
+@dataclass(frozen=True)
+class Audio(_Block):
+    """A sound, decoded to bytes."""
+
+    kind: ClassVar[str] = "audio"
+    data: bytes = field(repr=False)
+    mime_type: str | None
+
+
+@dataclass(frozen=True)
+class Link(_Block):
+    """A pointer to a resource, which `read_resource` can fetch."""
+
+    kind: ClassVar[str] = "link"
+    uri: str
+    name: str | None
+    title: str | None
+    description: str | None
+    mime_type: str | None
+    size: int | None
+
+
+@dataclass(frozen=True)
+class Embedded(_Block):
+    """The contents of a resource: either `text`, or `data` decoded from its blob."""
+
+    kind: ClassVar[str] = "embedded"
+    uri: str
+    mime_type: str | None
+    text: str | None
+    data: bytes | None = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Unknown(_Block):
+    """A block of a `type` that mcpref does not know, or a malformed one. `raw` has all of it."""
+
+    kind: ClassVar[str] = "unknown"
+    type: str | None
+
+
+Block = Union[Text, Image, Audio, Link, Embedded, Unknown]
+
+
+@dataclass(frozen=True)
+class ToolResult:
+    """What a tool returned: its blocks in wire order, and its structured content or None."""
+
+    content: list[Block]
+    structured: Any
+    is_error: bool
+    raw: Message = field(repr=False)
+    truncated: bool = False  # set by a hub that cut the result to its cap
+
+    @property
+    def text(self) -> str:
+        """The Text blocks, joined by newlines."""
+        return "\n".join(block.text for block in self.content if isinstance(block, Text))
+
+    @property
+    def parts(self) -> list[Block]:
+        """The blocks that are not Text, in order."""
+        return [block for block in self.content if not isinstance(block, Text)]
+
+    def to_json(self) -> str:
+        """JSON text for a model to read: the structured content or the text, or an object if there are parts."""
+        if self.parts:
+            whole = {"text": self.text, "parts": [part.raw for part in self.parts]}
+            return _dumps(whole if self.structured is None else {**whole, "structured": self.structured})
+        if self.structured is not None:
+            return _dumps(self.structured)
+        return self.text if _is_json(self.text) else _dumps(self.text)
+
+
+@dataclass(frozen=True)
+class ResourceResult:
+    """What reading a resource returned. A folder, say, may have several contents."""
+
+    contents: list[Embedded | Unknown]
+    raw: Message = field(repr=False)
+
+    @property
+    def text(self) -> str:
+        """The contents that are text, joined by newlines."""
+        return "\n".join(item.text for item in self.contents if isinstance(item, Embedded) and item.text is not None)
+
+
+@dataclass(frozen=True)
+class PromptMessage:
+    """One turn of a prompt. `role` is "user" or "assistant"."""
+
+    role: str
+    content: Block
+    raw: Message = field(repr=False)
+
+
+@dataclass(frozen=True)
+class PromptResult:
+    """A prompt with its arguments filled in."""
+
+    description: str | None
+    messages: list[PromptMessage]
+    raw: Message = field(repr=False)
+
+    @property
+    def text(self) -> str:
+        """The messages that are Text, joined by newlines."""
+        return "\n".join(message.content.text for message in self.messages if isinstance(message.content, Text))
+
+
+@dataclass(frozen=True)
+class Completion:
+    """Suggested values for an argument. The server may have more than it sent."""
+
+    values: list[str]
+    total: int | None
+    has_more: bool
+    raw: Message = field(repr=False)
+
+
+def block(raw: Any) -> Block:
+    kind, mime_type = member(raw, "type", str), member(raw, "mimeType", str)
+    if kind == "text" and isinstance(raw.get("text"), str):
+        return Text(raw, raw["text"])
+    if kind in ("image", "audio") and (data := _bytes(raw.get("data"))) is not None:
+        return (Image if kind == "image" else Audio)(raw, data, mime_type)
+    if kind == "resource_link" and isinstance(raw.get("uri"), str):
+        name, title, description = (member(raw, key, str) for key in ("name", "title", "description"))
+        return Link(raw, raw["uri"], name, title, description, mime_type, member(raw, "size", int))
+    if kind == "resource":
+        return _contents(raw.get("resource"), raw)
+    return _unknown(raw)
+
+
+def tool_result(raw: Message) -> ToolResult:
+    content = list(map(block, _items(raw.get("content"))))
+    return ToolResult(content, raw.get("structuredContent"), raw.get("isError") in (True, "true"), raw)
+
+
+def resource_result(raw: Message) -> ResourceResult:
+    return ResourceResult([_contents(item, item) for item in _items(raw.get("contents"))], raw)
+
+
+def prompt_result(raw: Message) -> PromptResult:
+    messages = [
+        PromptMessage(member(message, "role", str) or "user", block(content), message)
+        for message in _items(raw.get("messages"))
+        for content in _items(message.get("content") if isinstance(message, dict) else message)
+    ]
+    return PromptResult(member(raw, "description", str), messages, raw)
+
+
+def completion(raw: Message) -> Completion:
+    body = raw.get("completion")
+    values = [str(value) for value in member(body, "values", list) or ()]
+    return Completion(values, member(body, "total", int), bool(member(body, "hasMore", bool)), raw)
+
+
+def _items(value: Any) -> list[Any]:
+    """A list as it should be; or, from a sloppy server, null, a lone item or bare text."""
+    items = value if isinstance(value, list) else [value] if value else []
+    return [{"type": "text", "text": item} if isinstance(item, str) else item for item in items if item is not None]
+
+
+def _contents(contents: Any, raw: Any) -> Embedded | Unknown:
+    text, data = member(contents, "text", str), _bytes(member(contents, "blob", str))
+    if text is None and data is None:
+        return _unknown(raw)
+    # Encoders of structs send both members, with the unused one empty.
+    text, data = (None, data) if data or text is None else (text, None)
+    return Embedded(raw, member(contents, "uri", str) or "", member(contents, "mimeType", str), text, data)
+
+
+def _unknown(raw: Any) -> Unknown:
+    return Unknown(raw if isinstance(raw, dict) else {"value": raw}, member(raw, "type", str))
+
+
+def _bytes(encoded: Any) -> bytes | None:
+    """Base64 as encoders write it: wrapped, unpadded, URL-safe or as a data: URI."""
+    if not isinstance(encoded, str):
+        return None
+    plain = "".join(re.sub(r"^data:[^,]*;base64,", "", encoded[:200]).split() + encoded[200:].split())
+    try:
+        return base64.b64decode(plain + "=" * (-len(plain) % 4), altchars=b"-_", validate=True)
+    except ValueError:
+        return None
+
+
+def _dumps(value: Any) -> str:
+    try:
+        text = json.dumps(value, ensure_ascii=False, allow_nan=False)
+    except ValueError:  # Python's encoder lets servers send NaN, which JSON does not have
+        text = json.dumps(json.loads(json.dumps(value), parse_constant=lambda _: None), ensure_ascii=False)
+    return text.encode("utf-8", "backslashreplace").decode()  # a lone surrogate becomes its JSON escape
+
+
+def _is_json(text: str) -> bool:
+    try:
+        json.loads(text, parse_constant=int, parse_int=str)  # `int` refuses NaN and Infinity
+    except (ValueError, RecursionError):
+        return False
+    return True

@@ -1,0 +1,39 @@
+"""Cutting a stream of bytes into lines, in linear time and bounded memory.
+
+Lines are cut before they are decoded: U+2028 and U+0085 end a line for `str.splitlines`, but not on the wire.
+"""
+
+from __future__ import annotations
+
+from ..errors import ProtocolError
+
+
+def too_large(limit: int) -> ProtocolError:
+    return ProtocolError(f"the server sent a message that is too large (Limits.message_size is {limit} bytes)")
+
+
+class Lines:
+    """Lines that end in LF, without the LF. Raises ProtocolError as soon as one is longer than `limit`."""
+
+    def __init__(self, limit: int) -> None:
+        self._limit = limit
+        self._pieces: list[bytes] = []
+        self._size = 0
+
+    def feed(self, chunk: bytes) -> list[bytes]:
+        # `in` is much faster than `split`, and most chunks of a large message hold no newline.
+        *lines, rest = chunk.split(b"\n") if b"\n" in chunk else (chunk,)
+        if lines and self._pieces:
+            lines[0] = self.rest(lines[0])
+        if rest:
+            self._pieces.append(rest)
+            self._size += len(rest)
+        if self._size > self._limit or (lines and max(map(len, lines)) > self._limit):
+            self._pieces.clear()
+            raise too_large(self._limit)
+        return lines
+
+    def rest(self, end: bytes = b"") -> bytes:
+        """Take the line that has not ended yet."""
+        pieces, self._pieces, self._size = self._pieces, [], 0
+        return b"".join([*pieces, end])

@@ -1,0 +1,67 @@
+"""Server-sent events, as the HTML standard defines them.
+
+The stream is UTF-8 whatever its headers say, and may open with a BOM. A line ends in CR, LF or both. A line that
+starts with a colon is a comment. An empty line ends an event. `id` and `retry` outlast their event.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from .lines import Lines, too_large
+
+
+class ServerSentEvent(NamedTuple):
+    type: str
+    data: bytes  # empty in a priming event, which only gives an id to resume from
+    id: str | None
+    retry: int | None  # milliseconds
+
+
+class Parser:
+    """Reads the events of one response body. Raises ProtocolError when one has more than `limit` bytes of data."""
+
+    def __init__(self, limit: int) -> None:
+        self._limit = limit
+        self._lines = Lines(limit + len("data: "))
+        self._first = True
+        self._after_cr = False
+        self._fields: dict[bytes, bytes] = {}
+        self._data = bytearray()
+
+    def feed(self, chunk: bytes) -> list[ServerSentEvent]:
+        # A CR ends its line at once, without waiting to see whether an LF follows in the next chunk.
+        skip = self._after_cr and chunk.startswith(b"\n")
+        self._after_cr = chunk.endswith(b"\r") if chunk else self._after_cr
+        if skip or b"\r" in chunk:
+            chunk = chunk[skip:].replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+        return [event for line in self._lines.feed(chunk) if (event := self._line(line))]
+
+    def unfinished(self) -> bytes:
+        """The data of an event that the stream's end cut short. The standard discards it."""
+        self._line(self._lines.rest() or b":")
+        return bytes(self._data[:-1])
+
+    def _line(self, line: bytes) -> ServerSentEvent | None:
+        if self._first:
+            line, self._first = line.removeprefix(b"\xef\xbb\xbf"), False
+        if not line:
+            return self._dispatch() if self._fields or self._data else None
+        name, _, value = line.partition(b":")
+        value = value.removeprefix(b" ")
+        if name == b"data":
+            if len(self._data) + len(value) > self._limit:
+                raise too_large(self._limit)
+            self._data += value
+            self._data += b"\n"
+        elif name == b"event" or (name == b"id" and b"\0" not in value) or (name == b"retry" and value.isdigit()):
+            self._fields[name] = value
+        return None
+
+    def _dispatch(self) -> ServerSentEvent:
+        fields = {name: value.decode("utf-8", "replace") for name, value in self._fields.items()}
+        del self._data[-1:]
+        retry = int(fields[b"retry"].lstrip("0")[:12] or 0) if b"retry" in fields else None
+        event = ServerSentEvent(fields.get(b"event") or "message", bytes(self._data), fields.get(b"id"), retry)
+        self._fields, self._data = {}, bytearray()
+        return event
