@@ -1,0 +1,29 @@
+"""The Bearer challenge in a WWW-Authenticate header (RFC 9110 section 11.6.1, RFC 6750 section 3).
+
+A header may hold several challenges, and commas separate both those and their parameters: a word that no `=`
+follows starts a new challenge. Nothing is refused; what cannot be read is skipped.
+"""
+
+from __future__ import annotations
+
+import re
+
+ITEM = re.compile(r'([^\s,="]+)(?:\s*=\s*(?:"((?:[^"\\]|\\.)*)"?|([^\s,]*)))?')
+
+
+def bearer(header: str | None) -> dict[str, str]:
+    """The parameters of the Bearer challenge, by their lower-case names."""
+    found: dict[str, str] = {}
+    scheme = ""
+    for item in ITEM.finditer(header or ""):
+        name, quoted, bare = item.groups()
+        if quoted is None and bare is None:
+            scheme = name.lower()
+        elif scheme == "bearer":
+            found.setdefault(name.lower(), bare if quoted is None else re.sub(r"\\(.)", r"\1", quoted))
+    return found
+
+
+def union(*scopes: str | None) -> str:
+    """Every scope named in these space-separated lists, once, in order of appearance."""
+    return " ".join(dict.fromkeys(word for scope in scopes for word in (scope or "").split()))

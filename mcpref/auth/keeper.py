@@ -1,0 +1,184 @@
+"""Keeps one server's login good.
+
+    refused with 401   take a newer token from the store, else refresh, else authorize anew
+    refused with 403   take a newer token from the store, else authorize for the old and the new scopes together
+
+- The store is the only memory of tokens. So another process's login, refresh or logout takes effect at once.
+- Requests that are refused together share one authorization, or its failure.
+- The store's lock is held across a refresh, which is its purpose, but never while a user makes up their mind.
+"""
+
+from __future__ import annotations
+
+import shlex
+import threading
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
+
+from ..deadline import Deadline
+from ..errors import AuthRequired, Error
+from ..masking import printable
+from . import grants, urls
+from .challenge import union
+from .discovery import Provider, discover
+from .fetch import Fetcher, shown
+from .registration import identify
+from .settings import Settings
+from .store import FileStore, Login, MemoryStore, holding
+
+CONSENT_TIMEOUT = 300.0
+
+
+class UserAgent(NamedTuple):
+    """The way to a user's consent: `visit` takes a URL, and returns the address to which it was redirected."""
+
+    redirect_uri: str
+    visit: Callable[[str], str]
+
+
+class Keeper:
+    def __init__(
+        self, url: str, name: str, settings: Settings, store: FileStore | MemoryStore, agent: UserAgent | None
+    ) -> None:
+        self._url, self._name, self._settings, self._store, self._agent = url, name, settings, store, agent
+        # A machine's token must not stand in for a user's, nor for another machine's.
+        self._key = urls.canonical(url) + (f" as {settings.client_id}" if settings.for_machine else "")
+        self._can_authorize = bool(agent or settings.for_machine)
+        self._authorizing = threading.Lock()
+        self.failure: Error | None = None  # of the latest authorization that failed
+
+    def require_https(self) -> None:
+        if not urls.is_secure(self._url):
+            raise AuthRequired("the server wants credentials, but OAuth requires HTTPS except on loopback")
+
+    def stored(self) -> Login | None:
+        """The login in the store, unless the settings have since named another client or issuer."""
+        login = self._store._get(self._key) if urls.is_secure(self._url) else None
+        if login is None or self._settings.client_id not in (None, login.client_id):
+            return None
+        return login if self._settings.issuer in (None, login.issuer) else None
+
+    def forget(self, timeout: float) -> bool:
+        if self._store._get(self._key) is None:
+            return False
+        with self._store._locked(self._key, Deadline(timeout)):
+            self._store._put(self._key, None)
+        return True
+
+    def renew(
+        self, fetch: Fetcher, refused: str, challenge: dict[str, str], step_up: bool, earlier: Error | None
+    ) -> tuple[Login, bool]:
+        """A login with another token than `refused`, and whether it comes from a new authorization.
+
+        `earlier` is what `failure` was when the refused request left.
+        """
+        self.require_https()
+        login = self.stored()
+        if login and login.refresh_token and not (step_up and login.access_token == refused):
+            try:
+                login = self.refresh(fetch, refused, challenge)
+            except grants.Refused as refusal:
+                if not self._can_authorize:
+                    raise AuthRequired(f"{refusal.cause}; to start anew, run `{self._command()}`") from None
+        if login and login.access_token not in ("", refused):
+            return login, False
+
+        more = challenge.get("scope", "") if step_up else ""
+        if step_up and login and union(login.scope, more) == login.scope:
+            wanted = f"{shown(more)}, which was asked for but not granted" if more else "a scope that it does not name"
+            raise AuthRequired(f"HTTP 403: the server wants {wanted}")
+        if not self._can_authorize:
+            if step_up:
+                raise AuthRequired(f"HTTP 403: the login lacks a scope; run `{self._command(more)}`")
+            other = "" if login or "resource_metadata" in challenge else ", or send its API key in a header"
+            raise AuthRequired(
+                f"HTTP 401: the server wants a {'new ' * bool(login)}login; run `{self._command()}`{other}"
+            )
+
+        with holding(self._authorizing, fetch.patience(CONSENT_TIMEOUT)):
+            login = self.stored()
+            if login and login.access_token not in ("", refused):
+                return login, False
+            if self.failure and self.failure is not earlier:
+                raise AuthRequired(self.failure.cause)
+            try:
+                return self.authorize(fetch, challenge, more, self._agent), True
+            except AuthRequired as error:
+                self.failure = error
+                raise
+
+    def refresh(self, fetch: Fetcher, stale: str, challenge: dict[str, str] | None) -> Login | None:
+        """The stored login, refreshed unless someone else has already replaced the token `stale`."""
+        with self._store._locked(self._key, fetch.patience()):
+            login = self.stored()
+            if login is None or not login.refresh_token or (login.usable and login.access_token != stale):
+                return login
+            # A refusal may mean that the server has moved to another issuer. It must not get the old one's tokens.
+            if challenge is not None and self._discover(fetch, challenge, login).issuer != login.issuer:
+                return replace(login, access_token="", refresh_token="")
+            self._store._put(self._key, login)  # a store that cannot be written fails now, with nothing spent
+            fetch.tracer.note("refreshing the OAuth token")
+            try:
+                login = grants.refresh(fetch, login, self._settings)
+            except grants.Refused as refusal:
+                if refusal.client_unknown and login.registered_uri:
+                    login = replace(login, registered_uri="")
+                elif refusal.error != "invalid_grant":
+                    raise  # a setting may be wrong and the token still good, so it stays
+                login = replace(login, access_token="", refresh_token="")
+            self._store._put(self._key, login)
+            return login
+
+    def authorize(
+        self,
+        fetch: Fetcher,
+        challenge: dict[str, str] | None,
+        more: str | None,
+        agent: UserAgent | None,
+        *,
+        afresh: bool = False,
+    ) -> Login:
+        """Get a new login and store it.
+
+        `afresh` sets a stored registration aside. A server that has forgotten one says so only in the browser, so a
+        user who asks for a login must not depend on it.
+        """
+        settings, last = self._settings, self.stored()
+        provider = self._discover(fetch, challenge, last)
+        scope = self._scope(provider, challenge or {}, more, last)
+        if last and afresh:
+            last = replace(last, registered_uri="")
+        fetch.tracer.note(f"authorizing at {provider.issuer}" + (f" for {scope}" if scope else ""))
+        if settings.for_machine or agent is None:
+            login = replace(identify(fetch, provider, settings, "", last), scope=scope)
+            login = grants.client_credentials(fetch, login, settings)
+        else:
+            grants.require_pkce(provider)
+            login = replace(identify(fetch, provider, settings, agent.redirect_uri, last), scope=scope)
+            try:
+                login = grants.redeem(fetch, login, settings, grants.consent(provider, login, *agent))
+            except grants.Refused as refusal:
+                was_stored = last and last.registered_uri and last.client_id == login.client_id
+                if refusal.client_unknown and was_stored:
+                    return self.authorize(fetch, challenge, more, agent, afresh=True)
+                raise
+        with self._store._locked(self._key, Deadline(CONSENT_TIMEOUT)):  # not given up: the user has done their part
+            self._store._put(self._key, login)
+        return login
+
+    def _discover(self, fetch: Fetcher, challenge: dict[str, str] | None, last: Login | None) -> Provider:
+        return discover(
+            fetch, self._url, challenge, pinned=self._settings.issuer, previous=last and last.issuer or None
+        )
+
+    def _scope(self, provider: Provider, challenge: dict[str, str], more: str | None, last: Login | None) -> str:
+        """The `scope` setting, else the challenge's, else the resource metadata's; with what was asked for before."""
+        before = last.scope if last and last.issuer == provider.issuer else ""
+        scope = union(before, self._settings.scope or challenge.get("scope") or provider.scope, more)
+        # Some providers give no refresh token without offline_access. Alone, it would displace their default scopes.
+        is_ours = scope and not self._settings.scope and not self._settings.for_machine
+        return union(scope, "offline_access") if is_ours and "offline_access" in provider.supported("scopes") else scope
+
+    def _command(self, scope: str = "") -> str:
+        return printable(shlex.join(["mcpref", "login", self._name, *([f"--scope={union(scope)}"] if scope else [])]))

@@ -1,0 +1,77 @@
+"""Who this client is to an authorization server, in the specification's order of preference:
+
+    a pre-registered client, a client ID metadata document, dynamic registration (RFC 7591)
+
+No credential that belongs to one issuer is shown to another.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from ..errors import AuthRequired
+from . import urls
+from .discovery import Provider
+from .fetch import Fetcher, shown
+from .settings import SECRET_METHODS, Settings
+from .store import Login, is_token
+
+METHODS = (*SECRET_METHODS, "none")
+
+
+def identify(fetch: Fetcher, provider: Provider, settings: Settings, redirect_uri: str, last: Login | None) -> Login:
+    """A login that has its client, and no tokens yet."""
+    resource = provider.resource if settings.send_resource else ""
+    login = Login(provider.issuer, provider.endpoint("token_endpoint"), resource=resource)
+    if settings.client_id:
+        if last and last.client_id == settings.client_id and last.issuer != provider.issuer and not settings.issuer:
+            raise AuthRequired(
+                f"the client {settings.client_id} belongs to {last.issuer}, but the server has another issuer now; "
+                f"if the client is registered there too, set `issuer: {provider.issuer}` in the oauth settings"
+            )
+        method = _method(provider, settings, bool(settings.client_secret))
+        return replace(login, client_id=settings.client_id, auth_method=method)
+    if settings.client_metadata_url and provider.metadata.get("client_id_metadata_document_supported") is True:
+        return replace(login, client_id=settings.client_metadata_url)
+    if last and last.issuer == provider.issuer and last.registered_uri == redirect_uri:
+        client = last.client_id, last.client_secret, last.auth_method
+    else:
+        client = _register(fetch, provider, settings, redirect_uri)
+    return replace(
+        login, client_id=client[0], client_secret=client[1], auth_method=client[2], registered_uri=redirect_uri
+    )
+
+
+def _register(fetch: Fetcher, provider: Provider, settings: Settings, redirect_uri: str) -> tuple[str, str, str]:
+    cure = "register a client with the provider, and give it as --client-id or as `client_id` in the oauth settings"
+    if not provider.metadata.get("registration_endpoint"):
+        raise AuthRequired(f"{provider.issuer} offers no dynamic registration; {cure}")
+    # A program on the user's machine cannot keep a secret, so it asks for one only where it must.
+    public = "none" in (provider.supported("token_endpoint_auth_methods") or ["none"])
+    answer = fetch.post(
+        provider.endpoint("registration_endpoint"),
+        document={
+            "client_name": "mcpref",
+            "application_type": "native" if urls.is_loopback(redirect_uri) else "web",
+            "redirect_uris": [redirect_uri],
+            "grant_types": ["authorization_code", "refresh_token"],
+            "response_types": ["code"],
+            "token_endpoint_auth_method": _method(provider, settings, not public),
+        },
+    )
+    client_id, secret = answer.body.get("client_id"), answer.body.get("client_secret") or ""
+    if not answer.ok or not is_token(client_id) or not isinstance(secret, str):
+        raise AuthRequired(f"{provider.issuer} did not register this client ({answer.problem}); {cure}")
+    method = answer.body.get("token_endpoint_auth_method") or _method(provider, settings, bool(secret))
+    if method not in METHODS:
+        raise AuthRequired(f"{provider.issuer} registered this client for {shown(method)}, which mcpref lacks; {cure}")
+    return str(client_id), secret, method
+
+
+def _method(provider: Provider, settings: Settings, has_secret: bool) -> str:
+    """How the client proves itself at the token endpoint. Where the metadata is no help, RFC 8414's default holds."""
+    if settings.token_endpoint_auth_method:
+        return settings.token_endpoint_auth_method
+    if not has_secret:
+        return "none"
+    return next((each for each in METHODS if each in provider.supported("token_endpoint_auth_methods")), METHODS[0])

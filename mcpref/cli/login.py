@@ -1,0 +1,70 @@
+"""`mcpref login` and `mcpref logout`: the only verbs that open a browser or forget a token."""
+
+from __future__ import annotations
+
+import sys
+import webbrowser
+from contextlib import suppress
+from typing import Any
+
+from ..auth.oauth import OAuth, configured
+from ..errors import AuthRequired, ConfigError
+from . import output, servers
+from .parser import Parser
+
+
+def login(cli: Parser) -> int:
+    cli.add_server("one")
+    cli.add_argument("--no-browser", action="store_true", help="print the URL, and read the redirect from stdin")
+    cli.add_argument("--scope", action="append", default=[], help="ask for this scope too; may be repeated")
+    cli.add_argument("--client-id", metavar="ID", help="a client that is registered with the provider")
+    cli.add_argument("--redirect-uri", metavar="URL", help="the redirect URI that the client is registered with")
+    args = cli.parse()
+    server = servers.one(args)
+    given = {"client_id": args.client_id, "redirect_uri": args.redirect_uri, "timeout": args.timeout}
+    auth = _oauth(server, on_authorize=_paste if args.no_browser else None, **given)
+    if server.auth() is None:
+        raise ConfigError(f"{server.label} has other credentials, or `oauth: false`, so a login would not be used")
+    auth.login(scope=" ".join(args.scope), open_browser=_open, trace=args.tracer, **server.options)
+    return _report(args.format, server, f"Logged in to {server.label}.", logged_in=True)
+
+
+def logout(cli: Parser) -> int:
+    cli.add_server("one")
+    args = cli.parse()
+    server = servers.one(args)
+    removed = _oauth(server).logout()
+    text = f"Logged out of {server.label}." if removed else f"There was no login for {server.label}."
+    return _report(args.format, server, text, logged_in=False, removed=removed)
+
+
+def _oauth(server: servers.Server, **options: Any) -> OAuth:
+    if not isinstance(server.target, str):
+        raise ConfigError("OAuth is for servers with a URL; a stdio server takes its credentials from --env")
+    options = {name: value for name, value in options.items() if value is not None}
+    return configured(server.target, server.config.oauth if server.config else None, name=server.label, **options)
+
+
+def _open(url: str) -> None:
+    output.note("Opening your browser. If none appears, open this URL yourself:")
+    output.note(url)
+    with suppress(webbrowser.Error):
+        webbrowser.open(url)
+
+
+def _paste(url: str) -> str:
+    output.note("Open this URL in a browser on any machine:")
+    output.note(url)
+    output.note("You will end on a page that does not load. Paste its address here: ", end="")
+    for line in sys.stdin:
+        if line.strip():
+            return line
+    raise AuthRequired("no address was pasted")
+
+
+def _report(form: str, server: servers.Server, text: str, **facts: bool) -> int:
+    if form == "json":
+        output.say_json({"server": server.label, **facts})
+    else:
+        output.say(text)
+    return 0
