@@ -1,0 +1,184 @@
+"""Tools, prompts and resources, and what their functions can do while they run.
+
+A function is written once for both eras. Where it asks for input, a legacy mock sends a request and waits; a modern
+one answers `input_required` and runs the function again from the start when the client retries.
+"""
+
+from __future__ import annotations
+
+import base64
+import json
+import threading
+import time
+from typing import Any, Callable, NamedTuple
+
+from .context import INVALID_PARAMS, MISSING_CAPABILITY, Context, RpcError, key, mapping
+from .revisions import LOG_LEVELS, META, Json, tailor
+
+# For each request: the capability that it needs, the revision that brought it, and the field that its result must have.
+_INPUTS = {
+    "elicitation/create": ("elicitation", "2025-06-18", "action"),
+    "sampling/createMessage": ("sampling", "", "content"),
+    "roots/list": ("roots", "", "roots"),
+}
+_STATE_SECONDS = 600
+
+
+class Tool:
+    """A tool for a mock to offer.
+
+    `run` takes a `Call` and returns text or a whole result; an exception becomes a result with `isError`. Without
+    `run`, the tool returns its arguments as JSON. Other keywords are fields of the listing, spelt as on the wire:
+    `description`, `inputSchema`, `annotations` and so on.
+    """
+
+    def __init__(self, name: str, run: Callable[[Call], str | Json] | None = None, **fields: Any) -> None:
+        self.name = name
+        self._run = run or (lambda call: json.dumps(call.arguments))
+        self._listing: Json = {"name": name, **fields}
+        self._listing.setdefault("inputSchema", {"type": "object"})
+
+    def __repr__(self) -> str:
+        return f"Tool({self.name!r})"
+
+
+class Prompt(NamedTuple):
+    listing: Json
+    run: Callable[[Call], list[Json]]  # the content of each of the user's messages
+
+
+class Resource(NamedTuple):
+    listing: Json  # with `uri`, or `uriTemplate` for a template
+    run: Callable[[Call], str | bytes | None]  # None: there is no such resource
+
+
+class InputRequired(Exception):
+    def __init__(self, result: Json) -> None:
+        self.result = result
+
+
+class ToolFailure(Exception):
+    """The tool could not do its work, for the reason given."""
+
+
+class Call:
+    """One call of a tool: its `arguments`, its `meta`, its HTTP `headers` (in lower case) and its `revision`."""
+
+    def __init__(self, ctx: Context, arguments: Json) -> None:
+        self.arguments, self.meta, self.revision = arguments, ctx.meta, ctx.revision
+        self.headers: dict[str, str] = ctx.http.headers if ctx.http else {}
+        self._ctx = ctx
+        self._answers = {**mapping(ctx.params.get("inputResponses")), **_open_state(ctx)} if ctx.modern else {}
+        self._used: Json = {}
+
+    def wait(self, seconds: float | None = None) -> None:
+        """Sleep, by default for ever. If the call is cancelled or the mock stops, the tool ends here."""
+        self._ctx.wait(seconds)
+
+    def progress(self, progress: float, total: float | None = None, message: str | None = None) -> None:
+        """Report progress, if the client asked for it."""
+        if "progressToken" in self.meta:
+            fields = {"progressToken": self.meta["progressToken"], "progress": progress, "total": total}
+            params = {name: value for name, value in {**fields, "message": message}.items() if value is not None}
+            self._ctx.notify("notifications/progress", tailor("progress", params, self.revision))
+
+    def log(self, level: str, data: Any) -> None:
+        """Send a log message, if the client wants that level."""
+        ctx = self._ctx
+        least = self.meta.get(META + "logLevel") if ctx.modern else ctx.session.log_level
+        if least is None and ctx.server.guards("log-opt-in"):
+            return
+        if least not in LOG_LEVELS[LOG_LEVELS.index(level) + 1 :] or not ctx.server.guards("log-filter"):
+            ctx.notify("notifications/message", {"level": level, "logger": "mock", "data": data})
+
+    def ask(self, method: str, params: Json | None = None) -> Json:
+        """Ask the client for elicitation, sampling or roots, and return its result.
+
+        In the modern era the tool is run again from its start for each answer, so ask before any side effect.
+        """
+        name = f"input-{len(self._used) + 1}"
+        return ask_all(self, {name: {"method": method, "params": params or {}}})[name]
+
+
+def context_of(call: Call) -> Context:
+    return call._ctx
+
+
+def ask_all(call: Call, requests: dict[str, Json]) -> dict[str, Json]:
+    ctx = call._ctx
+    lacking = {name: needs for request in requests.values() for name, needs in lacks(ctx, request).items()}
+    if lacking and ctx.server.guards("client-capability"):
+        message = f"This needs a client with the capability {json.dumps(lacking)}"
+        if ctx.modern:
+            raise RpcError(MISSING_CAPABILITY, message, {"requiredCapabilities": lacking}, status=400)
+        raise ToolFailure(message)
+    if not ctx.modern:
+        return {name: _ask_now(ctx, request) for name, request in requests.items()}
+    for name in requests.keys() & call._answers.keys():
+        if _INPUTS[requests[name]["method"]][2] not in mapping(call._answers[name]):
+            raise RpcError(INVALID_PARAMS, f"The input response {name} is not a result of its request")
+        call._used[name] = call._answers[name]
+    missing = {name: request for name, request in requests.items() if name not in call._used}
+    if missing:
+        state = _seal_state(ctx, call._used)
+        raise InputRequired({"resultType": "input_required", "inputRequests": missing, "requestState": state})
+    return {name: call._used[name] for name in requests}
+
+
+def lacks(ctx: Context, request: Json) -> Json:
+    """The capability that `request` needs and this client does not have; empty if there is none."""
+    name, first, _ = _INPUTS[request["method"]]
+    declared = ctx.capabilities.get(name) if ctx.revision >= first else None
+    if mapping(request.get("params")).get("mode") == "url":
+        return {} if "url" in mapping(declared) and ctx.revision >= "2025-11-25" else {name: {"url": {}}}
+    if name == "elicitation" and "url" in mapping(declared) and "form" not in mapping(declared):
+        return {name: {"form": {}}}
+    return {name: {}} if declared is None else {}
+
+
+def _ask_now(ctx: Context, request: Json) -> Json:
+    request_id = f"mock-{next(ctx.session.ids)}"
+    reply: Json = {}
+    over = threading.Event()
+
+    def answered(message: Json) -> None:
+        reply.update(message)
+        over.set()
+
+    ctx.session.asked[key(request_id)] = answered
+    ctx.finished.then(over.set)
+    ctx.send({"jsonrpc": "2.0", "id": request_id, **request})
+    over.wait()
+    ctx.session.asked.pop(key(request_id), None)
+    ctx.wait(0)
+    if "error" in reply:
+        raise ToolFailure(f"The client refused {request['method']}: {mapping(reply['error']).get('message')}")
+    return mapping(reply.get("result"))
+
+
+def _signature(ctx: Context, payload: str) -> str:
+    """Binds state to its request. The key is no secret: the state holds only the client's own answers, and any
+    process of the mock must be able to take the retry."""
+    import hmac
+
+    signed = json.dumps(
+        [ctx.method, ctx.params.get("name"), ctx.params.get("arguments") or {}, payload], sort_keys=True
+    )
+    return hmac.new(b"mock request state", signed.encode(), "sha256").hexdigest()[:16]
+
+
+def _seal_state(ctx: Context, answers: Json) -> str:
+    payload = base64.urlsafe_b64encode(json.dumps([int(time.time()) + _STATE_SECONDS, answers]).encode()).decode()
+    return f"{payload}.{_signature(ctx, payload)}"
+
+
+def _open_state(ctx: Context) -> Json:
+    """The answers of earlier rounds."""
+    if "requestState" not in ctx.params:
+        return {}
+    payload, _, signature = str(ctx.params["requestState"]).partition(".")
+    expiry, answers = 0, {}
+    if signature == _signature(ctx, payload):
+        expiry, answers = json.loads(base64.urlsafe_b64decode(payload))
+    ctx.require("request-state", expiry > time.time(), INVALID_PARAMS, "requestState is altered or has expired")
+    return answers

@@ -1,0 +1,93 @@
+"""The `mock` command."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import signal
+import sys
+import time
+from collections.abc import Sequence
+
+from . import stdio
+from .handle import PAGE_SIZE, REPLIES, MockServer, choose
+from .hooks import FAULTS
+from .journal import Journal
+from .revisions import REVISIONS, TRANSPORTS
+from .server import Server
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="mcpref mock",
+        description="Run a mock MCP server. Over HTTP it listens on loopback and prints its URL as its first line.",
+        formatter_class=lambda prog: argparse.HelpFormatter(prog, width=100),  # asking the terminal slows the start
+    )
+    add = parser.add_argument
+    add("--transport", choices=TRANSPORTS, default="stdio", metavar="T", help="%(choices)s (default: stdio)")
+    add("--revision", choices=REVISIONS, metavar="R", help="serve only this one of %(choices)s")
+    add("--fault", action="append", default=[], metavar="NAME", help="misbehave in this way; may be repeated")
+    add("--list-faults", action="store_true", help="list the faults and exit")
+    add("--reply", choices=REPLIES, default="json", help="how Streamable HTTP answers (default: json)")
+    add("--page-size", type=int, default=PAGE_SIZE, metavar="N", help="items in a page (default: %(default)s)")
+    add("--port", type=int, default=0, help="the loopback port (default: any free one)")
+    add("--oauth", action="store_true", help="require a token from the mock's own authorization server")
+    add("--format", choices=("text", "json"), default="text", help="of the list of faults, or of the URL")
+    add("--journal", help=argparse.SUPPRESS)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run the `mock` command with these arguments, and return its exit code."""
+    parser = _parser()
+    try:
+        options = parser.parse_args(argv)
+        if options.list_faults:
+            return _list_faults(options.format)
+        try:
+            mock = MockServer(
+                transport=options.transport,
+                revision=options.revision,
+                faults=options.fault,
+                reply=options.reply,
+                page_size=options.page_size,
+                port=options.port,
+                oauth=options.oauth,
+                record=False,
+            )
+        except ValueError as error:
+            parser.error(str(error))
+        return _serve_stdio(options) if options.transport == "stdio" else _serve_http(mock, options)
+    except SystemExit as leaving:
+        return int(leaving.code or 0)
+    except KeyboardInterrupt:
+        return 0
+
+
+def _list_faults(form: str) -> int:
+    if form == "json":
+        print(json.dumps([fault._asdict() for fault in FAULTS.values()], indent=2))
+    else:
+        width = max(map(len, FAULTS))
+        print("\n".join(f"{fault.name:{width}}  {fault.description}" for fault in FAULTS.values()))
+    return 0
+
+
+def _serve_stdio(options: argparse.Namespace) -> int:
+    hooks = choose("stdio", options.revision, options.fault, options.reply, options.page_size)
+    journal = Journal(enabled=bool(options.journal), path=options.journal)
+    stdio.serve(Server("stdio", hooks, options.reply, options.page_size, journal, None))
+    return 0
+
+
+def _serve_http(mock: MockServer, options: argparse.Namespace) -> int:
+    try:
+        mock.start()
+    except OSError as error:
+        print(f"mcpref mock: cannot listen on port {options.port}: {error.strerror}", file=sys.stderr)
+        return 1
+    with mock:
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        print(json.dumps({"url": mock.target}) if options.format == "json" else mock.target, flush=True)
+        while True:
+            time.sleep(3600)

@@ -1,0 +1,195 @@
+"""`MockServer`: what a test holds.
+
+An HTTP mock runs on threads of the test's own process. A stdio mock is a command, which the client under test starts.
+"""
+
+from __future__ import annotations
+
+import importlib
+import os
+import sys
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any, Callable
+
+from .call import Tool
+from .context import mapping
+from .hooks import Hooks
+from .journal import Journal
+from .revisions import LEGACY, REVISIONS, TRANSPORTS, Json
+from .server import Server
+
+if TYPE_CHECKING:
+    from .endpoint import Endpoint
+    from .web import Listener, Request
+
+REPLIES = ("json", "sse")
+PAGE_SIZE = 10
+
+# Imports this folder as a package of its own: that works under any name and in a zip, and skips loading the client.
+_BOOT = "import sys; sys.path.append(sys.argv.pop(1)); import {0}; sys.exit({0}.main())"
+
+
+def choose(transport: str, revision: str | None, faults: Iterable[str], reply: str, page_size: int) -> Hooks:
+    """Check a mock's options."""
+    revisions = LEGACY if transport == "sse" else REVISIONS
+    options = {"transport": (transport, TRANSPORTS), "reply": (reply, REPLIES)}
+    for name, (value, allowed) in {**options, "revision": (revision or revisions[0], revisions)}.items():
+        if value not in allowed:
+            raise ValueError(f"{name} must be one of {', '.join(allowed)}, not {value!r}")
+    if page_size < 1:
+        raise ValueError("the page size must be at least 1")
+    return Hooks(faults, transport, (revision,) if revision else revisions)
+
+
+class MockServer:
+    """A mock server, as a context manager. Give its `target` to a client.
+
+    `revision` pins one revision; by default it serves all that the transport can carry. `faults` are names from
+    `FAULTS`. With `reply="json"`, Streamable HTTP answers in plain JSON unless other messages come before the reply;
+    with "sse" it streams every reply. `record=False` keeps nothing of what passes.
+
+    Over HTTP only: `tools` replace the default ones, `port` is the loopback port (any free one by default), and
+    `oauth` is True or an authorization server to put in front of it.
+    """
+
+    def __init__(
+        self,
+        *,
+        transport: str = "stdio",
+        revision: str | None = None,
+        faults: Iterable[str] = (),
+        reply: str = "json",
+        page_size: int = PAGE_SIZE,
+        record: bool = True,
+        tools: Iterable[Tool] | None = None,
+        port: int = 0,
+        oauth: bool | Callable[[Any], Any] = False,
+    ) -> None:
+        self.transport, self.revision = transport, revision
+        self._faults = [faults] if isinstance(faults, str) else list(faults)
+        self._hooks = choose(transport, revision, self._faults, reply, page_size)
+        if transport == "stdio" and (tools is not None or port or oauth):
+            raise ValueError("tools, port and oauth need an HTTP transport: a stdio mock runs in another process")
+        if not 0 <= port <= 65535:
+            raise ValueError("the port must be between 0 and 65535")
+        self._reply, self._page_size, self._port = reply, page_size, port
+        self._tools = None if tools is None else list(tools)
+        self._gate = importlib.import_module(".oauth", __package__).AuthorizationServer() if oauth is True else oauth
+        self._journal = Journal(enabled=record)
+        self._running: tuple[Server, Endpoint, Listener] | None = None
+
+    def __enter__(self) -> MockServer:
+        return self.start()
+
+    def __exit__(self, *exception: object) -> None:
+        self.stop()
+
+    def start(self) -> MockServer:
+        """Start serving. After `stop`, an HTTP mock comes back on the same port, with nothing remembered."""
+        if self.transport == "stdio":
+            if self._journal.enabled and not self._journal.path:
+                import tempfile
+
+                self._journal.move_to(os.path.join(tempfile.mkdtemp(prefix="mcp-mock-"), "journal"))
+        elif not self._running:
+            from .endpoint import Endpoint
+            from .web import Listener
+
+            server = Server(self.transport, self._hooks, self._reply, self._page_size, self._journal, self._tools)
+            server.gate = self._gate or None
+            server.life("start")
+            endpoint = Endpoint(server)
+            listener = Listener(server, self._port, endpoint.respond)
+            self._running, self._port = (server, endpoint, listener), listener.port
+        return self
+
+    def stop(self) -> None:
+        """Close the port and every connection. A stdio mock's processes belong to the client, and are left alone."""
+        running, self._running = self._running, None
+        if running:
+            running[2].close()
+        if path := self._journal.path:
+            import shutil
+
+            self._journal.move_to(None)
+            shutil.rmtree(os.path.dirname(path), ignore_errors=True)
+
+    @property
+    def target(self) -> list[str] | str:
+        """The command that starts a stdio mock, or the URL of an HTTP one."""
+        if self.transport != "stdio":
+            from .endpoint import PATHS
+
+            if not self._port:
+                raise RuntimeError("an HTTP mock has no URL until it is started")
+            return f"http://127.0.0.1:{self._port}{PATHS[self.transport]}"
+        parent, name = os.path.split(_FOLDER)
+        command = [sys.executable, "-I", "-S", "-c", _BOOT.format(name), parent]
+        page_size = None if self._page_size == PAGE_SIZE else self._page_size
+        options = [("revision", self.revision), ("page-size", page_size), ("journal", self._journal.path)]
+        options += [("fault", fault) for fault in self._faults]
+        return command + [f"--{option}={value}" for option, value in options if value]
+
+    @property
+    def received(self) -> list[Json]:
+        """The messages that it has received, oldest first."""
+        return self._journal.entries("received")
+
+    @property
+    def sent(self) -> list[Json]:
+        """The messages that it has sent, oldest first."""
+        return self._journal.entries("sent")
+
+    @property
+    def requests(self) -> list[Request]:
+        """The HTTP requests that it has received: each has `method`, `path`, `headers`, `body` and `message`."""
+        return self._journal.entries("http")
+
+    @property
+    def pids(self) -> list[int]:
+        """The ids of the processes that have been started from a stdio mock's `target`, oldest first."""
+        return self._journal.entries("started")
+
+    def wait_for(self, method: str, *, kind: str = "received", count: int = 1, timeout: float = 10) -> Any:
+        """Wait until a message with this method has been "received", "sent" or "cancelled" `count` times; return it.
+
+        With `kind="http"`, `method` is an HTTP method and the request is returned. What has already happened counts.
+        """
+        if kind not in ("received", "sent", "cancelled", "http"):
+            raise ValueError(f"kind must be received, sent, cancelled or http, not {kind!r}")
+
+        def wanted(entry: Any) -> bool:
+            return bool(method == (entry.method if kind == "http" else mapping(entry).get("method")))
+
+        found = self._journal.wait(kind, wanted, count, timeout)
+        if found is None:
+            raise TimeoutError(f"the mock saw fewer than {count} of {method} ({kind}) in {timeout} s")
+        return found
+
+    def set_tools(self, tools: Iterable[Tool]) -> None:
+        """Replace the tools of a running HTTP mock, and tell its clients."""
+        server = self._live()[0]
+        server.tools = self._tools = list(tools)
+        server.broadcast("notifications/tools/list_changed")
+
+    def set_faults(self, faults: Iterable[str]) -> None:
+        """Replace the faults of a running HTTP mock. Its revisions and reply style stay as they are."""
+        self._hooks = self._live()[0].hooks = choose(self.transport, self.revision, faults, self._reply, 1)
+
+    def notify(self, method: str, params: Json | None = None) -> None:
+        """Send a notification from a running HTTP mock: to legacy sessions, and to modern clients that asked for it."""
+        self._live()[0].broadcast(method, params)
+
+    def end_sessions(self) -> None:
+        """End every legacy session and modern subscription of a running HTTP mock, as if they had expired."""
+        server, endpoint, _ = self._live()
+        server.end_listeners()
+        endpoint.end_sessions()
+
+    def _live(self) -> tuple[Server, Endpoint, Listener]:
+        if not self._running:
+            raise RuntimeError("this needs an HTTP mock that is running")
+        return self._running
+
+
+_FOLDER = os.path.abspath(sys.modules[__package__ or ""].__path__[0])

@@ -1,0 +1,262 @@
+"""One function for each method of the protocol."""
+
+from __future__ import annotations
+
+import base64
+import re
+from collections.abc import Iterator
+from typing import Any, Callable
+
+from . import demo
+from .admission import admit_arguments
+from .call import Call, InputRequired, Prompt, Resource, Tool
+from .context import INVALID_PARAMS, INVALID_REQUEST, METHOD_NOT_FOUND, Context, RpcError, Silence, key, mapping
+from .revisions import LEGACY, LOG_LEVELS, META, Json, tailor, tailor_block, tailor_tool
+
+CAPABILITIES: Json = {
+    "tools": {"listChanged": True},
+    "resources": {"subscribe": True, "listChanged": True},
+    "prompts": {"listChanged": True},
+    "completions": {},
+    "logging": {},
+}
+_TYPES: dict[str, tuple[type, ...]] = {
+    "string": (str,),
+    "integer": (int,),
+    "number": (int, float),
+    "boolean": (bool,),
+    "array": (list,),
+    "object": (dict,),
+}
+
+
+def run(ctx: Context) -> Json:
+    table = {**_BOTH, **(_MODERN if ctx.modern else _LEGACY)}
+    if not ctx.server.guards("removed-methods"):
+        table = {**_LEGACY, **table}
+    if ctx.method not in table:
+        hint = f"; this server speaks {', '.join(ctx.server.revisions)}" if ctx.method == "initialize" else ""
+        raise RpcError(METHOD_NOT_FOUND, f"Method not found: {ctx.method}{hint}", status=404 if ctx.modern else 200)
+    ready = ctx.modern or ctx.session.revision or ctx.method in ("initialize", "ping")
+    ctx.require("initialized", ready, INVALID_REQUEST, "Send initialize first")
+    return table[ctx.method](ctx)
+
+
+def notified(ctx: Context) -> None:
+    if ctx.method == "notifications/cancelled":
+        request = ctx.session.open.get(key(ctx.params.get("requestId")))
+        if request:
+            request.cancel()
+    elif ctx.method == "notifications/initialized" and ctx.session.revision:
+        ctx.server.sessions.add(ctx.session)
+
+
+def _param(ctx: Context, name: str, kind: type, default: Any = None) -> Any:
+    value = ctx.params.get(name, default)
+    if not isinstance(value, kind):
+        raise RpcError(INVALID_PARAMS, f"Invalid params: {name} is missing or has the wrong type")
+    return value
+
+
+def _cacheable(ctx: Context, result: Json, ttl: int = 60_000) -> Json:
+    return {**result, "ttlMs": ttl, "cacheScope": "private"} if ctx.modern else result
+
+
+def _initialize(ctx: Context) -> Json:
+    wanted, capabilities = _param(ctx, "protocolVersion", str), _param(ctx, "capabilities", dict)
+    _param(ctx, "clientInfo", dict)
+    if ctx.session.revision:
+        raise RpcError(INVALID_REQUEST, "Already initialized")
+    if wanted in LEGACY and wanted in ctx.server.revisions:
+        ctx.revision = wanted
+    ctx.session.revision, ctx.session.capabilities = ctx.revision, capabilities
+    return {
+        "protocolVersion": ctx.revision,
+        "capabilities": tailor("capabilities", CAPABILITIES, ctx.revision),
+        "serverInfo": tailor("server", demo.FULL_INFO, ctx.revision),
+        "instructions": demo.INSTRUCTIONS,
+    }
+
+
+def _discover(ctx: Context) -> Json:
+    versions = list(reversed(ctx.server.revisions))
+    result = {"supportedVersions": versions, "capabilities": CAPABILITIES, "instructions": demo.INSTRUCTIONS}
+    return _cacheable(ctx, {**result, "_meta": {META + "serverInfo": demo.FULL_INFO}})
+
+
+def _page(ctx: Context, field: str, items: list[Json]) -> Json:
+    size = ctx.server.page_size
+    starts = {f"{field}-{start}": start for start in range(size, len(items), size)}
+    cursor = ctx.params.get("cursor")
+    ctx.require("cursor", cursor is None or str(cursor) in starts, INVALID_PARAMS, "Invalid cursor")
+    start = starts.get(str(cursor), 0)
+    more = {"nextCursor": f"{field}-{start + size}"} if start + size < len(items) else {}
+    return _cacheable(ctx, {field: items[start : start + size], **more})
+
+
+def _list_tools(ctx: Context) -> Json:
+    page = _page(ctx, "tools", [tool._listing for tool in ctx.server.tools])
+    return {**page, "tools": [tailor_tool(tool, ctx.revision) for tool in page["tools"]]}
+
+
+def _lister(field: str, source: str, having: str) -> Callable[[Context], Json]:
+    def list_items(ctx: Context) -> Json:
+        listings = [item.listing for item in getattr(ctx.server, source) if having in item.listing]
+        return _page(ctx, field, [tailor("item", listing, ctx.revision) for listing in listings])
+
+    return list_items
+
+
+def _offered(ctx: Context, kind: str) -> Iterator[Any]:
+    """What is listed, then the official suite's fixtures, which are imported only if it comes to that."""
+    yield from getattr(ctx.server, kind)
+    from . import fixtures
+
+    yield from getattr(fixtures, kind.upper())
+
+
+def _call_tool(ctx: Context) -> Json:
+    name, arguments = _param(ctx, "name", str), _param(ctx, "arguments", dict, {})
+    tool: Tool | None = next((each for each in _offered(ctx, "tools") if each.name == name), None)
+    if tool is None:
+        raise RpcError(INVALID_PARAMS, f"Unknown tool: {name}")
+    schema = tool._listing["inputSchema"]
+    admit_arguments(ctx, schema, arguments)
+    problem = next(_problems(schema, arguments), None) if ctx.server.guards("tool-arguments") else None
+    if problem and ctx.revision < "2025-11-25":  # since then it is the tool's error, for the model to correct
+        raise RpcError(INVALID_PARAMS, problem)
+    try:
+        result = _failure(problem) if problem else tool._run(Call(ctx, arguments))
+    except (RpcError, Silence, InputRequired):
+        raise
+    except Exception as error:
+        result = _failure(str(error))
+    if isinstance(result, str):
+        return {"content": [demo.text(result)]}
+    blocks = [tailor_block(block, ctx.revision) for block in result.get("content", ())]
+    return tailor("result", {**result, "content": blocks}, ctx.revision)
+
+
+def _failure(message: str) -> Json:
+    return {"content": [demo.text(message)], "isError": True}
+
+
+def _problems(schema: Json, arguments: Json) -> Iterator[str]:
+    """Checks the few keywords that the mock's own schemas use."""
+    properties = mapping(schema.get("properties"))
+    for name in schema.get("required", ()):
+        if name not in arguments:
+            yield f"The argument {name} is required"
+    for name, value in arguments.items():
+        rules = mapping(properties.get(name))
+        kind = type(int(value) if isinstance(value, float) and value.is_integer() else value)
+        if name not in properties and schema.get("additionalProperties") is False:
+            yield f"There is no argument {name}"
+        elif kind not in _TYPES.get(str(rules.get("type")), (kind,)):
+            yield f"The argument {name} must be of type {rules['type']}"
+        elif value not in rules.get("enum", [value]):
+            yield f"The argument {name} must be one of {rules['enum']}"
+        elif kind in (int, float) and not rules.get("minimum", value) <= value <= rules.get("maximum", value):
+            yield f"The argument {name} is out of range"
+
+
+def _find_prompt(ctx: Context, name: object) -> Prompt:
+    prompt: Prompt | None = next((each for each in _offered(ctx, "prompts") if each.listing["name"] == name), None)
+    if prompt is None:
+        raise RpcError(INVALID_PARAMS, f"Unknown prompt: {name}")
+    return prompt
+
+
+def _get_prompt(ctx: Context) -> Json:
+    prompt, arguments = _find_prompt(ctx, _param(ctx, "name", str)), _param(ctx, "arguments", dict, {})
+    for each in prompt.listing.get("arguments", ()):
+        fine = isinstance(arguments.get(each["name"], None if each.get("required") else ""), str)
+        ctx.require("prompt-arguments", fine, INVALID_PARAMS, f"The argument {each['name']} is missing or is not text")
+    blocks = prompt.run(Call(ctx, arguments))
+    messages = [{"role": "user", "content": tailor_block(block, ctx.revision)} for block in blocks]
+    return {"description": prompt.listing["description"], "messages": messages}
+
+
+def _match(resource: Resource, uri: str) -> Json | None:
+    template = resource.listing.get("uri") or resource.listing["uriTemplate"]
+    found = re.fullmatch(re.sub(r"\\{(\w+)\\}", r"(?P<\1>[^/]+)", re.escape(template)), uri)
+    return found.groupdict() if found else None
+
+
+def _read_resource(ctx: Context) -> Json:
+    uri = _param(ctx, "uri", str)
+    for resource in _offered(ctx, "resources"):
+        variables = _match(resource, uri)
+        data = None if variables is None else resource.run(Call(ctx, variables))
+        if data is not None:
+            body = {"text": data} if isinstance(data, str) else {"blob": base64.b64encode(data).decode()}
+            return _cacheable(ctx, {"contents": [{"uri": uri, "mimeType": resource.listing["mimeType"], **body}]}, 0)
+    raise RpcError(INVALID_PARAMS if ctx.modern else -32002, "Resource not found", {"uri": uri})
+
+
+def _complete(ctx: Context) -> Json:
+    ref, argument = _param(ctx, "ref", dict), _param(ctx, "argument", dict)
+    if ref.get("type") == "ref/prompt":
+        _find_prompt(ctx, ref.get("name"))
+    elif ref.get("type") != "ref/resource" or not any(
+        each.listing.get("uriTemplate", each.listing.get("uri")) == ref.get("uri")
+        for each in _offered(ctx, "resources")
+    ):
+        raise RpcError(INVALID_PARAMS, "Unknown reference")
+    if not all(isinstance(argument.get(field), str) for field in ("name", "value")):
+        raise RpcError(INVALID_PARAMS, "Invalid params: argument needs a name and a value")
+    values = [each for each in demo.COMPLETIONS.get(argument["name"], ()) if each.startswith(argument["value"])]
+    return {"completion": {"values": values, "total": len(values), "hasMore": False}}
+
+
+def _subscribe(ctx: Context) -> Json:
+    ctx.session.subscriptions.add(_param(ctx, "uri", str))
+    return {}
+
+
+def _unsubscribe(ctx: Context) -> Json:
+    ctx.session.subscriptions.discard(_param(ctx, "uri", str))
+    return {}
+
+
+def _set_level(ctx: Context) -> Json:
+    ctx.require("log-level", ctx.params.get("level") in LOG_LEVELS, INVALID_PARAMS, "Unknown log level")
+    ctx.session.log_level = str(ctx.params.get("level"))
+    return {}
+
+
+def _listen(ctx: Context) -> Json:
+    wanted = _param(ctx, "notifications", dict)
+    uris = wanted.get("resourceSubscriptions", [])
+    if not isinstance(uris, list) or not all(isinstance(uri, str) for uri in uris):
+        raise RpcError(INVALID_PARAMS, "Invalid params: resourceSubscriptions is not a list of URIs")
+    known = ("toolsListChanged", "promptsListChanged", "resourcesListChanged", "resourceSubscriptions")
+    agreed = {name: wanted[name] for name in known if wanted.get(name)}
+    # Under the lock, no change can fall between the acknowledgment and the subscription, or come before either.
+    with ctx.server.subscribing:
+        params = {"notifications": agreed, "_meta": {META + "subscriptionId": ctx.id}}
+        ctx.notify("notifications/subscriptions/acknowledged", params)
+        ctx.server.listeners.add(ctx)
+    ctx.finished.then(lambda: ctx.server.listeners.discard(ctx))
+    raise Silence
+
+
+_Methods = dict[str, Callable[[Context], Json]]
+_BOTH: _Methods = {
+    "tools/list": _list_tools,
+    "tools/call": _call_tool,
+    "resources/list": _lister("resources", "resources", "uri"),
+    "resources/templates/list": _lister("resourceTemplates", "resources", "uriTemplate"),
+    "resources/read": _read_resource,
+    "prompts/list": _lister("prompts", "prompts", "name"),
+    "prompts/get": _get_prompt,
+    "completion/complete": _complete,
+}
+_LEGACY: _Methods = {
+    "initialize": _initialize,
+    "ping": lambda ctx: {},
+    "resources/subscribe": _subscribe,
+    "resources/unsubscribe": _unsubscribe,
+    "logging/setLevel": _set_level,
+}
+_MODERN: _Methods = {"server/discover": _discover, "subscriptions/listen": _listen}
