@@ -27,9 +27,10 @@ serves. `name` adds a hook to another fault. `without` makes a fault that switch
 
 from __future__ import annotations
 
+import functools
 import importlib
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, Callable, NamedTuple, TypeVar
+from typing import Any, Callable, NamedTuple, TypeVar, cast
 
 from .revisions import HTTP, REVISIONS, TRANSPORTS
 
@@ -129,6 +130,16 @@ on_request = _Point("request", HTTP)
 on_response = _Point("response", HTTP)
 on_start = _Point("start")
 on_eof = _Point("eof", ("stdio",))
+
+
+def once(hook: F) -> F:
+    """Put under a hook's decorator: it acts only the first time, so a test can see what the client does next."""
+
+    @functools.wraps(hook)
+    def guarded(subject: Any, *more: Any) -> Any:
+        return hook(subject, *more) if subject.server.once(hook.__name__) else None
+
+    return cast(F, guarded)
 
 
 def without(

@@ -170,7 +170,8 @@ class Server:
         self.journal.add("sent", message)
         data = json.dumps(message, separators=(",", ":")).encode()
         for hook in self.hooks.at("json", mapping(message).get("method", ctx.method)):
-            data = hook(ctx, data)
+            instead = hook(ctx, data)
+            data = data if instead is None else instead
         return data
 
     def pieces(self, ctx: Context, frame: bytes) -> Iterator[bytes]:
@@ -179,7 +180,7 @@ class Server:
         def through(hook: Callable[..., Any], pieces: Iterator[bytes]) -> Iterator[bytes]:
             for piece in pieces:
                 out = hook(ctx, piece)
-                yield from [out] if isinstance(out, bytes) else out
+                yield from [piece] if out is None else [out] if isinstance(out, bytes) else out
 
         pieces = iter([frame])
         for hook in self.hooks.at("frame", ctx.method):

@@ -86,6 +86,5 @@ class Stream:
                 if self.name:
                     self._sent.append(event)
             head = f"id: {self.name}.{number}\n" if self.name else ""
-            yield from server.pieces(
-                ctx, b"%bevent: message\ndata: %b\n\n" % (head.encode(), server.encode(ctx, message))
-            )
+            data = server.encode(ctx, message).replace(b"\n", b"\ndata: ")
+            yield from server.pieces(ctx, b"%bevent: message\ndata: %b\n\n" % (head.encode(), data))
