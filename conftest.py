@@ -38,6 +38,12 @@ def no_leaks(request):
     assert not child_processes() - processes, "leaked processes"
 
 
+@pytest.fixture(autouse=True)
+def own_token_store(monkeypatch, tmp_path_factory):
+    """No test reads or writes the logins of whoever runs it."""
+    monkeypatch.setenv("MCPREF_TOKEN_FILE", str(tmp_path_factory.mktemp("home") / "tokens.json"))
+
+
 @pytest.fixture(scope="session")
 def spec_dir():
     """A checkout of the specification's repository, which has schema/<revision>/schema.json."""

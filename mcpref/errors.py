@@ -82,7 +82,7 @@ class ProtocolError(Error):
 
 
 class RemoteError(Error):
-    """The server answered with a JSON-RPC error: `code`, `message`, `data`, and the HTTP `status` if that was an error."""
+    """The server answered with a JSON-RPC error: its `code`, `message` and `data`, and any HTTP error `status`."""
 
     def __init__(
         self, cause: str, *, code: int | None = None, message: str = "", data: Any = None, status: int | None = None

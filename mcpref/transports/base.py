@@ -13,7 +13,7 @@ from ..errors import Error
 from ..wire.jsonrpc import Message
 
 # Told None once a notification or a response is delivered, or the error that stops this one message.
-Done = Callable[[Optional[Error]], None]
+Done = Callable[[Optional[Error]], object]
 # Gives a message up. Returns whether it may have reached the server.
 Withdraw = Callable[[], bool]
 
@@ -22,7 +22,7 @@ class Receiver(Protocol):
     def receive(self, message: Message) -> None:
         """A message has arrived."""
 
-    def fail(self, request_id: int, error: Error) -> None:
+    def end(self, request_id: int, outcome: Error) -> object:
         """The response to this request has arrived, and cannot be read."""
 
     def lose(self, error: Error, *, pending_too: bool = True) -> None:
@@ -52,6 +52,6 @@ class Transport:
         """Whatever may explain the server's silence, to end a sentence with."""
         return ""
 
-    def close(self) -> None:
-        """Leave no thread, socket or process. Safe at any time, from any thread but the transport's own."""
+    def close(self, grace: float) -> None:
+        """Leave no thread, socket or process. Each polite step towards that may take `grace` seconds."""
         raise NotImplementedError

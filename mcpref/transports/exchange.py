@@ -66,6 +66,7 @@ class Web:
         if auth is None and any(login) and "authorization" not in map(str.lower, self.headers):
             auth = login
         self.auth = requests.auth.HTTPBasicAuth(*auth) if isinstance(auth, tuple) else auth
+        self.options = {"verify": verify, "cert": cert, "proxies": proxies}  # as given, for OAuth's other origins
         if verify is True:
             bundles = map(os.environ.get, ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE"))
             verify = next(filter(None, bundles), True)
@@ -212,6 +213,7 @@ class Exchange:
         try:
             if web.auth is not None:
                 request.prepare_cookies(None)  # auth hooks that resend expect a jar
+                request.web, request.aborted = web, self.aborted  # for OAuth, which makes requests of its own
                 request = web.auth(request)
                 tracer.secrets.add(request.headers.get("Authorization", ""))
             if tracer.on:

@@ -64,7 +64,7 @@ class Http(Transport):
         self._workers.run(stream.exchange, job)
         return lambda: stream.exchange.abort() or 0 < stream.exchange.status < 300
 
-    def close(self) -> None:
+    def close(self, grace: float) -> None:
         self._workers.close()
         self._web.close()
 
@@ -174,7 +174,7 @@ class Http(Transport):
             if request_id is None:
                 self._tracer.warn("ignoring an event that is not JSON-RPC", event.data)
             else:
-                self._receiver.fail(request_id, error)
+                self._receiver.end(request_id, error)
             return []
 
     def _deliver(self, stream: Stream, messages: list[Message]) -> None:

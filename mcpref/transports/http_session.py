@@ -22,7 +22,6 @@ from .exchange import Exchange, Web
 from .http import Http, Stream
 
 _RESUME_AFTER = 0.5  # seconds, when the server gave no `retry`
-_FAREWELL = 1.0  # seconds that closing waits for cancellations to leave, and again for the DELETE
 
 
 class LegacyHttp(Http):
@@ -49,13 +48,13 @@ class LegacyHttp(Http):
         self._last_notice = delivered
         return withdraw
 
-    def close(self) -> None:
-        self._last_notice.wait(_FAREWELL)
+    def close(self, grace: float) -> None:
+        self._last_notice.wait(grace)
         self._last_notice.set()
-        self._end_session()
-        super().close()
+        self._end_session(grace)
+        super().close(grace)
 
-    def _end_session(self) -> None:
+    def _end_session(self, grace: float) -> None:
         pass
 
 
@@ -145,7 +144,7 @@ class HttpSession(LegacyHttp):
                 pause = 0 if lasting.expired else pause
             pause = min(30, max(_RESUME_AFTER, 2 * pause)) if stream.retry is None else max(0.05, stream.retry)
 
-    def _end_session(self) -> None:
+    def _end_session(self, grace: float) -> None:
         session, self._session = self._session, {}
         if "Mcp-Session-Id" not in session or self._expired:
             return
@@ -153,9 +152,9 @@ class HttpSession(LegacyHttp):
 
         def delete() -> None:
             with suppress(Error):  # a courtesy, which the server may refuse
-                exchange.open("DELETE", self._url, session, timeout=_FAREWELL)
+                exchange.open("DELETE", self._url, session, timeout=grace)
             ended.set()
 
         with suppress(Error):
             self._workers.run(exchange, delete)
-            ended.wait(_FAREWELL)
+            ended.wait(grace)

@@ -8,6 +8,7 @@ On Windows, which has neither groups nor `poll`, only the child is stopped, and 
 from __future__ import annotations
 
 import atexit
+import logging
 import os
 import select
 import shutil
@@ -18,7 +19,7 @@ import time
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from typing import Any, Callable
+from typing import IO, Any, Callable, cast
 
 from ..deadline import Deadline
 from ..errors import ConfigError, Error, NotConnected, TransportError
@@ -81,7 +82,7 @@ class Child:
         self._writing = False  # whoever sets this owns stdin
         self._input_ended = False
         self._process = _spawn(command, env, cwd)
-        self._stdin: Any = self._process.stdin
+        self._stdin = cast(IO[bytes], self._process.stdin)
         self._wake, self._waker = os.pipe()  # readable once the child has exited
         if POSIX:
             os.set_blocking(self._stdin.fileno(), False)
@@ -126,9 +127,9 @@ class Child:
         """Whether the child exits within `seconds`."""
         return self._exited.wait(seconds)
 
-    def stop(self) -> None:
-        """End the child and its group: by EOF, then SIGTERM, then SIGKILL."""
-        _stop([self])
+    def stop(self, grace: float = GRACE) -> None:
+        """End the child and its group: by EOF, then SIGTERM, then SIGKILL, `grace` seconds apart."""
+        _stop([self], grace)
 
     def _start(self, name: str, target: Callable[..., None], *args: Any) -> threading.Thread:
         thread = threading.Thread(target=target, args=args, name=f"mcpref-{name}-{self._process.pid}", daemon=True)
@@ -219,7 +220,7 @@ class Child:
         self._report_stderr([unfinished] if unfinished else [])
 
     def _report_stderr(self, lines: list[bytes]) -> None:
-        for line in lines if self._tracer.on or log.isEnabledFor(10) else ():
+        for line in lines if self._tracer.on or log.isEnabledFor(logging.DEBUG) else ():
             self._tracer.record("stderr", text=line.decode("utf-8", "replace").rstrip())
             log.debug("mcp[%s]: stderr: %s", self._tracer.server, self._tracer.secrets.excerpt(line, 2000))
 
@@ -294,11 +295,11 @@ def _spawn(command: Sequence[str], env: Mapping[str, str] | None, cwd: str | Non
         raise TransportError(f"the command {shown!r} could not start: {getattr(error, 'strerror', error)}") from None
 
 
-def _stop(children: list[Child]) -> None:
+def _stop(children: list[Child], grace: float) -> None:
     for child in children:
         child.end_input()
     for kill in (False, True):
-        deadline = Deadline(GRACE)
+        deadline = Deadline(grace)
         for child in children:
             child._signal(kill, after=deadline.left())
     for child in children:
@@ -308,7 +309,7 @@ def _stop(children: list[Child]) -> None:
 @atexit.register
 def _stop_all() -> None:
     _exiting.set()
-    _stop(list(_living))
+    _stop(list(_living), GRACE)
 
 
 def _disown_all() -> None:

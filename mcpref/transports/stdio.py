@@ -58,10 +58,10 @@ class Stdio(Transport):
         tail = self._child and self._child.stderr_tail()
         return (noise or "") + (f"; its stderr ended with:\n{tail}" if tail else "")
 
-    def close(self) -> None:
+    def close(self, grace: float) -> None:
         self._closed = True
         if self._child is not None:
-            self._child.stop()
+            self._child.stop(grace)
 
     def _line(self, line: bytes) -> None:
         if self._indented or (len(line) < 3 and line.rstrip() == b"{"):
@@ -94,7 +94,7 @@ class Stdio(Transport):
         request_id = jsonrpc.response_id(line)
         if request_id is not None:
             cut_off = "invalid JSON" in error.cause and line.count(b"{") > line.count(b"}")
-            self._receiver.fail(
+            self._receiver.end(
                 request_id, TransportError("the reply was cut off", maybe_sent=True) if cut_off else error
             )
             return []

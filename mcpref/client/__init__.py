@@ -1,0 +1,1 @@
+"""A Client keeps one server usable."""

@@ -1,0 +1,198 @@
+"""The client below its verbs: what outlives a connection, and when a request may be sent again.
+
+A request that was cut off may have run. So it is sent again only if it provably never left, if the server refused
+the session, or if running it twice does no harm.
+"""
+
+from __future__ import annotations
+
+import functools
+import time
+from collections.abc import Mapping
+from typing import Callable, TypeVar
+
+from ..deadline import Deadline
+from ..errors import AuthRequired, Error, ProtocolError, RemoteError, SessionExpired, Timeout, TransportError
+from ..protocol.connection import OnProgress
+from ..protocol.dialect import Context, Dialect
+from ..protocol.handlers import Handlers
+from ..protocol.negotiate import Dialer
+from ..trace import Tracer
+from ..wire import jsonrpc
+from ..wire.jsonrpc import Message, member
+from .events import Event, EventQueue, from_notification
+from .options import Options
+from .supervisor import Supervisor
+
+T = TypeVar("T")
+
+_SENDS = 4  # of one request, at most
+
+
+class ServerLink:
+    """One server, across its connections."""
+
+    def __init__(
+        self, options: Options, handlers: Handlers, tracer: Tracer, on_event: Callable[[Event], object] | None
+    ) -> None:
+        self._options, self._tracer = options, tracer
+        self._events = on_event and EventQueue(tracer.server, on_event, options.limits.queued_events)
+        self.supervisor = Supervisor(options, tracer, self._restore, self._on_state)
+        context = Context(handlers, tracer, options.limits, self._on_notification, self.supervisor.wake)
+        make = functools.partial(options.make_transport, tracer)
+        self._dialer = Dialer(make, options.transports, options.protocol_version, context)
+        self._log_level: str | None = None
+        self._subscriptions: dict[str, Message] = {}  # each URI's `_meta`
+        self.tools_changed = 0  # counts the moments at which the server's tools may have changed
+
+    def connect(self, keep_trying: bool) -> None:
+        try:
+            self.supervisor.connect(self._dialer, keep_trying)
+        except Error:
+            if self._events and not keep_trying and not self.supervisor.forked:
+                self._events.close()
+            raise
+        except BaseException:  # Ctrl-C: the caller never gets a client to close
+            self.close()
+            raise
+
+    def close(self) -> None:
+        if not self.supervisor.forked:  # else the server is the parent's
+            self.supervisor.close()
+            if self._events:
+                self._events.close()
+
+    def run(self, operation: Callable[[Dialect], T], deadline: Deadline, *, repeatable: bool) -> T:
+        """Do `operation` on the live connection, and again where that is safe."""
+        sends, repeated = 0, False
+        while True:
+            dialect = self.supervisor.dialect(deadline)
+            sends += 1
+            try:
+                return operation(dialect)
+            except SessionExpired as error:
+                dialect.connection.lose(error, pending_too=False)
+                if sends == _SENDS:
+                    raise
+                self._tracer.note("the server refused the session, so the request is sent again in a new one")
+            except TransportError as error:
+                lost = dialect.connection.lost is not None
+                allowed = self._options.retry and sends < _SENDS and (self._options.reconnect or not lost)
+                safe = (repeatable and not repeated) if error.maybe_sent else lost
+                if not (allowed and safe) or error.status is not None or isinstance(error, AuthRequired):
+                    raise
+                repeated |= error.maybe_sent
+                self._tracer.note(
+                    f"sending the request again, as {'it can do no harm' if error.maybe_sent else 'it never left'}"
+                )
+
+    def request(
+        self,
+        method: str,
+        params: Message | None,
+        deadline: Deadline,
+        *,
+        repeatable: bool,
+        headers: Mapping[str, str] | None = None,
+        on_progress: OnProgress = None,
+    ) -> Message:
+        try:
+            return self.run(
+                lambda d: d.request(method, params, deadline, headers, on_progress), deadline, repeatable=repeatable
+            )
+        except (TransportError, Timeout) as error:
+            if error.maybe_sent and method == "tools/call":
+                cause, separator, details = error.cause.partition("; ")
+                error.cause = f"{cause}; the call may have run{separator}{details}"
+            raise
+
+    def ping(self, deadline: Deadline) -> float:
+        def timed(dialect: Dialect) -> float:
+            start = time.perf_counter()
+            try:
+                dialect.ping(deadline)
+            except RemoteError as error:
+                if error.code not in (jsonrpc.METHOD_NOT_FOUND, jsonrpc.INVALID_PARAMS):  # these are answers too
+                    raise
+            return time.perf_counter() - start
+
+        return self.run(timed, deadline, repeatable=True)
+
+    def subscribe(self, uri: str, meta: Message, deadline: Deadline) -> None:
+        # Noted first, so that a reconnect at any moment from now on restores it.
+        new, self._subscriptions[uri] = uri not in self._subscriptions, meta
+        try:
+            self.run(lambda dialect: dialect.subscribe(uri, meta, deadline), deadline, repeatable=True)
+        except BaseException:
+            if new:
+                self._subscriptions.pop(uri, None)
+            raise
+
+    def unsubscribe(self, uri: str, meta: Message, deadline: Deadline) -> None:
+        self.supervisor.check()
+        if self._subscriptions.pop(uri, None) is not None:
+            self.run(lambda dialect: dialect.unsubscribe(uri, meta, deadline), deadline, repeatable=True)
+
+    def set_log_level(self, level: str, deadline: Deadline) -> None:
+        self._log_level = level
+        self.run(lambda dialect: dialect.set_log_level(level, deadline), deadline, repeatable=True)
+
+    def pages(self, method: str, key: str, read: Callable[[object], T], identity: str, deadline: Deadline) -> list[T]:
+        """Every item of a list, once. `key` holds a page's items, and `identity` tells one item from another."""
+        capabilities = self.supervisor.dialect(deadline).capabilities
+        if (
+            capabilities and method.partition("/")[0] not in capabilities
+        ):  # one that declares nothing may have forgotten
+            return []
+        items: dict[object, T] = {}
+        cursors: list[object] = []
+        while len(cursors) < self._options.limits.pages:
+            try:
+                page = self.request(method, {"cursor": cursors[-1]} if cursors else None, deadline, repeatable=True)
+            except RemoteError as error:
+                if error.code == jsonrpc.METHOD_NOT_FOUND and not cursors:
+                    return []
+                raise
+            if not isinstance(page.get(key) or [], list):
+                raise ProtocolError(f"{key} is not a list")
+            for raw in page.get(key) or ():
+                try:
+                    items.setdefault(member(raw, identity, str), read(raw))
+                except ProtocolError as error:
+                    self._tracer.warn(f"leaving a malformed item out of {method}", f"{error.cause}: {raw!r}")
+            cursor = page.get("nextCursor")  # opaque, so "" is a cursor like any other
+            if cursor is None or cursor in cursors:
+                if cursor is not None:
+                    self._tracer.warn(f"{method} repeats a cursor, so the list ends there")
+                return list(items.values())
+            cursors.append(cursor)
+        raise ProtocolError(f"the list has too many pages (Limits.pages is {self._options.limits.pages})")
+
+    def _restore(self, dialect: Dialect, deadline: Deadline) -> None:
+        """Tell a new connection what the last one knew. A server that now refuses some of it is still usable."""
+        self.tools_changed += 1
+        steps: list[Callable[[Deadline], None]] = [
+            functools.partial(dialect.subscribe, *item) for item in self._subscriptions.copy().items()
+        ]
+        if self._log_level:
+            steps.append(functools.partial(dialect.set_log_level, self._log_level))
+        if self._events:
+            steps.append(dialect.watch)
+        for step in steps:
+            try:
+                step(deadline.within(min(3, deadline.left() / 2)))
+            except Error as error:
+                if dialect.connection.lost is not None:
+                    raise
+                self._tracer.warn("a subscription or the log level could not be set up", error.cause)
+
+    def _on_notification(self, message: Message) -> None:
+        if message["method"] == "notifications/tools/list_changed":
+            self.tools_changed += 1
+        if self._events:
+            self._events.put(from_notification(self._tracer.server, message))
+
+    def _on_state(self, state: str, error: Error | None) -> None:
+        if self._events:
+            data = {"state": state, "error": error and error.cause}
+            self._events.put(Event("mcp.state", self._tracer.server, time.time(), data))

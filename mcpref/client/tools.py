@@ -1,0 +1,166 @@
+"""Listing and calling tools.
+
+A call needs the tool's definition: to validate, to mirror arguments into headers, and to know whether it may be
+repeated. Definitions are remembered from the last listing. One may be out of date without our having heard, so before
+a remembered definition is allowed to fail a call, the tools are listed again.
+"""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from typing import Any
+
+from ..deadline import Deadline
+from ..errors import (
+    ConfigError,
+    Error,
+    InvalidArguments,
+    ProtocolError,
+    RemoteError,
+    SchemaError,
+    Timeout,
+    TransportError,
+)
+from ..optional import need
+from ..protocol.connection import OnProgress
+from ..trace import Tracer
+from ..wire import content, headers, jsonrpc, listings
+from ..wire.content import ToolResult
+from ..wire.jsonrpc import Message
+from ..wire.listings import Tool
+from ..wire.schema import Schema
+from .link import ServerLink
+
+_VALIDATE = {"both": ("in", "out"), "in": ("in",), "out": ("out",), "none": ()}
+
+
+class Tools:
+    def __init__(self, link: ServerLink, tracer: Tracer, validate: str | None) -> None:
+        self._link, self._tracer, self._validate = link, tracer, _checked(validate)
+        self._known: dict[str, _Definition] = {}
+        self._known_at = -1  # the link's count of changes, when they were listed
+        self._directions: dict[str | None, tuple[str, ...]] = {}
+
+    def list_all(self, deadline: Deadline) -> list[Tool]:
+        mirrored = self._link.supervisor.dialect(deadline).connection.transport.mirrors_headers
+        changes = self._link.tools_changed
+        tools = self._link.pages("tools/list", "tools", listings.tool, "name", deadline)
+        known = {tool.name: _Definition(tool, mirrored, self._tracer) for tool in tools}
+        self._known, self._known_at = known, changes
+        return [tool for tool in tools if not known[tool.name].fault]
+
+    def call(self, params: Message, validate: str | None, deadline: Deadline, on_progress: OnProgress) -> ToolResult:
+        name, arguments, checks = params["name"], params["arguments"], self._checks(validate or self._validate)
+
+        def send(definition: _Definition) -> ToolResult:
+            mirrored, repeatable = headers.param_headers(definition.mirrors, arguments), definition.repeatable
+            return content.tool_result(
+                self._link.request(
+                    "tools/call", params, deadline, repeatable=repeatable, headers=mirrored, on_progress=on_progress
+                )
+            )
+
+        definition = self._known.get(name) if self._known_at == self._link.tools_changed else None
+        if definition is None or definition.refusal(arguments, "in" in checks):
+            definition = self._look_up(name, deadline)
+            if error := definition.refusal(arguments, "in" in checks):
+                raise error
+        try:
+            result = send(definition)
+        except RemoteError as mismatch:
+            if mismatch.code != jsonrpc.HEADER_MISMATCH:
+                raise
+            self._tracer.note("the server found the headers wrong and ran nothing, so the tools are listed again")
+            result = send(definition := self._look_up(name, deadline))
+        if "out" in checks and definition.objection(result):
+            with suppress(Error):  # whatever goes wrong now, the caller must hear that the tool ran
+                definition = self._look_up(name, deadline)
+            if error := definition.objection(result):
+                raise error
+        for block in result.content:
+            if isinstance(block, content.Unknown):
+                self._tracer.warn("a content block is unknown or malformed, and is kept as it came", repr(block.type))
+        return result
+
+    def _look_up(self, name: str, deadline: Deadline) -> _Definition:
+        try:
+            self.list_all(deadline)
+        except (RemoteError, ProtocolError) as error:
+            self._tracer.warn("the tools could not be listed, so calls are not validated", error.cause)
+            self._known, self._known_at = {}, self._link.tools_changed
+        except (TransportError, Timeout) as error:
+            error.maybe_sent = False  # that was said of the listing, and the call has not left
+            raise
+        if name in self._known:
+            return self._known[name]
+        # A server may have tools that it does not list, so it gets the last word.
+        return _Definition(listings.tool({"name": name or "?"}), False, self._tracer)
+
+    def _checks(self, validate: str | None) -> tuple[str, ...]:
+        """Which of "in" and "out" to validate. By default both, if jsonschema is there."""
+        if validate not in self._directions:
+            directions = _VALIDATE[_checked(validate) or "both"]
+            try:
+                if directions:
+                    need("jsonschema", "validation")
+            except ConfigError as error:
+                if validate is not None:
+                    raise
+                self._tracer.warn("arguments and results are not validated", error.cause)
+                directions = ()
+            self._directions[validate] = directions
+        return self._directions[validate]
+
+
+class _Definition:
+    """A listed tool. Its schemas are prepared at its first call."""
+
+    def __init__(self, tool: Tool, mirrored: bool, tracer: Tracer) -> None:
+        self._raw = {"inputSchema": tool.input_schema, "outputSchema": tool.output_schema}
+        self._schemas: dict[str, Schema] = {}
+        self._excerpt = tracer.secrets.excerpt
+        self.repeatable = tool.annotations.get("readOnlyHint") is True or tool.annotations.get("idempotentHint") is True
+        self.mirrors: headers.Mirrors = {}
+        self.fault = ""  # why the specification has us leave the tool out of the list
+        try:
+            self.mirrors = headers.mirrors(tool.input_schema) if mirrored else {}
+        except SchemaError as error:
+            self.fault = self._excerpt(error.cause)
+            tracer.warn(f"leaving out the tool {tool.name!r}", self.fault)
+
+    def refusal(self, arguments: Message, validate: bool) -> Error | None:
+        """Why these arguments cannot be sent."""
+        try:
+            problem = validate and self._problem("inputSchema", arguments)
+        except SchemaError as error:
+            return SchemaError(f'its inputSchema is unusable: {self._excerpt(error.cause)}; validate="none" skips it')
+        return SchemaError(self.fault) if self.fault else InvalidArguments(problem) if problem else None
+
+    def objection(self, result: ToolResult) -> Error | None:
+        """Why this result cannot be accepted."""
+        if self._raw["outputSchema"] is None or result.is_error:
+            return None
+        cure = 'validate="in" accepts the result'
+        try:
+            problem = self._problem("outputSchema", result.structured)
+        except SchemaError as error:
+            return SchemaError(f"the tool ran, but its outputSchema is unusable: {self._excerpt(error.cause)}; {cure}")
+        if problem and result.structured is None:
+            problem = "it has no structured content"
+        return (
+            ProtocolError(f"the tool ran, but its result breaks its outputSchema: {problem}; {cure}")
+            if problem
+            else None
+        )
+
+    def _problem(self, which: str, value: Any) -> str | None:
+        if which not in self._schemas:
+            self._schemas[which] = Schema(self._raw[which])
+        problem = self._schemas[which].problem(value)
+        return problem and self._excerpt(problem)
+
+
+def _checked(validate: str | None) -> str | None:
+    if validate not in (None, *_VALIDATE):
+        raise ConfigError(f"validate must be one of {', '.join(_VALIDATE)}, not {validate!r}")
+    return validate
