@@ -39,8 +39,8 @@ VERBS = {
     "logout": ("login", "logout", "forget a stored login"),
     "tour": ("teaching", "tour", "learn the protocol from live lessons"),
     "explain": ("teaching", "explain", "explain a recording, message by message"),
-    "tap": ("teaching", "tap", "record what any host says to a stdio server"),
-    "mock": ("teaching", "mock", "run a mock server"),
+    "tap": ("serving", "tap", "record what any host says to a stdio server"),
+    "mock": ("serving", "mock", "run a mock server"),
 }
 
 _USAGE = """\

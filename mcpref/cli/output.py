@@ -9,9 +9,11 @@ from __future__ import annotations
 
 import io
 import json
+import logging
 import os
 import re
 import sys
+import textwrap
 import threading
 import unicodedata
 from collections.abc import Callable, Iterable, Sequence
@@ -19,6 +21,7 @@ from contextlib import ExitStack
 from typing import Any, NamedTuple, TextIO, Union
 
 from ..masking import printable
+from ..trace import Printer, log
 
 _STYLES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "blue": 34, "magenta": 35, "cyan": 36}
 _lock = threading.RLock()  # events and traces are printed from other threads
@@ -57,14 +60,18 @@ def say_json(value: Any, *, indent: int | None = 2) -> None:
     _write(sys.stdout, text + "\n")
 
 
-def say_content(content: str | bytes, *, end: str = "\n") -> None:
+def say_content(content: str, *, end: str = "\n") -> None:
     """Print a document: exactly and in UTF-8 to a file or a pipe, adding `end` if it lacks it; safely to a terminal."""
-    if isinstance(content, str):
-        if sys.stdout.isatty():
-            return say(content.replace("\r\n", "\n").removesuffix("\n"))
-        content = (content if content.endswith(end) else content + end).encode("utf-8", "backslashreplace")
-    sys.stdout.buffer.write(content)
+    if sys.stdout.isatty():
+        return say(printable(content).removesuffix("\n"))
+    sys.stdout.buffer.write((content if content.endswith(end) else content + end).encode("utf-8", "backslashreplace"))
     sys.stdout.buffer.flush()
+
+
+def say_wrapped(text: str, *, indent: str = "") -> None:
+    """Print a paragraph, which on a terminal is broken between words."""
+    room = min(columns(sys.stdout), 120) if sys.stdout.isatty() else sys.maxsize
+    say(textwrap.fill(text, room, initial_indent=indent, subsequent_indent=indent))
 
 
 def table(rows: Iterable[Sequence[Piece]], *, header: Sequence[str] = (), indent: str = "", clip: bool = False) -> None:
@@ -143,8 +150,6 @@ def prepare_streams() -> None:
 
 def trace_printer() -> Callable[[dict[str, Any]], None]:
     """The core's printer, kept from writing into the status line."""
-    from ..trace import Printer
-
     printer = Printer(sys.stderr)
 
     def show(record: dict[str, Any]) -> None:
@@ -157,16 +162,14 @@ def trace_printer() -> Callable[[dict[str, Any]], None]:
 
 def show_warnings(cleanup: ExitStack) -> None:
     """Until `cleanup` unwinds, print what the libraries log as warnings, without tracebacks."""
-    import logging
 
     class Handler(logging.Handler):
         def emit(self, record: logging.LogRecord) -> None:
             note(Paint("warning: ", "yellow"), record.getMessage())
 
     handler = Handler(logging.WARNING)
-    logger = logging.getLogger(__name__.rsplit(".", 2)[0])
-    logger.addHandler(handler)
-    cleanup.callback(logger.removeHandler, handler)
+    log.addHandler(handler)
+    cleanup.callback(log.removeHandler, handler)
     cleanup.callback(status)
 
 
@@ -178,7 +181,7 @@ def _render(pieces: Iterable[Piece], stream: TextIO) -> str:
     colour = is_screen(stream) and not os.environ.get("NO_COLOR")
     rendered = ""
     for text, style in map(_painted, pieces):
-        text = re.sub(r"[^\n\t]+", lambda run: printable(run[0]), text)
+        text = printable(text)
         codes = ";".join(str(_STYLES[name]) for name in style.split())
         rendered += f"\x1b[{codes}m{text}\x1b[0m" if colour and codes and text else text
     return rendered

@@ -21,7 +21,7 @@ from ..wire.revisions import REVISIONS
 from . import output
 
 TRANSPORTS = ("auto", "stdio", "streamable_http", "sse")
-_TAKE_A_VALUE = "-c --config -H --header --env --timeout --transport --revision --format --record".split()  # noqa: SIM905
+_TAKE_A_VALUE = "-c --config -H --header --env --timeout --transport --revision --format --record".split()
 
 
 class Args(argparse.Namespace):
@@ -73,7 +73,7 @@ class Parser(argparse.ArgumentParser):
         """Accept ``-- COMMAND ...``."""
         self._takes_command = True
 
-    def parse(self, *, formats: Sequence[str] = ("text", "json")) -> Args:
+    def parse(self, *, formats: Sequence[str] = ("text", "json"), append_record: bool = False) -> Args:
         """Add the output options and parse. The first of `formats` is the default."""
         add = self.add_argument_group("output").add_argument
         add("--format", choices=formats, default=formats[0], help=f"default: {formats[0]}")
@@ -93,7 +93,7 @@ class Parser(argparse.ArgumentParser):
         args.headers = dict(map(_header, given.get("headers") or ()))
         args.env = dict(map(_variable, given.get("env") or ()))
         args.command, args.cleanup = self._command or [], self.cleanup
-        args.tracer = _tracer(args)
+        args.tracer = _tracer(args, append_record)
         output.show_warnings(self.cleanup)
         return args
 
@@ -157,12 +157,12 @@ def _variable(text: str) -> tuple[str, str]:
     return name, value if equals else os.environ[name]
 
 
-def _tracer(args: Args) -> Callable[[dict[str, Any]], None] | None:
+def _tracer(args: Args, append: bool) -> Callable[[dict[str, Any]], None] | None:
     sinks = [output.trace_printer()] if args.trace else []
     if args.record is not None:
         from ..teach.recording import Recorder
 
-        sinks.append(args.cleanup.enter_context(Recorder(args.record)))
+        sinks.append(args.cleanup.enter_context(Recorder(args.record, append=append)))
 
     def to_all(record: dict[str, Any]) -> None:
         for sink in sinks:

@@ -7,33 +7,61 @@
 
 from __future__ import annotations
 
-import os
+import logging
 import re
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+from ..client.client import Client
 from ..errors import ConfigError
 from ..masking import mask_command, mask_url
 from .parser import Args, suggestion
 
 if TYPE_CHECKING:
-    from ..client import Client
-    from ..hub.config import ServerConfig
+    from ..hub import ServerConfig
+
+_NOT_PASSED_ON = ("target", "name", "keep_alive")
 
 
-@dataclass(frozen=True)
 class Server:
-    """A server that the command line means, with its options applied."""
+    """A server that the command line means. An unusable entry of the config file raises only when it is used."""
 
-    name: str | None  # None for a bare URL or command
-    target: str | list[str] = field(repr=False)
-    options: dict[str, Any] = field(repr=False)  # keywords for Client; only those that someone set
-    config: ServerConfig | None = None  # its entry in the config file
+    def __init__(self, args: Args, name: str | None, source: str | list[str] | ServerConfig) -> None:
+        self.name = name  # None for a bare URL or command
+        self.config = None if isinstance(source, (str, list)) else source
+        self._args, self._source = args, source
 
     @property
     def label(self) -> str:
         """What to call it in front of a person."""
-        return self.name or (mask_url(self.target) if isinstance(self.target, str) else mask_command(self.target))
+        if self.name:
+            return self.name
+        return mask_url(self.target) if isinstance(self.target, str) else " ".join(mask_command(self.target))
+
+    @property
+    def target(self) -> str | list[str]:
+        target: str | list[str] = self._own_options()["target"]
+        return target
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """Keywords for a Client: those that the config file or the command line sets."""
+        args = self._args
+        options = {key: value for key, value in self._own_options().items() if key not in _NOT_PASSED_ON}
+        if args.headers:
+            overridden = {name.lower() for name in args.headers}
+            kept = {name: value for name, value in options.get("headers", {}).items() if name.lower() not in overridden}
+            options["headers"] = {**kept, **args.headers}
+        if args.env:
+            options["env"] = {**options.get("env", {}), **args.env}
+        given = {
+            "transport": args.transport,
+            "protocol_version": None if args.revision == "all" else args.revision,
+            "timeout": args.timeout,
+            "startup_timeout": args.timeout,
+        }
+        return {**options, **{key: value for key, value in given.items() if value is not None}}
 
     def auth(self) -> Any:
         """Its stored login as a requests-style auth; None where OAuth does not apply."""
@@ -47,30 +75,39 @@ class Server:
 
     def connect(self, args: Args, **more: Any) -> Client:
         """A connected client, which is closed when the verb ends."""
-        from ..client import Client
-
         options = {"name": self.name, "auth": self.auth(), "trace": args.tracer, **self.options, **more}
         client = Client(self.target, **options)
         args.cleanup.callback(client.close)
         client.connect()
         return client
 
+    def hides(self, tool: Mapping[str, Any]) -> str | None:
+        """Why the config file hides a tool, given as `Tool.raw`; None if it does not."""
+        return self.config.hides(tool) if self.config else None
+
+    def _own_options(self) -> dict[str, Any]:
+        if self.config is None:
+            return {"target": self._source}
+        return replace(self.config, oauth=False).client_options()  # `auth` decides, once -H is known
+
 
 def one(args: Args) -> Server:
     """The server that SERVER or ``-- COMMAND`` names."""
-    if args.command:
-        return _with_options(args, Server(None, args.command, {}))
     word = args.server or ""
-    if re.match(r"https?://", word, re.IGNORECASE):
-        return _with_options(args, Server(None, word, {}))
-    entries = _configured(args) if word != "demo" or _may_have_config(args) else []
-    for entry in entries:
-        if entry.name == word:
-            return _with_options(args, _from_config(entry))
+    if args.command or re.match(r"https?://", word, re.IGNORECASE):
+        return Server(args, None, args.command or word)
+    entries = {entry.name: entry for entry in _configured(args)}
+    if word in entries:
+        if not entries[word].enabled:
+            raise ConfigError(f"the server {word!r} is switched off in the config file")
+        return Server(args, word, entries[word])
     if word == "demo":
-        return _with_options(args, _demo(args))
-    names = [entry.name for entry in entries] + ["demo"]
-    hint = suggestion(word, names) or f"; give an http(s) URL, one of {', '.join(names)}, or '-- COMMAND ...'"
+        from ..mock import MockServer
+
+        transport = args.transport if args.transport in ("streamable_http", "sse") else "stdio"
+        return Server(args, word, args.cleanup.enter_context(MockServer(transport=transport, record=False)).target)
+    names = dict.fromkeys([*entries, "demo"])
+    hint = suggestion(word, names) or f"; give an http(s) URL, {', '.join(names)}, or '-- COMMAND ...'"
     raise ConfigError(f"unknown server {mask_url(word)!r}{hint}")
 
 
@@ -88,45 +125,17 @@ def every(args: Args) -> list[Server]:
         raise ConfigError("no server is named or configured; give a URL, demo, '-- COMMAND ...' or -c FILE")
     if len(entries) > 1 and (args.headers or args.env):
         raise ConfigError("-H and --env would go to every configured server; name the one that they are for")
-    return [_with_options(args, _from_config(entry)) for entry in entries]
-
-
-def _may_have_config(args: Args) -> bool:
-    """Spares `demo` the import of the config reader."""
-    return bool(args.config or os.environ.get("MCP_CONFIG_PATH"))
+    return [Server(args, entry.name, entry) for entry in entries]
 
 
 def _configured(args: Args) -> list[ServerConfig]:
-    from ..hub.config import load_config
+    from ..hub import config
 
-    return load_config(args.config)
+    def is_about_the_file(record: logging.LogRecord) -> bool:
+        return not record.getMessage().startswith("mcp[")  # an unusable entry is reported once, if it is used
 
-
-def _from_config(entry: ServerConfig) -> Server:
-    options = {"transport": entry.transport, "headers": entry.headers, "env": entry.env, "cwd": entry.cwd}
-    return Server(entry.name, entry.url or list(entry.command), {k: v for k, v in options.items() if v}, entry)
-
-
-def _demo(args: Args) -> Server:
-    from ..mock import MockServer
-
-    transport = args.transport if args.transport in ("streamable_http", "sse") else "stdio"
-    return Server("demo", args.cleanup.enter_context(MockServer(transport=transport)).target, {})
-
-
-def _with_options(args: Args, server: Server) -> Server:
-    options = dict(server.options)
-    if args.headers:
-        overridden = {name.lower() for name in args.headers}
-        kept = {name: value for name, value in options.get("headers", {}).items() if name.lower() not in overridden}
-        options["headers"] = {**kept, **args.headers}
-    if args.env:
-        options["env"] = {**options.get("env", {}), **args.env}
-    given = {
-        "transport": args.transport,
-        "protocol_version": None if args.revision == "all" else args.revision,
-        "timeout": args.timeout,
-        "startup_timeout": args.timeout,
-    }
-    options.update({key: value for key, value in given.items() if value is not None})
-    return replace(server, options=options)
+    config.log.addFilter(is_about_the_file)
+    try:
+        return config.load_config(args.config)
+    finally:
+        config.log.removeFilter(is_about_the_file)

@@ -1,0 +1,180 @@
+"""The verbs that describe servers: info, tools, resources and prompts.
+
+Each is a pair: one function asks a client and returns JSON, and one prints that JSON for a person.
+"""
+
+from __future__ import annotations
+
+import json
+import threading
+from collections.abc import Callable
+from typing import Any
+
+from ..client.client import Client
+from ..errors import Error
+from ..wire import listings
+from ..wire.jsonrpc import member
+from . import output, servers, values
+from .output import Paint
+from .parser import Args, Parser
+from .values import Json
+
+_HINTS = {"readOnlyHint": "read-only", "destructiveHint": "destructive", "idempotentHint": "idempotent"}
+
+
+def info(cli: Parser) -> int:
+    cli.add_server("any")
+    return _survey(cli.parse(), _ask_info, _show_info)
+
+
+def tools(cli: Parser) -> int:
+    cli.add_server("any")
+    cli.add_argument("--allow", action="append", metavar="GLOB", help="keep SERVER_TOOL names that match; !GLOB drops")
+    args = cli.parse(formats=("text", "json", "openai", "anthropic", "prompt"))
+    if args.allow or args.format not in ("text", "json") or not servers.named(args):
+        from .hub import all_tools
+
+        return all_tools(args)
+    return _survey(args, _ask_tools, _show_tools)
+
+
+def resources(cli: Parser) -> int:
+    cli.add_server("any")
+    return _survey(cli.parse(), _ask_resources, _show_resources)
+
+
+def prompts(cli: Parser) -> int:
+    cli.add_server("any")
+    return _survey(cli.parse(), lambda server, client: [p.raw for p in client.list_prompts()], _show_prompts)
+
+
+def _survey(args: Args, ask: Callable[[servers.Server, Client], Any], show: Callable[[Any], None]) -> int:
+    """Ask the named server, or all configured ones at once. Among many, one that fails does not stop the rest."""
+    if servers.named(args):
+        server = servers.one(args)
+        (output.say_json if args.format == "json" else show)(ask(server, server.connect(args)))
+        return 0
+
+    answers: dict[str, Any] = {}
+
+    def work(server: servers.Server) -> None:
+        try:
+            with server.connect(args) as client:
+                answers[server.label] = ask(server, client)
+        except Exception as error:
+            answers[server.label] = error
+
+    threads = {s.label: threading.Thread(target=work, args=(s,), daemon=True) for s in servers.every(args)}
+    for thread in threads.values():
+        thread.start()
+    failed = False
+    for name, thread in threads.items():
+        thread.join()
+        answer = answers[name]
+        if isinstance(answer, Error):
+            failed, answers[name] = True, {"error": str(answer)}
+            output.complain(str(answer))
+        elif isinstance(answer, Exception):
+            raise answer
+        elif args.format == "text":
+            output.say(Paint(f"== {output.one_line(name)} ==", "bold"))
+            show(answer)
+    if args.format == "json":
+        output.say_json({name: answers[name] for name in threads})
+    return int(failed)
+
+
+def _ask_info(server: servers.Server, client: Client) -> Json:
+    return {
+        "server": client.server.raw,
+        "protocol_version": client.protocol_version,
+        "transport": client.transport,
+        "capabilities": client.capabilities,
+        "instructions": client.instructions,
+    }
+
+
+def _show_info(answer: Json) -> None:
+    server = listings.server_info(answer["server"])
+    offers = []
+    for name, settings in answer["capabilities"].items():
+        flags = [key for key, on in settings.items() if on is not False] if isinstance(settings, dict) else []
+        offers.append(f"{name} ({', '.join(flags)})" if flags else name)
+    facts = {
+        "name": server.name,
+        "title": server.title,
+        "version": server.version,
+        "description": server.description,
+        "website": server.website_url,
+        "revision": answer["protocol_version"],
+        "transport": answer["transport"],
+        "capabilities": ", ".join(offers) or "none",
+    }
+    output.table((Paint(name, "bold"), text) for name, text in facts.items() if text)
+    if answer["instructions"]:
+        output.say("\n", answer["instructions"].strip())
+
+
+def _ask_tools(server: servers.Server, client: Client) -> list[Json]:
+    return [tool.raw for tool in client.list_tools() if not server.hides(tool.raw)]
+
+
+def _show_tools(answer: list[Json]) -> None:
+    for tool in map(listings.tool, answer):
+        hints = [word for hint, word in _HINTS.items() if tool.annotations.get(hint) is True]
+        _entry(tool.name, usage(tool.input_schema), ", ".join(hints), tool.description or tool.title)
+    if not answer:
+        output.note("There are no tools.")
+
+
+def _ask_resources(server: servers.Server, client: Client) -> Json:
+    return {
+        "resources": [resource.raw for resource in client.list_resources()],
+        "resourceTemplates": [template.raw for template in client.list_resource_templates()],
+    }
+
+
+def _show_resources(answer: Json) -> None:
+    found = [(r.uri, r.mime_type, r) for r in map(listings.resource, answer["resources"])]
+    patterns = [(t.uri_template, t.mime_type, t) for t in map(listings.resource_template, answer["resourceTemplates"])]
+    rows = [
+        (Paint(uri, "bold"), item.name, mime_type or "", item.description or item.title or "")
+        for uri, mime_type, item in [*found, *patterns]
+    ]
+    if rows:
+        output.table(rows, header=("URI", "NAME", "TYPE", "DESCRIPTION"), clip=True)
+    else:
+        output.note("There are no resources.")
+
+
+def _show_prompts(answer: list[Json]) -> None:
+    for prompt in map(listings.prompt, answer):
+        _entry(prompt.name, usage(prompt_schema(prompt)), "", prompt.description or prompt.title)
+    if not answer:
+        output.note("There are no prompts.")
+
+
+def _entry(name: str, arguments: str, hints: str, description: str | None) -> None:
+    """A line that shows how to call it, and the first paragraph of its description."""
+    tail: list[output.Piece] = [f" {arguments}" if arguments else "", Paint(f"  ({hints})" if hints else "", "dim")]
+    output.say(Paint(output.one_line(name), "bold"), *tail)
+    if description:
+        output.say_wrapped(output.one_line(description.strip().partition("\n\n")[0]), indent="    ")
+
+
+def prompt_schema(prompt: listings.Prompt) -> Json:
+    return {
+        "properties": {argument.name: {"type": "string"} for argument in prompt.arguments},
+        "required": [argument.name for argument in prompt.arguments if argument.required],
+    }
+
+
+def usage(schema: Json) -> str:
+    """A schema's properties as they would be typed, such as ``text=STRING [count=INTEGER]``."""
+    words = []
+    for name, field in values.properties(schema).items():
+        choices = [c if isinstance(c, str) else json.dumps(c) for c in member(field, "enum", list) or ()]
+        kinds = [kind.upper() for kind in values.types(field, schema) if kind != "null"]
+        word = f"{name}={output.shorten('|'.join(choices or kinds), 60) or 'VALUE'}"
+        words.append(word if name in (member(schema, "required", list) or ()) else f"[{word}]")
+    return output.one_line(" ".join(words))

@@ -1,0 +1,212 @@
+"""The person at the terminal: progress to watch, questions to answer, and a clock that stops while they think.
+
+- A question names the server that asks it. Nothing is sent before the person has seen it all and agreed.
+- A URL is shown, never opened.
+- A legacy server's question arrives on another thread, so reading a line must be able to give up.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import select
+import signal
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+from urllib.parse import urlsplit
+
+from ..errors import SchemaError, Timeout
+from ..protocol.connection import Progress
+from ..wire.jsonrpc import member
+from ..wire.schema import Schema
+from . import output, values
+from .output import Paint
+from .values import Json
+
+_A_DAY = 24 * 3600.0
+
+
+class _Dismissed(Exception):
+    """The person will not answer. The argument is the action to report."""
+
+
+class _TimeIsUp(BaseException):
+    """Like Ctrl-C, this passes through the client, which cancels the request on the way."""
+
+
+def is_present() -> bool:
+    return sys.stdin.isatty() and sys.stderr.isatty()
+
+
+def show_progress(progress: Progress) -> None:
+    done, total = progress.progress, progress.total
+    if total and total > 0:
+        share = max(0.0, min(1.0, done / total))
+        output.status(f"[{'#' * round(share * 24):-<24}] {share:.0%} {progress.message or ''}")
+    else:
+        output.status(f"[{done:g}] {progress.message or ''}")
+
+
+class Person:
+    """Answers one server's elicitations."""
+
+    def __init__(self, server: str) -> None:
+        self._server = server
+        self._turn = threading.Lock()  # one question at a time
+        self._over = threading.Event()
+        self._timing = False
+
+    @contextmanager
+    def clock(self, seconds: float, step: str) -> Iterator[float]:
+        """Give a request `seconds` of the server's time. Yields the timeout to pass to the client.
+
+        The client's deadline would count the person's time too. So it is set far off, and an alarm that can be
+        paused stands in for it. Where there is no such alarm, the person has to be quick or give --timeout.
+        """
+        if not (is_present() and hasattr(signal, "setitimer")):
+            yield seconds
+            return
+
+        def ring(number: int, frame: object) -> None:
+            raise _TimeIsUp
+
+        previous = signal.signal(signal.SIGALRM, ring)
+        try:
+            self._timing = True
+            signal.setitimer(signal.ITIMER_REAL, seconds)
+            yield seconds + _A_DAY
+        except _TimeIsUp:
+            raise Timeout(f"no answer within {seconds:g} s", maybe_sent=True).at(self._server, step) from None
+        finally:
+            signal.setitimer(signal.ITIMER_REAL, 0)
+            self._over.set()
+            with self._turn:  # an open question gives up at once
+                self._timing = False
+                signal.setitimer(signal.ITIMER_REAL, 0)
+            signal.signal(signal.SIGALRM, previous)
+
+    def elicit(self, params: Json) -> Json:
+        with self._turn:
+            left = signal.setitimer(signal.ITIMER_REAL, 0)[0] if self._timing else 0
+            try:
+                output.note(Paint(f"{self._server} asks: ", "bold"), str(params.get("message", "")))
+                return self._visit(params) if params.get("mode") == "url" else self._fill_in(params)
+            except _Dismissed as dismissed:
+                return {"action": dismissed.args[0]}
+            finally:
+                if left and not self._over.is_set():
+                    signal.setitimer(signal.ITIMER_REAL, left)
+
+    def _visit(self, params: Json) -> Json:
+        show_url(str(params.get("url")))
+        self._choose("Open it yourself if you trust it. Then", "accept", "decline", "cancel")
+        return {"action": "accept"}
+
+    def _fill_in(self, params: Json) -> Json:
+        schema = member(params, "requestedSchema", dict) or {}
+        fields = {name: field for name, field in values.properties(schema).items() if isinstance(field, dict)}
+        required = member(schema, "required", list) or []
+        answers = {name: field["default"] for name, field in fields.items() if field.get("default") is not None}
+        if fields:
+            output.note(Paint("Enter keeps what is in brackets. /decline refuses; Ctrl-D cancels.", "dim"))
+        while True:
+            for name, field in fields.items():
+                answers[name] = self._ask(name, field, answers.get(name), name in required)
+            content = {name: value for name, value in answers.items() if value is not None}
+            question = f"Send {json.dumps(content, ensure_ascii=False)}?" if fields else "Your answer"
+            if self._choose(question, "yes", "edit", "decline", "cancel", default="yes" if fields else "") == "yes":
+                return {"action": "accept", "content": content}
+
+    def _ask(self, name: str, field: Json, current: Any, is_required: bool) -> Any:
+        choices, is_list = _choices(field), field.get("type") == "array"
+        if field.get("description"):
+            output.note(Paint(f"  {field['description']}", "dim"))
+        for number, (_, title) in enumerate(choices, 1):
+            output.note(f"    {number}. {output.one_line(title)}")
+        hints = ["y/n" if field.get("type") == "boolean" else field.get("format"), is_list and "separate with commas"]
+        hint = ", ".join(str(hint) for hint in [*hints, not is_required and "optional"] if hint)
+        prompt = f"  {field.get('title') or name}" + (f" ({hint})" if hint else "")
+        if current is not None:
+            prompt += f" [{current if isinstance(current, str) else json.dumps(current, ensure_ascii=False)}]"
+        while True:
+            text = self._read(f"{prompt}: ")
+            if not text:
+                value = current
+            elif is_list:
+                value = [_pick(part.strip(), choices) for part in text.split(",") if part.strip()]
+            else:
+                value = _pick(text, choices) if choices else values.typed(text, field, field)
+            problem = _problem(field, value) if value is not None else "this is required" if is_required else None
+            if not problem:
+                return value
+            output.note(Paint(f"  {problem}", "red"))
+
+    def _choose(self, question: str, *options: str, default: str = "") -> str:
+        shown = ", ".join(f"[{name[0].upper() if name == default else name[0]}]{name[1:]}" for name in options)
+        while True:
+            text = self._read(f"{question} {shown}: ").lower() or default
+            for name in options:
+                if text in (name, name[0]):
+                    if name in ("decline", "cancel"):
+                        raise _Dismissed(name)
+                    return name
+            if text in ("n", "no"):
+                raise _Dismissed("decline")
+
+    def _read(self, prompt: str) -> str:
+        output.note(prompt, end="")
+        line = self._line()
+        if not line.endswith("\n"):
+            output.note()
+            raise _Dismissed("cancel")
+        if line.strip() == "/decline":
+            raise _Dismissed("decline")
+        return line.strip()
+
+    def _line(self) -> str:
+        if os.name != "posix":
+            return sys.stdin.readline()
+        while not self._over.is_set():
+            if select.select([sys.stdin], [], [], 0.1)[0]:
+                return os.read(sys.stdin.fileno(), 65536).decode(sys.stdin.encoding, "replace")
+        return ""
+
+
+def show_url(url: str) -> None:
+    """The whole URL, and apart from it the host, which a long URL can disguise."""
+    host = ""
+    with suppress(ValueError):
+        host = urlsplit(url.replace("\\", "/")).hostname or ""  # browsers read a backslash as a slash
+    output.note("  URL:  ", output.one_line(url))
+    output.note("  Host: ", Paint(host or "(none)", "bold"))
+    if "xn--" in host or not host.isascii():
+        output.note(Paint("  This name has international letters, and may imitate another.", "yellow"))
+
+
+def _choices(field: Json) -> list[tuple[Any, str]]:
+    """The value and the title of each choice, in any of the specification's spellings."""
+    field = member(field, "items", dict) or field
+    titled = member(field, "oneOf", list) or member(field, "anyOf", list) or []
+    found = [(o["const"], o.get("title", o["const"])) for o in titled if isinstance(o, dict) and "const" in o]
+    plain = member(field, "enum", list) or []
+    names = member(field, "enumNames", list) or []
+    found += zip(plain, names if len(names) == len(plain) else plain)
+    return [(value, str(title)) for value, title in found]
+
+
+def _pick(text: str, choices: list[tuple[Any, str]]) -> Any:
+    """A choice by its value or title, or else by its number."""
+    spellings = {str(number): value for number, (value, _) in enumerate(choices, 1)}
+    spellings.update({word.lower(): value for value, title in choices for word in (title, str(value))})
+    spellings.update({str(value): value for value, _ in choices})
+    return spellings.get(text, spellings.get(text.lower(), text))
+
+
+def _problem(field: Json, value: Any) -> str | None:
+    try:
+        return Schema(field).problem(value)
+    except SchemaError:
+        return None  # the server will judge by its own broken schema
