@@ -4,9 +4,22 @@ This package uses only the standard library and shares no code with the client, 
 Without faults, a mock obeys the specification.
 """
 
+from typing import TYPE_CHECKING, Any
+
 from .call import Call, Tool
 from .command import main
 from .handle import MockServer
 from .hooks import FAULTS, Fault
 
-__all__ = ["FAULTS", "Call", "Fault", "MockServer", "Tool", "main"]
+if TYPE_CHECKING:
+    from .oauth import AuthorizationServer
+
+__all__ = ["FAULTS", "AuthorizationServer", "Call", "Fault", "MockServer", "Tool", "main"]
+
+
+def __getattr__(name: str) -> Any:
+    if name != "AuthorizationServer":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from .oauth import AuthorizationServer  # it needs sockets, which a stdio mock starts faster without
+
+    return AuthorizationServer

@@ -8,19 +8,19 @@ import signal
 import sys
 import time
 from collections.abc import Sequence
+from typing import Any, Callable
 
 from . import stdio
-from .handle import PAGE_SIZE, REPLIES, MockServer, choose
+from .handle import PAGE_SIZE, REPLIES, MockServer
 from .hooks import FAULTS
-from .journal import Journal
 from .revisions import REVISIONS, TRANSPORTS
-from .server import Server
 
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="mcpref mock",
         description="Run a mock MCP server. Over HTTP it listens on loopback and prints its URL as its first line.",
+        epilog="--trace shows each message on stderr, and --record FILE saves them.",
         formatter_class=lambda prog: argparse.HelpFormatter(prog, width=100),  # asking the terminal slows the start
     )
     add = parser.add_argument
@@ -37,8 +37,11 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def main(argv: Sequence[str] | None = None) -> int:
-    """Run the `mock` command with these arguments, and return its exit code."""
+def main(argv: Sequence[str] | None = None, *, watch: Callable[[str, Any], object] | None = None) -> int:
+    """Run the `mock` command with these arguments, and return its exit code.
+
+    `watch` is called with "received" or "sent" and each message, and with "http" and each HTTP request.
+    """
     parser = _parser()
     try:
         options = parser.parse_args(argv)
@@ -53,12 +56,17 @@ def main(argv: Sequence[str] | None = None) -> int:
                 page_size=options.page_size,
                 port=options.port,
                 oauth=options.oauth,
-                record=False,
+                record=bool(options.journal),
             )
         except ValueError as error:
             parser.error(str(error))
-        return _serve_stdio(options) if options.transport == "stdio" else _serve_http(mock, options)
-    except SystemExit as leaving:
+        mock._journal.watch = watch
+        if options.transport != "stdio":
+            return _serve_http(mock, options)
+        mock._journal.move_to(options.journal)
+        stdio.serve(mock._new_server())
+        return 0
+    except SystemExit as leaving:  # from argparse
         return int(leaving.code or 0)
     except KeyboardInterrupt:
         return 0
@@ -70,13 +78,6 @@ def _list_faults(form: str) -> int:
     else:
         width = max(map(len, FAULTS))
         print("\n".join(f"{fault.name:{width}}  {fault.description}" for fault in FAULTS.values()))
-    return 0
-
-
-def _serve_stdio(options: argparse.Namespace) -> int:
-    hooks = choose("stdio", options.revision, options.fault, options.reply, options.page_size)
-    journal = Journal(enabled=bool(options.journal), path=options.journal)
-    stdio.serve(Server("stdio", hooks, options.reply, options.page_size, journal, None))
     return 0
 
 

@@ -5,7 +5,6 @@ An HTTP mock runs on threads of the test's own process. A stdio mock is a comman
 
 from __future__ import annotations
 
-import importlib
 import os
 import sys
 from collections.abc import Iterable
@@ -74,7 +73,11 @@ class MockServer:
             raise ValueError("the port must be between 0 and 65535")
         self._reply, self._page_size, self._port = reply, page_size, port
         self._tools = None if tools is None else list(tools)
-        self._gate = importlib.import_module(".oauth", __package__).AuthorizationServer() if oauth is True else oauth
+        if oauth is True:
+            from .oauth import AuthorizationServer
+
+            oauth = AuthorizationServer()
+        self._gate = oauth or None
         self._journal = Journal(enabled=record)
         self._running: tuple[Server, Endpoint, Listener] | None = None
 
@@ -95,8 +98,8 @@ class MockServer:
             from .endpoint import Endpoint
             from .web import Listener
 
-            server = Server(self.transport, self._hooks, self._reply, self._page_size, self._journal, self._tools)
-            server.gate = self._gate or None
+            server = self._new_server()
+            server.gate = self._gate
             server.life("start")
             endpoint = Endpoint(server)
             listener = Listener(server, self._port, endpoint.respond)
@@ -185,6 +188,9 @@ class MockServer:
         server, endpoint, _ = self._live()
         server.end_listeners()
         endpoint.end_sessions()
+
+    def _new_server(self) -> Server:
+        return Server(self.transport, self._hooks, self._reply, self._page_size, self._journal, self._tools)
 
     def _live(self) -> tuple[Server, Endpoint, Listener]:
         if not self._running:

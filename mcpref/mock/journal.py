@@ -15,8 +15,10 @@ KEPT = 10_000  # entries of each kind
 
 
 class Journal:
-    def __init__(self, *, enabled: bool = True, path: str | None = None) -> None:
-        self.enabled, self.path = enabled, path
+    def __init__(self, *, enabled: bool) -> None:
+        self.enabled = enabled
+        self.path: str | None = None
+        self.watch: Callable[[str, Any], object] | None = None
         self._entries: dict[str, deque[Any]] = {}
         self._changed = threading.Condition()
         self._offset = 0
@@ -29,6 +31,8 @@ class Journal:
             self.path, self._offset = path, 0
 
     def add(self, kind: str, entry: Any) -> None:
+        if self.watch and kind in ("received", "sent", "http"):
+            self.watch(kind, entry)
         if not self.enabled:
             return
         with self._changed:
