@@ -1,7 +1,28 @@
 """Many servers behind one set of names: config, catalog, policy, identity, events and registry."""
 
 from .config import load_config
+from .descriptor import Descriptor, ToolView
+from .events import HubEvent
+from .hub import Hub
+from .identity import Identity
+from .loaders import Discovery, load_mcp_tools_http, load_mcp_tools_stdio
 from .policy import Policy
+from .registry import Registry
 from .server_config import ServerConfig
+from .views import ServerView
 
-__all__ = ["Policy", "ServerConfig", "load_config"]
+__all__ = [
+    "Descriptor",
+    "Discovery",
+    "Hub",
+    "HubEvent",
+    "Identity",
+    "Policy",
+    "Registry",
+    "ServerConfig",
+    "ServerView",
+    "ToolView",
+    "load_config",
+    "load_mcp_tools_http",
+    "load_mcp_tools_stdio",
+]

@@ -32,12 +32,6 @@ class Policy:
     replay: bool = False
 
 
-def hint(tool: Mapping[str, Any], name: str) -> Any:
-    """One of the annotations of a tool's wire object: the server's own claim."""
-    annotations = tool.get("annotations")
-    return annotations.get(name) if isinstance(annotations, dict) else None
-
-
 def classify(error: Error) -> str:
     """Which of CLASSES a failure belongs to."""
     if isinstance(error, Timeout):

@@ -8,9 +8,10 @@ from typing import Any
 
 from ..errors import ConfigError
 from ..masking import mask_command, mask_url
+from ..wire.jsonrpc import member
 from . import values
 from .globs import allows, matches
-from .policy import hint, read_policy
+from .policy import read_policy
 
 TRANSPORTS = ("auto", "stdio", "streamable_http", "sse")
 READ_ONLY_LEVELS = (False, True, "strict")
@@ -32,6 +33,7 @@ class ServerConfig:
     cwd: str | None = None
     headers: Mapping[str, str] = field(default_factory=dict)
     oauth: Mapping[str, Any] | bool | None = None
+    auth: Any = None
     protocol_version: str | None = None
     enabled: bool = True
     required: bool = False
@@ -80,7 +82,7 @@ class ServerConfig:
     def client_options(self) -> dict[str, Any]:
         """The arguments for one client of this server: `mcpref.connect(**config.client_options())`.
 
-        A URL server gets the stored OAuth login, unless it has an Authorization header or `oauth` is false.
+        A URL server gets the stored OAuth login, unless it has `auth` or an Authorization header, or `oauth` is false.
         """
         if self.error is not None:
             raise ConfigError(self.error).at(self.name, "config")
@@ -97,7 +99,9 @@ class ServerConfig:
             options.update(env=dict(self.env), cwd=self.cwd)
         else:
             options["headers"] = dict(self.headers)
-            if self.oauth is not False and "authorization" not in map(str.lower, self.headers):
+            if self.auth is not None:
+                options["auth"] = self.auth
+            elif self.oauth is not False and "authorization" not in map(str.lower, self.headers):
                 from ..auth.oauth import for_server  # here, because a hub of stdio servers needs none of it
 
                 settings = self.oauth if isinstance(self.oauth, Mapping) else None
@@ -110,7 +114,7 @@ class ServerConfig:
             return "excluded by the config"
         if not allows(self.include_tools, tool["name"]):
             return "not among the tools that the config includes"
-        claim = hint(tool, "readOnlyHint")
+        claim = member(tool.get("annotations"), "readOnlyHint", bool)
         if claim is False and (self.read_only or read_only):
             return "read_only is set, and the tool says that it writes"
         if claim is not True and "strict" in (self.read_only, read_only):

@@ -1,0 +1,82 @@
+"""The tools of one server, with nothing to close: discovery and each call have a connection of their own."""
+
+from __future__ import annotations
+
+import logging
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ..client.client import Client
+from ..errors import ConfigError
+from ..masking import Secrets
+from ..protocol.connection import OnProgress
+from ..wire.content import ToolResult
+from ..wire.listings import ServerInfo, Tool
+from . import results
+from .descriptor import Descriptor
+from .identity import Identity, meta_of
+from .listing import screen
+from .policy import Policy
+
+log = logging.getLogger(__package__)
+
+
+@dataclass(frozen=True)
+class Discovery:
+    """A server's callable `tools` under their own names, the `server`, and `tool_infos` with the names and icons."""
+
+    tools: list[Descriptor]
+    server: ServerInfo
+    tool_infos: list[Tool]
+
+
+def load_mcp_tools_http(
+    server_url: str, *, headers: Mapping[str, str] | None = None, timeout: float = 30.0, transport: str = "sse"
+) -> Discovery:
+    """The tools at a URL. `transport` is "sse", "streamable_http" or "auto"."""
+    return _load(server_url, timeout, transport, headers=dict(headers or {}))
+
+
+def load_mcp_tools_stdio(
+    command: str,
+    args: Sequence[str],
+    *,
+    env: Mapping[str, str] | None = None,
+    cwd: str | os.PathLike[str] | None = None,
+    timeout: float = 30.0,
+) -> Discovery:
+    """The tools of a program, which is started anew for each call."""
+    if isinstance(args, str):
+        raise ConfigError("args must be a list, not one string")
+    return _load([command, *args], timeout, "stdio", env=dict(env or {}), cwd=os.path.abspath(cwd or "."))
+
+
+def _load(target: str | list[str], limit: float, transport: str, **options: Any) -> Discovery:
+    options.update(timeout=limit, startup_timeout=limit, reconnect=False, retry=False)
+    with Client(target, transport=transport, **options) as client:
+        tools, dropped = screen(client.name, client.list_tools(), lambda tool: None)
+        name, server, transport = client.name, client.server, client.transport
+    secrets = Secrets.of(target, options.get("headers"), options.get("env"))
+    for each in dropped:
+        log.warning("%s", secrets.excerpt(f"mcp[{name}]: leaving out {each.remote_name!r}: {each.reason}"))
+
+    def run(
+        descriptor: Descriptor,
+        arguments: Mapping[str, Any] | None,
+        *,
+        identity: Identity | None = None,
+        timeout: float | None = None,
+        on_progress: OnProgress = None,
+        raise_on_error: bool = True,
+    ) -> ToolResult:
+        meta = meta_of(identity)
+        with Client(target, transport=transport, **options) as fresh:
+            result = results.fetch(
+                fresh, descriptor, arguments, None, meta=meta, timeout=timeout, on_progress=on_progress
+            )
+        return results.finish(result, descriptor, results.MAX_RESULT_SIZE, secrets, raise_on_error)
+
+    policy = Policy(timeout_ms=limit * 1000, max_attempts=1)
+    return Discovery([Descriptor(t.name, name, t.name, "tool", policy, t, run) for t in tools], server, tools)
