@@ -61,6 +61,10 @@ class AuthRequired(TransportError):
         self.challenge = challenge
 
 
+class AuthUnavailable(TransportError):
+    """The authorization server is in trouble. That may pass, and says nothing of the MCP server's transport or era."""
+
+
 class SessionExpired(TransportError):
     """The server no longer knows the session or the revision. The client opens anew and sends the request again."""
 

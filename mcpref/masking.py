@@ -20,7 +20,8 @@ _SECRET_NAME = r"(?i)auth(?!or$)|token|secret|passw|pwd$|credential|cookie|sessi
 _SECRET_MEMBER = r"(?i)(^|access|refresh|auth|api|id|bearer|[_-])token$|secret$|passw(or)?d$|api.?key$|^authorization$"
 # One long word that mixes letters and digits, or has the prefix of a well-known issuer.
 _TOKEN = r"(?=[\w=-]*\d)(?=[\w=-]*[A-Za-z])[\w=-]{24,}|(sk|pk|rk|gh[pousr]|glpat|xox[a-z])[_-][\w-]{8,}|eyJ[\w.-]{20,}"
-_URL = r"(?s)(.*?://)(?:([^?#]*)@(?=[^@/?#]*(?:[/?#]|$)))?([^/?#]*)([^?#]*)(.*)"
+# Scheme, login, host, path and the rest. People leave a slash in a password unescaped.
+_URL = r"(?s)(.*?://)(?:([^/?#]*|[^/?#:\[]*:(?!\d*/)[^?#@]*)@)?([^/?#]*)([^?#]*)(.*)"
 _PUBLIC_HEADERS = r"(?i)(www|proxy)-authenticate"
 
 

@@ -115,7 +115,7 @@ def shorten(value: Any, size: int = 200) -> Any:
     if isinstance(value, str) and len(value) > size:
         return f"{value[: size // 2]}... ({len(value)} characters)"
     if isinstance(value, dict):
-        return {key: shorten(item) for key, item in value.items()}
+        return {key: shorten(item, size) for key, item in value.items()}
     if isinstance(value, list):
-        return [shorten(item) for item in value[:50]] + [f"... ({len(value)} items)"] * (len(value) > 50)
+        return [shorten(item, size) for item in value[:50]] + [f"... ({len(value)} items)"] * (len(value) > 50)
     return value

@@ -57,6 +57,9 @@ class Options:
         self.env = {name: _text(f"env {name!r}", value) for name, value in (self.env or {}).items()}
         self.headers = {name: _header(name, value) for name, value in (self.headers or {}).items()}
         self.web = {name: _plain(value) for name, value in self.web.items()}
+        auth = self.web["auth"]
+        if not (auth is None or callable(auth) or (isinstance(auth, tuple) and len(auth) == 2)):
+            raise ConfigError("auth must be a requests-style auth object, or (user, password); a token goes in headers")
 
     def label(self) -> str:
         """A short name for the server, without secrets."""

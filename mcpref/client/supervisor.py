@@ -57,23 +57,17 @@ class Supervisor:
                     target=self._run, name=f"mcpref-supervisor-{self._tracer.server}", daemon=True
                 )
                 self._thread.start()
-        # The attempt has the startup timeout itself. The rest is for cleaning up after it.
-        self.dialect(Deadline(self._options.startup_timeout + 4 * GRACE), patience=0)
+            # The attempt has the startup timeout itself. The rest is for cleaning up after it.
+            self._await(Deadline(self._options.startup_timeout + 4 * GRACE), patience=0)
 
-    def dialect(self, deadline: Deadline, patience: float | None = None) -> Dialect:
+    def dialect(self, deadline: Deadline) -> Dialect:
         """The dialect of the live connection, waiting for one if the supervisor is at work."""
         self.check()
         dialect = self.latest
         if dialect is not None and dialect.connection.lost is None:
             return dialect
-        give_up = Deadline(_PATIENCE * self._options.retry if patience is None else patience)
         with self._changed:
-            self._waiting += 1
-            self._changed.notify_all()
-            try:
-                return self._await(deadline, give_up)
-            finally:
-                self._waiting -= 1
+            return self._await(deadline, patience=_PATIENCE if self._options.retry else 0)
 
     def wake(self) -> None:
         with self._changed:
@@ -99,8 +93,8 @@ class Supervisor:
         if self._closed:
             raise NotConnected("the client is closed")
 
-    def _await(self, deadline: Deadline, give_up: Deadline) -> Dialect:
-        seen = self._attempts
+    def _await(self, deadline: Deadline, patience: float) -> Dialect:
+        seen, give_up, hurry = self._attempts, Deadline(patience), True
         while True:
             self.check()
             failure = self._failure
@@ -118,7 +112,13 @@ class Supervisor:
                 raise NotConnected(f"not connected{why}" if why else "not connected; call connect() first")
             if deadline.expired:
                 raise Timeout(f"not connected again within {deadline.seconds:g} s{why}")
-            self._changed.wait(deadline.left())
+            self._waiting += 1
+            try:
+                if hurry:  # the supervisor may be in a long pause
+                    self._changed.notify_all()
+                self._changed.wait(deadline.left())
+            finally:
+                self._waiting, hurry = self._waiting - 1, False
 
     def _run(self) -> None:
         failures = 0

@@ -50,7 +50,7 @@ class Tools:
         return [tool for tool in tools if not known[tool.name].fault]
 
     def call(self, params: Message, validate: str | None, deadline: Deadline, on_progress: OnProgress) -> ToolResult:
-        name, arguments, checks = params["name"], params["arguments"], self._checks(validate or self._validate)
+        name, arguments, checks = params["name"], params["arguments"], self._checks(validate)
 
         def send(definition: _Definition) -> ToolResult:
             mirrored, repeatable = headers.param_headers(definition.mirrors, arguments), definition.repeatable
@@ -98,6 +98,7 @@ class Tools:
 
     def _checks(self, validate: str | None) -> tuple[str, ...]:
         """Which of "in" and "out" to validate. By default both, if jsonschema is there."""
+        validate = self._validate if validate is None else validate
         if validate not in self._directions:
             directions = _VALIDATE[_checked(validate) or "both"]
             try:

@@ -11,7 +11,16 @@ import threading
 from typing import Callable
 
 from ..deadline import Deadline
-from ..errors import AuthRequired, ConfigError, Error, NotConnected, ProtocolError, RemoteError, TransportError
+from ..errors import (
+    AuthRequired,
+    AuthUnavailable,
+    ConfigError,
+    Error,
+    NotConnected,
+    ProtocolError,
+    RemoteError,
+    TransportError,
+)
 from ..transports.base import Transport
 from ..wire import jsonrpc
 from ..wire.jsonrpc import member
@@ -21,8 +30,9 @@ from .dialect import Context, Dialect
 from .legacy import Legacy
 from .modern import Modern
 
-PROBE_WAIT = 1.5  # seconds of silence before `initialize` is tried too
-HURRY = 0.3  # the grace, in seconds, for closing a connection that has failed
+# Seconds of silence before `initialize` is tried too. A process may have to be started again after that.
+_SILENCE = {"stdio": 1.5, "streamable_http": 2.5}
+_HURRY = 0.3  # the grace, in seconds, for closing a connection that has failed
 
 # Builds a transport of the given name; the flag says whether it is for a legacy session.
 MakeTransport = Callable[[str, bool], Transport]
@@ -81,7 +91,7 @@ class Dialer:
                 if name == "sse" or self._pinned in LEGACY:
                     return self._legacy(self._connect(name, True, deadline), self._pinned or LEGACY[-1], deadline)
                 return self._probe(name, deadline)
-            except (AuthRequired, ConfigError, NotConnected):
+            except (AuthRequired, AuthUnavailable, ConfigError, NotConnected):
                 raise  # the same on any transport
             except Error as error:
                 failures[name] = error
@@ -96,7 +106,7 @@ class Dialer:
     def _probe(self, name: str, deadline: Deadline) -> Dialect:
         connection = self._connect(name, False, deadline)
         probe = Modern(connection, self._context, MODERN[-1]).begin(deadline)
-        probe.wait(deadline if self._pinned else deadline.within(min(PROBE_WAIT, deadline.seconds / 2)))
+        probe.wait(deadline if self._pinned else deadline.within(min(_SILENCE[name], deadline.seconds / 2)))
         if self._pinned or _versions(probe) is not None:
             return self._modern(connection, probe, deadline)
         if isinstance(probe.outcome, Error) and name != "stdio" and not _is_an_answer(probe.outcome):
@@ -124,9 +134,9 @@ class Dialer:
         if late or _versions(hello) is not None:
             self._note("the server is modern after all")
             # It has `initialize` too by now, and that turns some servers legacy. Asking again shows which this is.
-            hello.wait(deadline.within(PROBE_WAIT))
+            hello.wait(deadline.within(_SILENCE["stdio"]))
             probe = Modern(probed, self._context, MODERN[-1]).begin(deadline)
-            probe.wait(deadline.within(PROBE_WAIT) if isinstance(hello.outcome, dict) else deadline)
+            probe.wait(deadline.within(_SILENCE["stdio"]) if isinstance(hello.outcome, dict) else deadline)
             if set(_versions(probe) or ()) & set(MODERN) or not isinstance(hello.outcome, dict):
                 legacy.connection.cancel(hello, None)
                 return self._modern(probed, probe, deadline)
@@ -180,7 +190,7 @@ class Dialer:
         connection.transport.start(connection, deadline)
         return connection
 
-    def _discard(self, connections: list[Connection], grace: float = HURRY) -> None:
+    def _discard(self, connections: list[Connection], grace: float = _HURRY) -> None:
         with self._lock:  # whoever takes a connection off the list closes it
             connections = [c for c in connections if c in self._connections]
             self._connections = [c for c in self._connections if c not in connections]
@@ -197,6 +207,8 @@ def _versions(call: Call) -> list[object] | None:
 
 def _is_an_answer(error: Error) -> bool:
     """Whether the server took the request and did not like it. Being down, busy or locked says nothing of its era."""
+    if isinstance(error, (AuthRequired, AuthUnavailable)):
+        return False
     if isinstance(error, (RemoteError, TransportError)) and error.status is not None:
-        return error.status not in (401, 403, 407, 429)
+        return error.status not in (403, 407, 429)
     return isinstance(error, (RemoteError, ProtocolError)) or (isinstance(error, TransportError) and error.maybe_sent)

@@ -15,6 +15,7 @@ from email.utils import parsedate_to_datetime
 from ..deadline import Deadline
 from ..errors import AuthRequired, Error, ProtocolError, TransportError
 from ..limits import Limits
+from ..masking import mask_url
 from ..wire import jsonrpc, sse
 from ..wire.jsonrpc import Message
 from .base import Done, Receiver, Transport, Withdraw
@@ -156,7 +157,7 @@ class Http(Transport):
                 stream.last_event_id = stream.last_event_id if event.id is None else event.id
                 stream.retry = stream.retry if event.retry is None else event.retry / 1000
                 if self._tracer.on:
-                    data = None if event.type == "message" else event.data.decode("utf-8", "replace")
+                    data = None if event.type == "message" else mask_url(event.data.decode("utf-8", "replace"))
                     fields = {"event": event.type, "id": event.id, "retry": event.retry, "data": data}
                     self._tracer.record("sse", **{key: value for key, value in fields.items() if value is not None})
                 yield event

@@ -102,6 +102,11 @@ class Schema:
         self._visit(self._root, "", "#")
         for holder, base in self._refs:  # grows while it is read
             self._link(holder, base)
+        for holder, _ in (
+            self._refs if self._dialect in ("Draft4Validator", "Draft6Validator", "Draft7Validator") else ()
+        ):
+            for keyword in holder.keys() - {"$ref"}:
+                del holder[keyword]  # these drafts ignore whatever stands beside a reference
 
     def problem(self, value: Any) -> str | None:
         """What is wrong with `value`, naming the field; None if nothing is. Needs jsonschema."""
@@ -151,9 +156,6 @@ class Schema:
             # jsonschema would leave our rules for its own at a `$schema`. PHP writes an empty object as [].
             if keyword == "$schema" or (value is None and keyword != "const") or (value == [] and keyword in _MAP):
                 del schema[keyword]
-        if "$ref" in schema and self._dialect in ("Draft4Validator", "Draft6Validator", "Draft7Validator"):
-            for keyword in schema.keys() - {"$ref", "$defs", "definitions"}:
-                del schema[keyword]  # these drafts ignore whatever stands beside a reference
         if isinstance(schema.get("items"), list) and self._dialect == "Draft202012Validator":
             schema["prefixItems"], schema["items"] = schema["items"], schema.pop("additionalItems", None) is not False
         for exclusive, bound in (("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")):

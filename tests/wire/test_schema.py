@@ -1,0 +1,115 @@
+import random
+
+import jsonschema
+import pytest
+
+from mcpref import SchemaError
+from mcpref.wire.schema import Schema
+from tests import generate
+
+DRAFT4, DRAFT7 = "http://json-schema.org/draft-04/schema#", "http://json-schema.org/draft-07/schema#"
+
+
+def random_schema(rng, patterns, depth=2):
+    def inner():
+        return random_schema(rng, patterns, depth - 1) if depth else rng.random() < 0.8
+
+    keywords = {
+        "type": lambda: rng.choice(["string", "integer", "object", "array", ["null", "number"]]),
+        "minimum": lambda: rng.randrange(20),
+        "maxLength": lambda: rng.randrange(6),
+        "required": lambda: ["a"],
+        "properties": lambda: {"a": inner(), "": inner()},
+        "$ref": lambda: "#/$defs/d",
+        **dict.fromkeys(["anyOf", "oneOf", "allOf", "prefixItems"], lambda: [inner(), inner()]),
+        **dict.fromkeys(["not", "items", "additionalProperties", "if", "then", "else", "contains"], inner),
+    }
+    if patterns:
+        keywords.update(pattern=lambda: "^a", patternProperties=lambda: {"^b": inner()}, unevaluatedProperties=inner)
+    return {name: keywords[name]() for name in rng.sample(sorted(keywords), rng.randrange(1, 4))}
+
+
+@pytest.mark.parametrize("patterns", [False, True])
+def test_nothing_that_a_schema_allows_is_refused(patterns):
+    rng, refused = random.Random(6), 0
+    for _ in range(400):
+        raw = {**random_schema(rng, patterns), "$defs": {"d": {"pattern": "b"} if patterns else {"type": "string"}}}
+        ours, stock = Schema(raw), jsonschema.Draft202012Validator(raw)
+        for value in [generate.json_value(rng, 2) for _ in range(8)]:
+            accepted = ours.problem(value) is None
+            refused += not accepted
+            assert accepted == stock.is_valid(value) or (patterns and accepted), (raw, value)
+    assert refused > 300
+
+
+def test_a_damaged_schema_works_or_is_a_schema_error():
+    rng, outcomes = random.Random(7), set()
+    for _ in range(3000):
+        raw = generate.damaged(rng, {**random_schema(rng, True), "$defs": {"d": {}}})
+        if isinstance(raw, dict) and rng.random() < 0.5:
+            raw["$schema"] = rng.choice([DRAFT4, DRAFT7, "https://json-schema.org/draft/2019-09/schema"])
+        try:
+            outcomes.add(type(Schema(raw).problem(generate.json_value(rng, 2))))
+        except SchemaError:
+            outcomes.add(SchemaError)
+    assert outcomes == {str, type(None), SchemaError}
+
+
+@pytest.mark.parametrize(
+    ("schema", "good", "bad"),
+    [
+        ({"multipleOf": 0.1}, 0.3, 0.35),
+        ({"type": "array"}, (1, 2), "12"),
+        ({"type": "string", "pattern": r"^\p{L}+(?<name>x)$"}, "1", 1),
+        ({"type": "string", "pattern": "^(a+)+$"}, "a" * 100 + "!", 1),
+        (
+            {"$schema": DRAFT7, "properties": {"a": {"$ref": "#"}}, "pattern": "(", "maxLength": 1},
+            {"a": "x"},
+            {"a": "xx"},
+        ),
+        ({"$schema": DRAFT7, "items": [{"type": "string"}]}, ["a", 1], [1]),
+        ({"items": [{"type": "string"}]}, ["a", 1], [1]),
+        ({"$schema": DRAFT4, "minimum": 1, "exclusiveMinimum": True}, 2, 1),
+        ({"minimum": 1, "exclusiveMinimum": True}, 2, 1),
+        ({"type": "object", "required": None, "properties": []}, {}, 1),
+        ({"$ref": "#/$defs/a~1b%20c", "$defs": {"a/b c": {"const": None}}}, None, 1),
+        ({"$ref": "#name", "$defs": {"x": {"$anchor": "name", "type": "null"}}}, None, 1),
+        ({"$id": "https://a.example/s", "$ref": "t", "$defs": {"x": {"$id": "t", "type": "null"}}}, None, 1),
+        ({"$schema": DRAFT7, "$ref": "#/properties/a", "properties": {"a": {"type": "null"}}}, None, 1),
+        ({"$schema": DRAFT7, "$ref": "#/definitions/a", "definitions": {"a": {"maximum": 5}}, "maximum": 1}, 3, 6),
+        ({"properties": {"$ref": {"type": "null"}, "pattern": {"type": "null"}}}, {"$ref": None}, {"pattern": 1}),
+    ],
+)
+def test_schemas_as_servers_write_them(schema, good, bad):
+    assert Schema(schema).problem(good) is None
+    assert Schema(schema).problem(bad)
+
+
+@pytest.mark.parametrize(
+    ("schema", "cause"),
+    [
+        ({"$ref": "http://127.0.0.1:1/schema"}, "nothing is ever fetched"),
+        ({"$ref": "file:///schema.json"}, "nothing is ever fetched"),
+        ({"$ref": "#/$defs/gone"}, "not inside"),
+        ({"$schema": "https://example.com/dialect"}, "not supported"),
+        ({"properties": {"a": {"type": "text"}}}, "#/properties/a/type"),
+        ({"properties": {"a": "string"}}, "#/properties/a is not a schema"),
+        ({"required": "a"}, "list of names"),
+    ],
+)
+def test_an_unusable_schema_says_why(schema, cause):
+    with pytest.raises(SchemaError, match=cause):
+        Schema(schema)
+
+
+def test_a_schema_cannot_run_for_ever():
+    with pytest.raises(SchemaError, match="itself"):
+        Schema({"$ref": "#"}).problem(1)
+    levels = {str(n): {"allOf": [{"$ref": f"#/$defs/{n + 1}"}] * 2} for n in range(40)}
+    with pytest.raises(SchemaError, match="takes more than"):
+        Schema({"$ref": "#/$defs/0", "$defs": {**levels, "40": {}}}).problem(1)
+
+
+def test_a_problem_names_the_field_and_not_the_value():
+    schema = Schema({"properties": {"users": {"items": {"properties": {"pin": {"type": "integer"}}}}}})
+    assert schema.problem({"users": [{}, {"pin": "hunter2"}]}) == "users[1].pin: the value is not of type 'integer'"
