@@ -1,0 +1,34 @@
+"""The checks: one module for each page of the specification, imported in the order in which they run and are listed."""
+
+from importlib import import_module
+
+PAGES = {
+    "lifecycle": "Lifecycle",
+    "discovery": "Discovery",
+    "versioning": "Versioning",
+    "ping": "Ping",
+    "tools": "Tools",
+    "resources": "Resources",
+    "prompts": "Prompts",
+    "completion": "Completion",
+    "logging": "Logging",
+    "pagination": "Pagination",
+    "caching": "Caching",
+    "subscriptions": "Subscriptions",
+    "progress": "Progress",
+    "cancellation": "Cancellation",
+    "mrtr": "Multi round-trip requests",
+    "tasks": "Tasks",
+    "base": "Base protocol",
+    "schema": "Schema",
+    "stdio": "stdio",
+    "http": "Streamable HTTP",
+    "sessions": "Streamable HTTP: sessions and resumption",
+    "headers": "Streamable HTTP: request metadata",
+    "sse": "HTTP with SSE",
+    "authorization": "Authorization",
+    "portability": "Portability",
+}
+
+for _page in PAGES:
+    import_module(f".{_page}", __name__)

@@ -1,0 +1,83 @@
+"""schema: the shape of every message, and the JSON Schemas inside them."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from ...optional import need
+from .. import shapes
+from ..probe import Probe
+from ..rules import IMPLIED, MUST, WATCH, check, expect_none, some
+from ..turn import Turn, brief
+
+# What other checks report, with a better reference.
+ELSEWHERE = re.compile(r"result\.(resultType|ttlMs|cacheScope) is|result\.completion\.values has")
+
+
+def result_problems(result: Any, shape: Any, revision: str) -> Iterator[str]:
+    return (text for text in shapes.problems(result, shape, revision, "result") if not ELSEWHERE.match(text))
+
+
+@check("schema.results", MUST, spec="basic#schema", phase=WATCH)
+def results_have_their_shapes(server: Probe) -> None:
+    """Every result has the shape that the revision's schema gives it, down to each content block."""
+
+    def offences() -> Iterator[tuple[str, Turn]]:
+        for turn in server.turns():
+            if turn.result is not None and turn.method not in ("initialize", "server/discover"):
+                kind = turn.method if turn.complete is not None or not server.modern else "input_required"
+                shape = shapes.find(shapes.RESULTS, kind, server.revision) or shapes.RESULT
+                if not server.modern or turn.result.get("resultType") in (None, "complete", "input_required"):
+                    problems = result_problems(turn.result, shape, server.revision)
+                    yield from ((f"{turn.subject}: {text}", turn) for text in problems)
+
+    expect_none(offences(), expected=f"the shapes of {server.revision}")
+
+
+@check("schema.notifications", MUST, spec="basic#schema", phase=WATCH)
+def notifications_have_their_shapes(server: Probe) -> None:
+    """Every notification and request that the revision defines has the shape that its schema gives it."""
+    known = [(each, shapes.find(shapes.CALLS, each.method, server.revision)) for each in server.heard()]
+    expect_none(
+        (
+            (f"{each.method}: {text}", each.turn)
+            for each, shape in some((pair for pair in known if pair[1]), "the server sent no notification or request")
+            for text in shapes.problems(each.message, shape, server.revision, "message")
+        ),
+        expected=f"the shapes of {server.revision}",
+    )
+
+
+@check("schema.valid", IMPLIED, then={"2025-11-25": MUST}, spec="basic#schema-validation")
+def schemas_are_valid(server: Probe) -> None:
+    """A tool's schemas are valid in the dialect that they declare, or else in JSON Schema 2020-12. Before 2025-11-25,
+    which set that default, draft 7 will do too."""
+    jsonschema = need("jsonschema", "checking schemas")
+    defaults = [jsonschema.Draft202012Validator] + [jsonschema.Draft7Validator] * (server.revision < "2025-11-25")
+
+    def problem(schema: dict[str, Any], dialect: Any) -> str | None:
+        try:
+            # No format is checked: `pattern`s are ECMAScript, which Python cannot judge.
+            error = jsonschema.exceptions.best_match(dialect(dialect.META_SCHEMA).iter_errors(schema))
+        except RecursionError:
+            return None
+        return f"/{'/'.join(map(str, error.absolute_path))} is {brief(error.instance, 40)}" if error else None
+
+    def verdicts() -> Iterator[tuple[str | None, Turn]]:
+        for tool, page in server.tour.listed("tools/list"):
+            for name in ("inputSchema", "outputSchema"):
+                schema = tool.get(name)
+                if isinstance(schema, dict):
+                    declared = isinstance(schema.get("$schema"), str)
+                    try:
+                        dialects = [jsonschema.validators.validator_for(schema, None)] if declared else defaults
+                    except ValueError:
+                        continue
+                    if dialects[0]:  # else it is a dialect that we do not know
+                        found = [problem(schema, dialect) for dialect in dialects]
+                        yield f"{brief(tool['name'])}: {name}{found[0]}" if all(found) else None, page
+
+    found = some(verdicts(), "no tool has a schema in a known dialect")
+    expect_none(((text, page) for text, page in found if text), expected="a valid JSON Schema")

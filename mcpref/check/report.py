@@ -1,0 +1,157 @@
+"""Findings, the verdict on them, and the baseline of those that are known.
+
+Nothing in a finding is secret: it was masked when it was made. Its text may be hostile, so each format escapes it.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from ..errors import ConfigError
+from ..hub.documents import read_text
+
+VERSION = 1  # of the JSON report, and of the baseline
+STATUSES = ("fail", "error", "warn", "pass", "skip")
+CONNECT = "connect"  # the id of the finding that a server could not be checked at all
+Key = tuple[str, str, str]  # server, revision and id
+
+
+@dataclass(frozen=True)
+class Finding:
+    """What one check found in one revision of one server.
+
+    `status` is pass, fail, warn, skip or error. `level` is MUST, SHOULD, IMPLIED, ADVICE or CASE. `spec` is a link,
+    `exchange` the wire as `{"direction", "text"}` lines, and `rerun` the command that repeats this check alone.
+    `known` is true if a baseline has it.
+    """
+
+    id: str
+    status: str
+    level: str
+    revision: str
+    spec: str
+    message: str
+    requirement: str
+    expected: str
+    actual: str
+    server: str
+    exchange: tuple[Mapping[str, str], ...]
+    rerun: str
+    seconds: float
+    known: bool = False
+
+
+@dataclass(frozen=True)
+class CheckedServer:
+    """A server that was checked: what it is called here, what it calls itself, and the revisions that it speaks."""
+
+    name: str
+    transport: str
+    implementation: str
+    speaks: tuple[str, ...]
+    checked: tuple[str, ...]
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Report:
+    """The findings of a run. With `strict`, warnings fail it. `stale` has the baseline's entries that now pass."""
+
+    servers: tuple[CheckedServer, ...]
+    findings: tuple[Finding, ...]
+    strict: bool = False
+    stale: tuple[Mapping[str, str], ...] = ()
+
+    @property
+    def failures(self) -> list[Finding]:
+        """The findings that fail the run."""
+        failing = STATUSES[: 3 if self.strict else 2]
+        return [each for each in self.findings if each.status in failing and not each.known]
+
+    @property
+    def ok(self) -> bool:
+        """Whether nothing failed, and something was checked on every server."""
+        judged = {each.server for each in self.findings if each.status != "skip"}
+        return bool(judged) and not self.failures and all(server.name in judged for server in self.servers)
+
+    @property
+    def counts(self) -> dict[str, int]:
+        """How many findings have each status."""
+        counts = Counter(each.status for each in self.findings)
+        return {status: counts[status] for status in STATUSES}
+
+    @property
+    def tally(self) -> str:
+        """The counts in words, such as "1 fail, 40 pass"."""
+        return ", ".join(f"{count} {status}" for status, count in self.counts.items() if count) or "no check applies"
+
+    @property
+    def verdict(self) -> str:
+        """The outcome in one line."""
+        known = sum(each.known for each in self.findings)
+        word = "Passed" if self.ok else "Failed" if self.failures else "Failed, as nothing was checked on a server"
+        return f"{word}: {self.tally}" + (f" ({known} in the baseline)" if known else "")
+
+    def render(self, format: str = "text") -> str:
+        """The report as "text", "json", "junit" or "html"."""
+        from . import formats
+
+        if format not in formats.FORMATS:
+            raise ConfigError(f"the format must be one of {', '.join(formats.FORMATS)}, not {format!r}")
+        return formats.FORMATS[format](self)
+
+    def write_baseline(self, path: str | os.PathLike[str]) -> None:
+        """Save the failures, errors and warnings as known. A server that could not be reached is never known."""
+        known = {_key(self, each): each.status for each in self.findings if _lasting(each)}
+        entries = [dict(zip(("server", "revision", "id", "status"), (*key, known[key]))) for key in sorted(known)]
+        lines = ",".join(f"\n    {json.dumps(entry)}" for entry in entries)
+        target = Path(path)
+        draft = target.with_name(f".{target.name}.{os.getpid()}")
+        try:
+            draft.write_text(f'{{\n  "version": {VERSION},\n  "known": [{lines}\n  ]\n}}\n', encoding="utf-8")
+            os.replace(draft, target)
+        except OSError as error:
+            if draft.exists():
+                draft.unlink()
+            raise ConfigError(f"{target}: cannot be written: {error.strerror}") from None
+
+
+def read_baseline(path: str | os.PathLike[str]) -> dict[Key, str]:
+    try:
+        document = json.loads(read_text(Path(path)))
+        if document["version"] != VERSION:
+            raise ConfigError(
+                f"{os.fspath(path)}: is a baseline of version {document['version']!r}; this mcpref reads {VERSION}"
+            )
+        entries: Iterable[Any] = document["known"]
+        return {(each.get("server", ""), each["revision"], each["id"]): each.get("status", "fail") for each in entries}
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error)
+        raise ConfigError(f"{os.fspath(path)}: is not a baseline ({cause}); write one with --write-baseline") from None
+
+
+def against(report: Report, baseline: Mapping[Key, str]) -> Report:
+    """The report with the baseline's findings marked. A known warning does not excuse a failure of the same check."""
+    findings, stale = [], []
+    for each in report.findings:
+        keys = [key for key in (_key(report, each), (each.server, each.revision, each.id)) if key in baseline]
+        was = baseline[keys[0]] if keys else None
+        findings.append(replace(each, known=_lasting(each) and was is not None and each.status in (was, "warn")))
+        if was and each.status == "pass":
+            stale.append({"server": each.server, "revision": each.revision, "id": each.id})
+    return replace(report, findings=tuple(findings), stale=tuple(stale))
+
+
+def _lasting(finding: Finding) -> bool:
+    return finding.status in STATUSES[:3] and finding.id != CONNECT
+
+
+def _key(report: Report, finding: Finding) -> Key:
+    """A lone server goes unnamed, so that its baseline outlives a change of port or path."""
+    return (finding.server if len(report.servers) > 1 else "", finding.revision, finding.id)

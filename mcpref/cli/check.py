@@ -1,0 +1,97 @@
+"""`mcpref check`. Files and patterns are read first, so that a mistake in them costs no run."""
+
+from __future__ import annotations
+
+from ..check import formats
+from ..check.report import Report, against, read_baseline
+from ..check.rules import Check
+from ..check.runner import Plan, Run, unusable, words_for
+from ..errors import ConfigError
+from ..wire.revisions import REVISIONS
+from . import output, servers
+from .output import Paint
+from .parser import Args, Parser
+
+
+def check(cli: Parser) -> int:
+    cli.add_server("any", revisions=(*REVISIONS, "all"))
+    add = cli.add_argument_group("what to check").add_argument
+    add("--call-read-only", action="store_true", help="call the tools that are marked read-only (default: call none)")
+    add("--cases", metavar="FILE", help="make the calls, reads and prompts in this YAML file")
+    add("--only", action="append", default=[], metavar="GLOB", help="run only these checks, such as 'http.*'")
+    add("--skip", action="append", default=[], metavar="GLOB", help="leave these checks out")
+    add("--list", action="store_true", help="list the checks, and contact no server")
+    add = cli.add_argument_group("the verdict").add_argument
+    add("--strict", action="store_true", help="fail on warnings too")
+    add("--baseline", metavar="FILE", help="fail only on findings that this file does not have")
+    add("--write-baseline", metavar="FILE", help="save this run's findings as the known ones")
+    add("-v", "--verbose", action="store_true", help="also show passes, skips and the wire")
+    args = cli.parse(formats=tuple(formats.FORMATS))
+
+    plan = Plan(args.call_read_only, args.cases, args.only, args.skip)
+    if args.list:
+        return _list(cli, args, plan.checks)
+    if args.baseline and args.write_baseline:
+        cli.error("give --baseline or --write-baseline, not both")
+    known = read_baseline(args.baseline) if args.baseline else {}
+    reports = [_check(args, server, plan) for server in servers.every(args)]
+    output.status()
+    report = Report(
+        sum((each.servers for each in reports), ()), sum((each.findings for each in reports), ()), args.strict
+    )
+    try:
+        if args.write_baseline:
+            report.write_baseline(args.write_baseline)
+            known = read_baseline(args.write_baseline)
+            output.note(f"wrote {len(known)} known findings to {args.write_baseline}")
+    finally:  # a baseline that cannot be written does not cost the report
+        report = against(report, known)
+        if args.format == "text":
+            for line in formats.lines(report, verbose=args.verbose):
+                output.say(*(Paint(*piece) for piece in line))
+        else:
+            output.say_content(report.render(args.format))
+    return 0 if report.ok else 1
+
+
+def _check(args: Args, server: servers.Server, plan: Plan) -> Report:
+    named = [server.name, *(["-c", args.config] if args.config else [])] if server.name else None
+    try:
+        options = server.options
+        pinned = options.pop("protocol_version", None)
+        run = Run(
+            server.target,
+            plan,
+            name=server.name,
+            revision=args.revision or pinned,
+            auth=server.auth(),
+            trace=args.tracer,
+            **options,
+        )
+    except ConfigError as error:
+        if servers.named(args):
+            raise
+        return unusable(server.label, error, named or [])  # one bad entry does not stop the others
+    if named:  # what the config file says need not be said again
+        run.words, run.command = named + words_for(args.transport, args.headers, args.env, args.timeout), []
+    run.on_progress, run.hides = output.status, server.hides
+    return run.report()
+
+
+def _list(cli: Parser, args: Args, checks: list[Check]) -> int:
+    if args.revision in REVISIONS:
+        checks = [each for each in checks if args.revision in each.levels]
+    if args.format == "json":
+        rows = [
+            {"id": each.id, "requirement": each.requirement, "levels": each.levels, "transports": each.over}
+            for each in checks
+        ]
+        output.say_json({"version": 1, "checks": rows})
+    elif args.format == "text":
+        level = [
+            each.levels.get(args.revision or "") or "/".join(dict.fromkeys(each.levels.values())) for each in checks
+        ]
+        output.table(((each.id, word, each.requirement) for each, word in zip(checks, level)), clip=True)
+    else:
+        cli.error("--list has the formats text and json")
+    return 0
