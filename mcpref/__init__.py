@@ -6,7 +6,7 @@ The hub and the recorder are loaded on first use, so the core works with their f
 from __future__ import annotations
 
 import importlib
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from .client.client import Client, connect
 from .client.events import Event
@@ -43,16 +43,39 @@ from .wire.content import (
 )
 from .wire.listings import Icon, Prompt, PromptArgument, Resource, ResourceTemplate, ServerInfo, Tool
 
+if TYPE_CHECKING:
+    from .hub import (
+        Descriptor,
+        Discovery,
+        Hub,
+        HubEvent,
+        Identity,
+        Policy,
+        Registry,
+        ServerConfig,
+        ServerView,
+        ToolView,
+        load_config,
+        load_mcp_tools_http,
+        load_mcp_tools_stdio,
+    )
+    from .teach import Recorder
+
 __all__ = [
     "Audio",
     "AuthRequired",
     "Client",
     "Completion",
     "ConfigError",
+    "Descriptor",
+    "Discovery",
     "Embedded",
     "Error",
     "Event",
+    "Hub",
+    "HubEvent",
     "Icon",
+    "Identity",
     "IdentityMissing",
     "Image",
     "InvalidArguments",
@@ -60,35 +83,42 @@ __all__ = [
     "Link",
     "NotConnected",
     "NotFound",
+    "Policy",
     "Progress",
     "Prompt",
     "PromptArgument",
     "PromptMessage",
     "PromptResult",
     "ProtocolError",
+    "Recorder",
+    "Registry",
     "RemoteError",
     "Resource",
     "ResourceResult",
     "ResourceTemplate",
     "SchemaError",
+    "ServerConfig",
     "ServerInfo",
+    "ServerView",
     "Text",
     "Timeout",
     "Tool",
     "ToolError",
     "ToolResult",
+    "ToolView",
     "TransportError",
     "Unknown",
     "__version__",
     "connect",
+    "load_config",
+    "load_mcp_tools_http",
+    "load_mcp_tools_stdio",
 ]
 
 
 def __getattr__(name: str) -> Any:
     if name in ("auth", "check", "mock"):
         return importlib.import_module(f".{name}", __name__)
-    if name[0].isupper() or name.startswith("load_"):
-        module = importlib.import_module(".teach" if name == "Recorder" else ".hub", __name__)
-        if name in module.__all__:
-            return getattr(module, name)
+    if name in __all__:
+        return getattr(importlib.import_module(".teach" if name == "Recorder" else ".hub", __name__), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -120,12 +120,14 @@ class ServerLink:
 
     def subscribe(self, uri: str, meta: Message, deadline: Deadline) -> None:
         # Noted first, so that a reconnect at any moment from now on restores it.
-        new, self._subscriptions[uri] = uri not in self._subscriptions, meta
+        before, self._subscriptions[uri] = self._subscriptions.get(uri), meta
         try:
             self.run(lambda dialect: dialect.subscribe(uri, meta, deadline), deadline, repeatable=True)
         except BaseException:
-            if new:
+            if before is None:
                 self._subscriptions.pop(uri, None)
+            else:
+                self._subscriptions[uri] = before
             raise
 
     def unsubscribe(self, uri: str, meta: Message, deadline: Deadline) -> None:

@@ -49,6 +49,10 @@ class Tools:
         self._known, self._known_at = known, changes
         return [tool for tool in tools if not known[tool.name].fault]
 
+    def left_out(self) -> dict[str, str]:
+        """The tools that the last listing left out, and why."""
+        return {name: definition.fault for name, definition in self._known.items() if definition.fault}
+
     def call(self, params: Message, validate: str | None, deadline: Deadline, on_progress: OnProgress) -> ToolResult:
         name, arguments, checks = params["name"], params["arguments"], self._checks(validate)
 
@@ -122,8 +126,10 @@ class _Definition:
         self._excerpt = tracer.secrets.excerpt
         self.repeatable = tool.annotations.get("readOnlyHint") is True or tool.annotations.get("idempotentHint") is True
         self.mirrors: headers.Mirrors = {}
-        self.fault = ""  # why the specification has us leave the tool out of the list
+        self.fault = ""  # why the tool is left out of the list
         try:
+            if not isinstance(tool.input_schema, dict):
+                raise SchemaError("its inputSchema is not an object")
             self.mirrors = headers.mirrors(tool.input_schema) if mirrored else {}
         except SchemaError as error:
             self.fault = self._excerpt(error.cause)

@@ -1,6 +1,7 @@
 """What a server says about itself and lists. Each value keeps its wire object in `raw`.
 
 Optional members that are null or of the wrong type count as absent. Only an item without its name is refused.
+Schemas are kept as they came.
 """
 
 from __future__ import annotations
@@ -98,8 +99,6 @@ def server_info(raw: Any) -> ServerInfo:
 def tool(raw: Any) -> Tool:
     _required(raw, "name")
     schema = raw.get("inputSchema") or {"type": "object"}
-    if not isinstance(schema, dict):
-        raise ProtocolError("its inputSchema is not an object")
     annotations = member(raw, "annotations", dict) or {}
     return Tool(*_described(raw), schema, member(raw, "outputSchema", dict) or None, annotations)
 
