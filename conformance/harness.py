@@ -1,10 +1,13 @@
 """What the tests against the mocks share."""
 
+import logging
 import queue
 import time
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
+
+import pytest
 
 import mcpref
 from mcpref.mock import FAULTS, MockServer
@@ -42,6 +45,24 @@ def ways_of(fault, *, both_eras=False):
         legacy = [each for each in revisions if each in LEGACY]
         chosen = revisions[-1:] + (legacy[-1:] if both_eras or transport == "streamable_http" else [])
         yield from (Way(transport, revision) for revision in dict.fromkeys(chosen))
+
+
+TESTED = set()  # the faults that some test has asked for
+
+
+def under(*faults, both_eras=False, over=None):
+    """Run a test for each of these faults, in each of its ways."""
+    TESTED.update(faults)
+    cases = [(fault, way) for fault in faults for way in ways_of(fault, both_eras=both_eras)]
+    return pytest.mark.parametrize("fault, way", [case for case in cases if over in (None, case[1].transport)], ids=str)
+
+
+def echo(client, text="hi", **options):
+    return client.call_tool("echo", {"text": text}, **options).text
+
+
+def warnings(caplog):
+    return [record.getMessage() for record in caplog.records if record.levelno >= logging.WARNING]
 
 
 class Events:

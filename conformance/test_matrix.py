@@ -9,7 +9,7 @@ import pytest
 
 import mcpref
 from conformance import official_schemas
-from conformance.harness import AWKWARD, MODERN, PATIENCE, TOOLS, WAYS, Events, calls, serving
+from conformance.harness import AWKWARD, MODERN, PATIENCE, TOOLS, WAYS, Events, Way, calls, serving
 
 PNG, WAV = b"\x89PNG", b"RIFF"
 
@@ -227,9 +227,19 @@ def test_roots(connect):
         client.call_tool("ask", {"kind": "sampling"})  # there is no handler, so it was not advertised
 
 
+@pytest.mark.parametrize("transport", ["stdio", "streamable_http", "sse"])
+def test_one_target_serves_every_revision(transport):
+    revisions = [way.revision for way in WAYS if way.transport == transport and way.reply == "json"]
+    with serving(Way(transport, None)) as mock:
+        for pinned in [None, *revisions]:
+            with mcpref.connect(mock.target, protocol_version=pinned) as client:
+                assert client.protocol_version == (pinned or revisions[-1])
+                assert client.call_tool("echo", {"text": "hi"}).text == "hi"
+
+
 def test_the_schemas_catch_what_is_wrong(spec_dir):
     tool = {"name": "a", "inputSchema": {"type": "object"}}
     assert official_schemas.problem("2024-11-05", "Tool", tool, closed=True) is None
     assert "title" in official_schemas.problem("2024-11-05", "Tool", {**tool, "title": "A"}, closed=True)
-    with serving(WAYS[4], "no-cache-hints") as mock, mcpref.connect(mock.target):
+    with serving(Way("stdio", MODERN), "no-cache-hints") as mock, mcpref.connect(mock.target):
         assert "not a DiscoverResult" in next(official_schemas.problems(mock))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import contextlib
 import json
 import signal
 import sys
@@ -87,8 +88,9 @@ def _serve_http(mock: MockServer, options: argparse.Namespace) -> int:
     except OSError as error:
         print(f"mcpref mock: cannot listen on port {options.port}: {error.strerror}", file=sys.stderr)
         return 1
-    with mock:
-        signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with mock, contextlib.ExitStack() as undo:
+        with contextlib.suppress(ValueError):  # only the main thread may handle signals
+            undo.callback(signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, signal.default_int_handler))
         print(json.dumps({"url": mock.target}) if options.format == "json" else mock.target, flush=True)
         while True:
             time.sleep(3600)

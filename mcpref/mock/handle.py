@@ -198,4 +198,4 @@ class MockServer:
         return self._running
 
 
-_FOLDER = os.path.abspath(sys.modules[__package__ or ""].__path__[0])
+_FOLDER = os.path.abspath(sys.modules[__name__.rpartition(".")[0]].__path__[0])

@@ -152,11 +152,12 @@ def without(
 
 def _loaded() -> dict[str, _Entry]:
     """Faults are imported when first asked for, so that a clean mock starts without them."""
-    for package in ("faults", "violations"):
+    for name in ("faults", "violations"):
+        package = f"{__name__.rpartition('.')[0]}.{name}"
         try:
-            importlib.import_module(f".{package}", __package__)
+            importlib.import_module(package)
         except ModuleNotFoundError as error:
-            if error.name != f"{__package__}.{package}":
+            if error.name != package:
                 raise
     return _entries
 

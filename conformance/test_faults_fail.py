@@ -1,0 +1,141 @@
+"""Faults that leave a call without an answer: the right error, on time, naming the cause, for that call alone."""
+
+import threading
+import time
+
+import pytest
+
+import mcpref
+from conformance.harness import PATIENCE, calls, connected, echo, under
+
+CRASH = r"(?s)code 3.*the warp core is missing"
+CUT_OFF = {
+    "exit-mid-call": CRASH,
+    "exit-leaving-grandchild": CRASH,
+    "killed-mid-call": "SIGKILL|signal 9",
+    "closes-stdout": "closed its (stdout|output)",
+    "cut-off-reply": "",
+    "cut-off-stream": "",
+    "stream-without-reply": "",
+    "hang-up": "",
+}
+ANSWERED_BADLY = {
+    "http-500": (mcpref.TransportError, "500.*The database is on fire"),
+    "http-502": (mcpref.TransportError, "502.*No healthy upstream"),
+    "empty-reply": (mcpref.Error, "empty|no (reply|body)|without"),
+    "corrupt-gzip": (mcpref.Error, "gzip|compress"),
+    "invalid-json": (mcpref.ProtocolError, "invalid JSON"),
+    "result-not-an-object": (mcpref.ProtocolError, "no result object.*42"),
+    "neither-result-nor-error": (mcpref.ProtocolError, "result"),
+    "unknown-result-type": (mcpref.ProtocolError, "deferred"),
+    "error-without-id": (mcpref.RemoteError, "The disk is full"),
+    "error-as-text": (mcpref.RemoteError, "The disk is full"),
+    "internal-error": (mcpref.RemoteError, "The disk is full.*-32603"),
+}
+
+
+def failure_of(client, kind, words):
+    """The error of a call that must fail long before its deadline."""
+    start = time.monotonic()
+    with pytest.raises(kind, match=words) as failure:
+        echo(client, timeout=100)
+    assert time.monotonic() - start < PATIENCE
+    assert str(failure.value).startswith("mcp[") and "\x1b" not in str(failure.value)
+    return failure.value
+
+
+@under(*CUT_OFF)
+def test_a_cut_off_call_may_have_run_and_is_not_repeated(fault, way):
+    with connected(way, fault) as (client, mock):
+        error = failure_of(client, mcpref.TransportError, CUT_OFF[fault] or None)
+        assert error.maybe_sent and "may have run" in str(error)
+        assert echo(client, "next") == "next"
+    assert [call["params"]["arguments"]["text"] for call in calls(mock)] == ["hi", "next"]
+
+
+@under("cut-off-reply")
+def test_a_cut_off_read_only_call_is_repeated(fault, way):
+    with connected(way, fault) as (client, mock):
+        assert client.call_tool("add", {"a": 1, "b": 2}).structured == {"sum": 3}
+    assert len(calls(mock)) == 2
+
+
+@under("hang-up")
+def test_a_cut_off_call_does_not_disturb_its_neighbour(fault, way):
+    with connected(way) as (client, mock):
+        results = []
+        neighbour = threading.Thread(target=lambda: results.append(client.call_tool("wait", {"seconds": 0.5}).text))
+        neighbour.start()
+        mock.wait_for("tools/call")
+        mock.set_faults([fault])
+        with pytest.raises(mcpref.TransportError):
+            echo(client)
+        neighbour.join()
+    assert results == ["Finished waiting."]
+
+
+@under(*ANSWERED_BADLY)
+def test_a_bad_answer_fails_only_its_call(fault, way):
+    with connected(way, fault) as (client, mock):
+        error = failure_of(client, *ANSWERED_BADLY[fault])
+        assert not fault.startswith("http-") or error.status == int(fault[-3:])
+        assert echo(client, "next") == "next"
+    assert len(mock.pids) <= 1
+
+
+@under("no-answer", "late-answer", "endless-progress", "endless-keep-alives", "trickling-body", both_eras=True)
+def test_no_answer_is_a_timeout_and_the_call_is_cancelled(fault, way):
+    with connected(way, fault) as (client, mock):
+        client.list_tools()
+        start = time.monotonic()
+        with pytest.raises(mcpref.Timeout, match="0.3 s") as failure:
+            echo(client, timeout=0.3, on_progress=lambda progress: None, validate="none")
+        assert 0.29 <= time.monotonic() - start < 10
+        assert failure.value.maybe_sent and isinstance(failure.value, TimeoutError)
+        if fault in ("endless-keep-alives", "trickling-body"):
+            (request,) = [request for request in mock.requests if request.rpc_method == "tools/call"]
+            assert request.gone.wait(PATIENCE), "the response was left open"
+        else:
+            assert mock.wait_for("tools/call", kind="cancelled")
+        assert echo(client, "next") == "next"
+
+
+@under("stops-reading")
+def test_a_child_that_stopped_reading_blocks_neither_a_call_nor_closing(fault, way):
+    with connected(way, fault) as (client, _):
+        client.list_tools()
+        start = time.monotonic()
+        for text in ("x" * 2_000_000, "behind it"):
+            with pytest.raises(mcpref.Timeout):
+                echo(client, text, timeout=0.3)
+    assert time.monotonic() - start < PATIENCE
+
+
+@under("http-429-for-an-hour")
+def test_a_wait_past_the_deadline_is_not_begun(fault, way):
+    with connected(way, fault) as (client, _):
+        error = failure_of(client, mcpref.TransportError, "429.*The quota is spent")
+        assert (error.status, error.retry_after, error.maybe_sent) == (429, 3600, False)
+
+
+@under("sessions-always-expire")
+def test_new_sessions_are_not_tried_for_ever(fault, way):
+    with connected(way, fault) as (client, _):
+        assert not failure_of(client, mcpref.TransportError, "session").maybe_sent
+
+
+@under("wrong-structured-content")
+def test_a_result_that_breaks_its_schema(fault, way):
+    with connected(way, fault) as (client, _):
+        with pytest.raises(mcpref.ProtocolError, match="outputSchema.*sum"):
+            client.call_tool("add", {"a": 1, "b": 2})
+        assert client.call_tool("add", {"a": 1, "b": 2}, validate="in").structured == {"sum": "many"}
+
+
+@under("remote-ref")
+def test_a_remote_ref_is_not_fetched(fault, way):
+    with connected(way, fault) as (client, mock):
+        with pytest.raises(mcpref.SchemaError, match="ref"):
+            echo(client)
+        assert client.call_tool("count").text == "1"
+    assert {request.path for request in mock.requests} == {"/mcp"}

@@ -1,0 +1,145 @@
+"""Faults where the meaning is clear, so the client carries on."""
+
+import json
+import time
+
+import mcpref
+from conformance.harness import AWKWARD, PATIENCE, TOOLS, Events, calls, connected, echo, serving, under, warnings
+
+# A server that does this breaks no rule, or none worth a word.
+QUIET = """
+    blank-lines crlf bom byte-by-byte raw-unicode stderr-flood stderr-invalid-utf8
+    sse-no-charset sse-cr sse-crlf sse-multiline-data sse-comments sse-empty-events sse-terse sse-foreign-events
+    sse-left-open sse-unchunked gzip deflate absolute-endpoint odd-content-type chunked-json
+    empty-cursor empty-first-page extra-fields batched-replies draft-07-schema
+    redirect-307 redirect-308 connection-close post-only sessionless
+""".split()
+TOLERATED = """
+    run-together unterminated-noise pretty-json sse-unfinished-event json-as-text
+    null-optionals null-members float-id no-jsonrpc-member php-json raw-tabs nan-and-infinity stray-replies
+    no-result-type no-cache-hints unknown-notifications progress-after-reply ecmascript-pattern explosive-pattern
+    overlapping-pages accepted-200 accepted-204 get-400 get-404 get-web-page get-no-headers
+""".split()
+WARNED = (
+    "banner stdout-logs string-id duplicate-reply malformed-tool repeated-cursor cursor-cycle cursor-unread".split()
+)
+
+
+def ordinary_use(client):
+    """Twice over, so that a warning could repeat and a damaged stream would show."""
+    for _ in range(2):
+        assert [tool.name for tool in client.list_tools()] == TOOLS
+        assert echo(client, AWKWARD) == AWKWARD
+    seen = []
+    assert client.call_tool("work", {"seconds": 0}, on_progress=seen.append).text == "Finished 3 steps."
+    assert [each.progress for each in seen] == [1, 2, 3]
+    assert json.loads(client.call_tool("add", {"a": 1, "b": 2}).to_json()) == {"sum": 3}
+    assert "readme" in client.read_resource("mock://readme").text
+    assert client.ping() > 0
+
+
+@under(*QUIET, *TOLERATED, *WARNED, "malformed-header-tool")
+def test_ordinary_use_is_unharmed(fault, way, caplog):
+    states = []
+    with connected(way, fault, on_event=states.append) as (client, mock):
+        ordinary_use(client)
+        assert (client.transport, client.protocol_version) == way[:2]
+        assert len(calls(mock)) == 4, "a call was sent twice"
+    assert [event.data["state"] for event in states if event.kind == "mcp.state"] == ["online", "offline"]
+    said = warnings(caplog)
+    assert len(said) == len(set(said)), "a warning was repeated"
+    unseen = fault == "duplicate-reply" and way.transport == "streamable_http"  # its exchange is over by then
+    if fault not in TOLERATED and not unseen:
+        assert bool(said) == (fault not in QUIET), said
+
+
+@under("large-result")
+def test_eight_megabytes(fault, way):
+    with connected(way, fault) as (client, _):
+        assert echo(client) == "hi\n" + "x" * 8_000_000
+
+
+@under("unknown-content")
+def test_unknown_content_is_kept_with_one_warning(fault, way, caplog):
+    with connected(way, fault) as (client, _):
+        for _ in range(2):
+            result = client.call_tool("echo", {"text": "hi"})
+            assert (result.text, result.parts[0].raw["depth"]) == ("hi", 3)
+    assert len(warnings(caplog)) == 1
+
+
+@under("no-content")
+def test_structured_content_alone(fault, way):
+    with connected(way, fault) as (client, _):
+        result = client.call_tool("add", {"a": 1, "b": 2})
+        assert (result.content, result.structured) == ([], {"sum": 3})
+
+
+@under("loose-base64")
+def test_loose_base64(fault, way):
+    with connected(way, fault) as (client, _):
+        image, audio = client.call_tool("show").parts[:2]
+        assert image.data == client.read_resource("mock://pixel").contents[0].data
+        assert len(audio.data) == 48
+
+
+@under("lone-surrogate")
+def test_half_a_character_can_still_be_passed_on(fault, way):
+    with connected(way, fault) as (client, _):
+        assert json.loads(client.call_tool("echo", {"text": "hi"}).to_json().encode()).startswith("hi\ncut ")
+
+
+@under("server-requests")
+def test_a_ping_is_answered_and_an_unknown_request_is_refused(fault, way):
+    with connected(way, fault) as (client, mock):
+        assert echo(client) == "hi"
+        mock.wait_for(None, count=2)
+        replies = {message["id"]: message for message in mock.received if "method" not in message}
+    assert replies[calls(mock)[0]["id"]]["result"] == {}
+    assert replies["strange"]["error"]["code"] == -32601
+
+
+@under("sse-polling", "sse-breaks-resumably")
+def test_a_broken_stream_is_resumed_not_repeated(fault, way):
+    with connected(way, fault) as (client, mock):
+        client.list_tools()
+        seen, start = [], time.monotonic()
+        assert client.call_tool("work", {"seconds": 0}, on_progress=seen.append).text == "Finished 3 steps."
+        assert fault != "sse-polling" or time.monotonic() - start >= 0.2, "retry was not respected"
+    assert ([each.progress for each in seen], len(calls(mock))) == ([1, 2, 3], 1)
+    assert any("last-event-id" in request.headers for request in mock.requests)
+
+
+@under("get-stream-ends")
+def test_the_get_stream_is_opened_again(fault, way):
+    with connected(way, fault, on_event=(events := Events())) as (_, mock):
+        mock.wait_for("GET", kind="http", count=2)
+        mock.notify("notifications/prompts/list_changed")
+        assert events.next("mcp.list_changed").data == {"list": "prompts"}
+
+
+@under("idle-close")
+def test_a_connection_that_the_server_closed_is_not_used(fault, way):
+    with connected(way, fault) as (client, _):
+        for expected in "123":
+            assert client.call_tool("count").text == expected
+            time.sleep(0.1)  # idleness is the point
+
+
+@under("http-429", "http-429-date", "session-expires", "session-expires-400")
+def test_a_refused_call_is_sent_again_and_runs_once(fault, way):
+    with connected(way, fault) as (client, mock):
+        start = time.monotonic()
+        assert client.call_tool("count").text == "1"
+        assert fault != "http-429" or time.monotonic() - start >= 1, "Retry-After was not respected"
+    if fault.startswith("session"):
+        assert mock.wait_for("initialize", count=2)
+
+
+@under("delete-hangs")
+def test_closing_does_not_wait_on_the_server(fault, way):
+    with serving(way, fault) as mock:
+        client, start = mcpref.connect(mock.target, timeout=100), time.monotonic()
+        client.close()
+        assert time.monotonic() - start < PATIENCE
+        assert mock.wait_for("DELETE", kind="http")
