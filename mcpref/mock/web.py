@@ -34,6 +34,7 @@ class Request:
         self.server, self.origin, self.method, self.headers, self.body = server, origin, method, headers, body
         self.path, _, query = target.partition("?")
         self.query = dict(parse_qsl(query, keep_blank_values=True))
+        self.spellings: list[str] = []  # the header names as they were sent
         self.message = parse(body)
         self.gone = Signal()  # the client hung up, or the mock stopped, before the response was complete
 
@@ -131,10 +132,12 @@ class Listener:
             return None
         method, target, _ = line.decode("latin-1").split()
         headers: dict[str, str] = {}
+        spellings = []
         for _ in range(_HEADER_LIMIT):
             name, colon, value = incoming.readline(_LINE_LIMIT).decode("latin-1").partition(":")
             if not colon:
                 break
+            spellings.append(name)
             name, value = name.lower(), value.strip(" \t\r\n")
             headers[name] = f"{headers[name]}, {value}" if name in headers else value
         else:
@@ -145,9 +148,12 @@ class Listener:
                 body += _exactly(incoming, size, _BODY_LIMIT - len(body))
                 incoming.readline(_LINE_LIMIT)
             incoming.readline(_LINE_LIMIT)
-            return Request(self._server, self.origin, method, target, headers, bytes(body))
-        data = _exactly(incoming, int(headers.get("content-length", 0)), _BODY_LIMIT)
-        return Request(self._server, self.origin, method, target, headers, data)
+            data = bytes(body)
+        else:
+            data = _exactly(incoming, int(headers.get("content-length", 0)), _BODY_LIMIT)
+        request = Request(self._server, self.origin, method, target, headers, data)
+        request.spellings = spellings
+        return request
 
     def _start(self, connection: socket.socket, request: Request, served: threading.Event) -> None:
         def serve() -> None:
