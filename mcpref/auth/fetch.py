@@ -2,7 +2,7 @@
 
 - They use the MCP connection's `verify`, `cert`, `proxies` and trace, and none of its headers.
 - A redirect is followed only within one origin.
-- Trouble that may pass (no connection, 429, 5xx) is a plain TransportError, so that nobody drops a login over it. It
+- Trouble that may pass (no connection, 429, 5xx) is AuthUnavailable, so that nobody drops a login over it. It
   has no `status` and is never `maybe_sent`: those speak of the MCP request, which did not run.
 """
 
@@ -15,7 +15,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ..deadline import Deadline
-from ..errors import ConfigError, Error, TransportError
+from ..errors import AuthUnavailable, ConfigError, Error, TransportError
 from ..masking import Secrets, mask_url
 from ..trace import Tracer
 from ..transports.exchange import Exchange, Web
@@ -80,8 +80,8 @@ class Fetcher:
         def run() -> None:
             try:
                 exchange.open(method, web.url, headers, body, timeout=until.left())
-                is_wanted = method == "POST" or exchange.status == 200 and exchange.content_type != "text/event-stream"
-                outcome.append(exchange.read() if is_wanted else b"")
+                is_document = exchange.status == 200 and exchange.content_type != "text/event-stream"
+                outcome.append(_read(exchange) if method == "POST" or is_document else b"")
             except Exception as error:
                 outcome.append(error)
             finally:
@@ -102,10 +102,10 @@ class Fetcher:
             result = b""  # sites send what they do not know to their home page
         if isinstance(result, Exception):
             is_passing = isinstance(result, Error) and not isinstance(result, ConfigError)
-            raise TransportError(f"{where}: {result}") if is_passing else result
+            raise AuthUnavailable(f"{where}: {result}") if is_passing else result
         answer = self._answer(exchange.status, result)
         if answer.status >= 500 or answer.status in (408, 429):
-            raise TransportError(f"{where}: {answer.problem}")
+            raise AuthUnavailable(f"{where}: {answer.problem}")
         return answer
 
     def _answer(self, status: int, data: bytes) -> Answer:
@@ -117,6 +117,15 @@ class Fetcher:
         # Never the rest of the body, which may hold tokens that are not known yet.
         words = [body[name] for name in ("error", "error_description") if isinstance(body.get(name), str)]
         return Answer(status, body, self.tracer.secrets.excerpt(": ".join([f"HTTP {status}", *words])))
+
+
+def _read(exchange: Exchange) -> bytes:
+    data = bytearray()
+    for chunk in exchange.chunks():
+        data += chunk
+        if len(data) > SIZE_LIMIT:
+            raise TransportError(f"the answer is larger than {SIZE_LIMIT >> 20} MiB")
+    return bytes(data)
 
 
 def shown(value: object) -> str:

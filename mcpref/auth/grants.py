@@ -14,7 +14,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from urllib.parse import parse_qs, quote, urlencode
 
-from ..errors import AuthRequired
+from ..errors import AuthRequired, Error
 from .discovery import Provider
 from .fetch import Fetcher, shown
 from .settings import Settings
@@ -53,9 +53,9 @@ def consent(provider: Provider, login: Login, redirect_uri: str, visit: Callable
         "prompt": "consent" if "offline_access" in login.scope.split() else "",  # OpenID ignores that scope otherwise
     }
     endpoint = provider.endpoint("authorization_endpoint")
-    landed = visit(endpoint + ("&" if "?" in endpoint else "?") + _encoded(query))
+    landed = _ask(visit, endpoint + ("&" if "?" in endpoint else "?") + _encoded(query), "asking for consent")
 
-    answer = parse_qs(str(landed).strip().partition("#")[0].partition("?")[2], keep_blank_values=True)
+    answer = parse_qs(landed.strip().partition("#")[0].partition("?")[2], keep_blank_values=True)
     if answer.get("state") != [state]:
         raise AuthRequired("the redirect does not carry this login's `state`; it must be the whole, latest address")
     promised = provider.metadata.get("authorization_response_iss_parameter_supported") is True
@@ -87,7 +87,9 @@ def redeem(fetch: Fetcher, login: Login, settings: Settings, grant: dict[str, st
     secret = (settings.client_secret if configured else login.client_secret) or ""
     if configured and (assertion := settings.client_assertion):
         form["client_assertion_type"] = JWT_ASSERTION
-        form["client_assertion"] = assertion(login.issuer) if callable(assertion) else assertion
+        form["client_assertion"] = (
+            _ask(assertion, login.issuer, "client_assertion") if callable(assertion) else assertion
+        )
     elif login.auth_method == "client_secret_post":
         form["client_secret"] = secret
     elif login.auth_method == "client_secret_basic":
@@ -114,6 +116,19 @@ def redeem(fetch: Fetcher, login: Login, settings: Settings, grant: dict[str, st
         refresh_token=str(rotated) if is_token(rotated) else login.refresh_token,
         expires_at=began + int(lifetime) if lifetime.isdecimal() and len(lifetime) < 12 and int(lifetime) else None,
     )
+
+
+def _ask(callback: Callable[[str], str], argument: str, what: str) -> str:
+    """Run the user's code. Its failure must not pass for a broken connection, which would be tried again."""
+    try:
+        answer = callback(argument)
+    except Error:
+        raise
+    except Exception as error:
+        raise AuthRequired(f"{what} failed: {type(error).__name__} {shown(str(error))}") from error
+    if not isinstance(answer, str):
+        raise AuthRequired(f"{what} gave {type(answer).__name__}, not a string")
+    return answer
 
 
 def _refused(login: Login, what: str, error: str, problem: str) -> Refused:

@@ -4,15 +4,18 @@
     refused with 403   take a newer token from the store, else authorize for the old and the new scopes together
 
 - The store is the only memory of tokens. So another process's login, refresh or logout takes effect at once.
-- Requests that are refused together share one authorization, or its failure.
+- Requests that are refused together share one authorization.
+- A user who was asked in vain is not asked for the same again, however often the client reconnects, until a login.
 - The store's lock is held across a refresh, which is its purpose, but never while a user makes up their mind.
 """
 
 from __future__ import annotations
 
+import atexit
 import shlex
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -28,6 +31,9 @@ from .settings import Settings
 from .store import FileStore, Login, MemoryStore, holding
 
 CONSENT_TIMEOUT = 300.0
+EXIT_GRACE = 5.0
+
+_refreshing: set[threading.Event] = set()
 
 
 class UserAgent(NamedTuple):
@@ -46,7 +52,7 @@ class Keeper:
         self._key = urls.canonical(url) + (f" as {settings.client_id}" if settings.for_machine else "")
         self._can_authorize = bool(agent or settings.for_machine)
         self._authorizing = threading.Lock()
-        self.failure: Error | None = None  # of the latest authorization that failed
+        self._in_vain: dict[str, str] = {}  # by step-up scope, or "": why the user's consent led nowhere
 
     def require_https(self) -> None:
         if not urls.is_secure(self._url):
@@ -67,15 +73,12 @@ class Keeper:
         return True
 
     def renew(
-        self, fetch: Fetcher, refused: str, challenge: dict[str, str], step_up: bool, earlier: Error | None
+        self, fetch: Fetcher, refused: str, challenge: dict[str, str], *, step_up: bool, may_refresh: bool
     ) -> tuple[Login, bool]:
-        """A login with another token than `refused`, and whether it comes from a new authorization.
-
-        `earlier` is what `failure` was when the refused request left.
-        """
+        """A login with another token than `refused`, and whether it comes from a new authorization."""
         self.require_https()
         login = self.stored()
-        if login and login.refresh_token and not (step_up and login.access_token == refused):
+        if may_refresh and login and login.refresh_token and not (step_up and login.access_token == refused):
             try:
                 login = self.refresh(fetch, refused, challenge)
             except grants.Refused as refusal:
@@ -100,13 +103,14 @@ class Keeper:
             login = self.stored()
             if login and login.access_token not in ("", refused):
                 return login, False
-            if self.failure and self.failure is not earlier:
-                raise AuthRequired(self.failure.cause)
-            try:
-                return self.authorize(fetch, challenge, more, self._agent), True
-            except AuthRequired as error:
-                self.failure = error
-                raise
+            if more in self._in_vain:
+                raise AuthRequired(f"{self._in_vain[more]}; the user is not asked again until login() is called")
+            return self.authorize(fetch, challenge, more, self._agent), True
+
+    def give_up(self, cause: str) -> None:
+        """The server refuses what a new authorization gave, so another would not help."""
+        if not self._settings.for_machine:
+            self._in_vain[""] = cause
 
     def refresh(self, fetch: Fetcher, stale: str, challenge: dict[str, str] | None) -> Login | None:
         """The stored login, refreshed unless someone else has already replaced the token `stale`."""
@@ -119,15 +123,16 @@ class Keeper:
                 return replace(login, access_token="", refresh_token="")
             self._store._put(self._key, login)  # a store that cannot be written fails now, with nothing spent
             fetch.tracer.note("refreshing the OAuth token")
-            try:
-                login = grants.refresh(fetch, login, self._settings)
-            except grants.Refused as refusal:
-                if refusal.client_unknown and login.registered_uri:
-                    login = replace(login, registered_uri="")
-                elif refusal.error != "invalid_grant":
-                    raise  # a setting may be wrong and the token still good, so it stays
-                login = replace(login, access_token="", refresh_token="")
-            self._store._put(self._key, login)
+            with _delaying_exit():
+                try:
+                    login = grants.refresh(fetch, login, self._settings)
+                except grants.Refused as refusal:
+                    if refusal.client_unknown and login.registered_uri:
+                        login = replace(login, registered_uri="")
+                    elif refusal.error != "invalid_grant":
+                        raise  # a setting may be wrong and the token still good, so it stays
+                    login = replace(login, access_token="", refresh_token="")
+                self._store._put(self._key, login)
             return login
 
     def authorize(
@@ -151,26 +156,28 @@ class Keeper:
             last = replace(last, registered_uri="")
         fetch.tracer.note(f"authorizing at {provider.issuer}" + (f" for {scope}" if scope else ""))
         if settings.for_machine or agent is None:
-            login = replace(identify(fetch, provider, settings, "", last), scope=scope)
+            login = identify(fetch, provider, settings, "", scope, last)
             login = grants.client_credentials(fetch, login, settings)
         else:
             grants.require_pkce(provider)
-            login = replace(identify(fetch, provider, settings, agent.redirect_uri, last), scope=scope)
+            login = identify(fetch, provider, settings, agent.redirect_uri, scope, last)
             try:
                 login = grants.redeem(fetch, login, settings, grants.consent(provider, login, *agent))
-            except grants.Refused as refusal:
+            except Error as error:
                 was_stored = last and last.registered_uri and last.client_id == login.client_id
-                if refusal.client_unknown and was_stored:
+                if isinstance(error, grants.Refused) and error.client_unknown and was_stored:
                     return self.authorize(fetch, challenge, more, agent, afresh=True)
+                self._in_vain[more or ""] = error.cause
                 raise
         with self._store._locked(self._key, Deadline(CONSENT_TIMEOUT)):  # not given up: the user has done their part
             self._store._put(self._key, login)
+        if afresh:
+            self._in_vain.clear()
         return login
 
     def _discover(self, fetch: Fetcher, challenge: dict[str, str] | None, last: Login | None) -> Provider:
-        return discover(
-            fetch, self._url, challenge, pinned=self._settings.issuer, previous=last and last.issuer or None
-        )
+        previous = last.issuer if last else None
+        return discover(fetch, self._url, challenge, pinned=self._settings.issuer, previous=previous)
 
     def _scope(self, provider: Provider, challenge: dict[str, str], more: str | None, last: Login | None) -> str:
         """The `scope` setting, else the challenge's, else the resource metadata's; with what was asked for before."""
@@ -182,3 +189,22 @@ class Keeper:
 
     def _command(self, scope: str = "") -> str:
         return printable(shlex.join(["mcpref", "login", self._name, *([f"--scope={union(scope)}"] if scope else [])]))
+
+
+@contextmanager
+def _delaying_exit() -> Iterator[None]:
+    """Refreshes run on daemon threads, and an exit between spending a token and storing the next ends the login."""
+    done = threading.Event()
+    _refreshing.add(done)
+    try:
+        yield
+    finally:
+        _refreshing.discard(done)
+        done.set()
+
+
+@atexit.register
+def _await_refreshes() -> None:
+    deadline = Deadline(EXIT_GRACE)
+    for done in list(_refreshing):
+        done.wait(deadline.left())

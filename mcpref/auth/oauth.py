@@ -14,6 +14,7 @@ from contextlib import suppress
 from typing import Any
 from urllib.parse import urlsplit
 
+from ..client.client import Client
 from ..errors import AuthRequired, ConfigError, Error, RemoteError
 from ..masking import Secrets, mask_url
 from ..optional import need
@@ -101,7 +102,7 @@ class OAuth:
                 login = self._keeper.refresh(fetch, login.access_token, None)
         if login and login.access_token:
             request.headers["Authorization"] = f"Bearer {login.access_token}"
-        request.register_hook("response", functools.partial(self._on_response, web, aborted, self._keeper.failure))
+        request.register_hook("response", functools.partial(self._on_response, web, aborted))
         return request
 
     def login(
@@ -158,12 +159,14 @@ class OAuth:
         """By origin, since redirects and the SSE transport's endpoint lead to other paths."""
         return urls.origin(request.url) == urls.origin(self._as_sent)
 
-    def _on_response(self, web: Any, aborted: Any, earlier: Error | None, response: Any, **send: Any) -> Any:
+    def _on_response(self, web: Any, aborted: Any, response: Any, **send: Any) -> Any:
         renewals, is_new = 0, False
         while response.status_code in (401, 403) and self._is_ours(response.request):
             header, status = response.headers.get("WWW-Authenticate"), response.status_code
             challenge = bearer(header)
             if status == 403 and challenge.get("error") != "insufficient_scope":
+                break
+            if response.request.method == "DELETE":  # closing a session is no reason to bother the user
                 break
             response.close()
             request = response.request.copy()
@@ -174,10 +177,17 @@ class OAuth:
             try:
                 if renewals == RENEWALS or (is_new and status == 401):
                     reason = tracer.secrets.excerpt(challenge.get("error_description") or challenge.get("error", ""))
-                    raise AuthRequired(f"HTTP {status}: the server refuses even a new token: {reason}".rstrip(": "))
-                login, is_new = self._keeper.renew(fetch, refused, challenge, status == 403, earlier)
+                    cause = f"HTTP {status}: the server refuses even a new token: {reason}".rstrip(": ")
+                    if is_new and status == 401:
+                        self._keeper.give_up(cause)
+                    raise AuthRequired(cause)
+                may_refresh = renewals < RENEWALS - 1  # the last try is a new authorization
+                login, is_new = self._keeper.renew(
+                    fetch, refused, challenge, step_up=status == 403, may_refresh=may_refresh
+                )
             except AuthRequired as error:
-                raise AuthRequired(tracer.secrets.mask(error.cause), status=status, challenge=header) from None
+                cause = tracer.secrets.mask(error.cause)
+                raise AuthRequired(cause, status=status, challenge=header) from error.__cause__
             renewals += 1
             request.headers["Authorization"] = f"Bearer {login.access_token}"
             response = response.connection.send(request, **send)
@@ -185,8 +195,6 @@ class OAuth:
 
     def _provoke_challenge(self, options: Mapping[str, Any]) -> dict[str, str] | None:
         """What the server says to a client that has no token. Some let it in as far as listing the tools."""
-        from ..client import Client
-
         try:
             with Client(self._url, **{"name": self._name, "reconnect": False, **options}) as client:
                 client.connect()

@@ -19,10 +19,12 @@ from .store import Login, is_token
 METHODS = (*SECRET_METHODS, "none")
 
 
-def identify(fetch: Fetcher, provider: Provider, settings: Settings, redirect_uri: str, last: Login | None) -> Login:
+def identify(
+    fetch: Fetcher, provider: Provider, settings: Settings, redirect_uri: str, scope: str, last: Login | None
+) -> Login:
     """A login that has its client, and no tokens yet."""
     resource = provider.resource if settings.send_resource else ""
-    login = Login(provider.issuer, provider.endpoint("token_endpoint"), resource=resource)
+    login = Login(provider.issuer, provider.endpoint("token_endpoint"), resource=resource, scope=scope)
     if settings.client_id:
         if last and last.client_id == settings.client_id and last.issuer != provider.issuer and not settings.issuer:
             raise AuthRequired(
@@ -33,16 +35,19 @@ def identify(fetch: Fetcher, provider: Provider, settings: Settings, redirect_ur
         return replace(login, client_id=settings.client_id, auth_method=method)
     if settings.client_metadata_url and provider.metadata.get("client_id_metadata_document_supported") is True:
         return replace(login, client_id=settings.client_metadata_url)
-    if last and last.issuer == provider.issuer and last.registered_uri == redirect_uri:
+    # Some providers hold a client to the scopes that it registered with.
+    if last and (last.issuer, last.registered_uri, last.scope) == (provider.issuer, redirect_uri, scope):
         client = last.client_id, last.client_secret, last.auth_method
     else:
-        client = _register(fetch, provider, settings, redirect_uri)
+        client = _register(fetch, provider, settings, redirect_uri, scope)
     return replace(
         login, client_id=client[0], client_secret=client[1], auth_method=client[2], registered_uri=redirect_uri
     )
 
 
-def _register(fetch: Fetcher, provider: Provider, settings: Settings, redirect_uri: str) -> tuple[str, str, str]:
+def _register(
+    fetch: Fetcher, provider: Provider, settings: Settings, redirect_uri: str, scope: str
+) -> tuple[str, str, str]:
     cure = "register a client with the provider, and give it as --client-id or as `client_id` in the oauth settings"
     if not provider.metadata.get("registration_endpoint"):
         raise AuthRequired(f"{provider.issuer} offers no dynamic registration; {cure}")
@@ -57,6 +62,7 @@ def _register(fetch: Fetcher, provider: Provider, settings: Settings, redirect_u
             "grant_types": ["authorization_code", "refresh_token"],
             "response_types": ["code"],
             "token_endpoint_auth_method": _method(provider, settings, not public),
+            **({"scope": scope} if scope else {}),
         },
     )
     client_id, secret = answer.body.get("client_id"), answer.body.get("client_secret") or ""
@@ -74,4 +80,7 @@ def _method(provider: Provider, settings: Settings, has_secret: bool) -> str:
         return settings.token_endpoint_auth_method
     if not has_secret:
         return "none"
-    return next((each for each in METHODS if each in provider.supported("token_endpoint_auth_methods")), METHODS[0])
+    # A pre-registered client most likely has the default. Where we may choose, the form is safer: providers disagree
+    # on whether Basic needs a client_id in the form too.
+    order = METHODS if settings.client_id else ("client_secret_post", *METHODS)
+    return next((each for each in order if each in provider.supported("token_endpoint_auth_methods")), METHODS[0])

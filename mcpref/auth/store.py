@@ -22,7 +22,7 @@ from pathlib import Path
 from typing import Any
 
 from ..deadline import Deadline
-from ..errors import ConfigError, TransportError
+from ..errors import AuthUnavailable, ConfigError
 
 VERSION = 1
 SIZE_LIMIT = 16 * 2**20
@@ -108,7 +108,7 @@ class FileStore:
             with self._explained("lock"):
                 while not _try_lock(descriptor):
                     if deadline.expired:
-                        raise TransportError(f"another thread or process still holds the token store {self.path}")
+                        raise AuthUnavailable(f"another thread or process still holds the token store {self.path}")
                     time.sleep(0.01)
             yield
         finally:
@@ -163,7 +163,7 @@ class FileStore:
 def holding(lock: threading.Lock, deadline: Deadline) -> Iterator[None]:
     while not lock.acquire(timeout=0.05):
         if deadline.expired:
-            raise TransportError("another thread is still renewing this login")
+            raise AuthUnavailable("another thread is still renewing this login")
     try:
         yield
     finally:

@@ -43,7 +43,7 @@ def covers(resource: str, url: str) -> bool:
 
 def is_plain(url: object) -> bool:
     """Whether this is an HTTP URL, without a fragment, that every program reads alike."""
-    return isinstance(url, str) and bool(PLAIN.fullmatch(url) and origin(url))
+    return isinstance(url, str) and bool(len(url) <= 4096 and PLAIN.fullmatch(url) and origin(url))
 
 
 def is_loopback(url: str) -> bool:

@@ -55,10 +55,13 @@ def _open(url: str) -> None:
 def _paste(url: str) -> str:
     output.note("Open this URL in a browser on any machine:")
     output.note(url)
-    output.note("You will end on a page that does not load. Paste its address here: ", end="")
-    for line in sys.stdin:
-        if line.strip():
-            return line
+    output.note("You will end on a page that does not load. Paste its address here:")
+    prompt = "> " if sys.stdin.isatty() and sys.stdout.isatty() else ""
+    if prompt:
+        with suppress(ImportError):
+            import readline  # noqa: F401 (without it, a terminal cuts a long address at 1 or 4 KiB)
+    with suppress(EOFError):
+        return next(line for line in iter(lambda: input(prompt), None) if line.strip())
     raise AuthRequired("no address was pasted")
 
 

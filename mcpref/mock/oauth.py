@@ -32,6 +32,7 @@ class _Client(NamedTuple):
     secret: str | None
     method: str | None = None  # None: any that suits the secret
     redirect_uris: list[str] | None = None  # None: any on loopback
+    scope: str | None = None  # None: any
 
 
 class _Grant(NamedTuple):
@@ -149,7 +150,7 @@ class AuthorizationServer:
         _require(asked.get("application_type") == "native", "invalid_redirect_uri", "loopback is for native clients")
         _require(method in self._methods, "invalid_client_metadata", "unsupported token_endpoint_auth_method")
         client_id, secret = f"client-{secrets.token_hex(4)}", None if method == "none" else _new("secret")
-        self._clients[client_id] = _Client(secret, method, uris)
+        self._clients[client_id] = _Client(secret, method, uris, str(asked.get("scope", BASE_SCOPE)))
         issued = {"client_secret": secret, "client_secret_expires_at": 0} if secret else {}
         return Response.json(201, {**asked, "client_id": client_id, "token_endpoint_auth_method": method, **issued})
 
@@ -164,7 +165,7 @@ class AuthorizationServer:
             challenge = query.get("code_challenge", "")
             _require(challenge and query.get("code_challenge_method") == "S256", "invalid_request", "S256 is required")
             answer = {"code": _new("code")}
-            scope, resource = self._scope(query), _target(request, query)
+            scope, resource = self._scope(client, query), _target(request, query)
             self._codes[answer["code"]] = _Grant(client_id, scope, resource, time.monotonic() + 600, uri, challenge)
         except _Refusal as refusal:
             answer = dict(zip(("error", "error_description"), refusal.args))
@@ -179,7 +180,7 @@ class AuthorizationServer:
         resource = _target(request, form)
         if kind == "client_credentials":
             _require(self._client(client_id).secret, "unauthorized_client", "a public client needs a user")
-            scope = self._scope(form)
+            scope = self._scope(self._client(client_id), form)
         elif kind == "refresh_token":
             scope = _spend(self._refresh, form.get("refresh_token"), client_id, resource).scope
         else:
@@ -220,9 +221,10 @@ class AuthorizationServer:
         _require(client_id in self._clients or client_id.startswith("https://"), "invalid_client", "unknown client")
         return self._clients.get(client_id, _Client(None))
 
-    def _scope(self, parameters: dict[str, str]) -> str:
+    def _scope(self, client: _Client, parameters: dict[str, str]) -> str:
         scope = parameters.get("scope", BASE_SCOPE)
         _require(set(scope.split()) <= {BASE_SCOPE, *self._tool_scopes.values()}, "invalid_scope", "unknown scope")
+        _require(set(scope.split()) <= set((client.scope or scope).split()), "invalid_scope", "not registered for it")
         return scope
 
 
