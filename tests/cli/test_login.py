@@ -1,0 +1,127 @@
+import json
+import re
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+import mcpref
+from tests.auth.site import Site, approve, browse
+
+
+@pytest.fixture
+def site(monkeypatch):
+    monkeypatch.setattr("webbrowser.open", browse)
+    site = Site(clients={"app": None, "robot": "hunter2"}, tool_scopes={"echo": "write"})
+    yield site
+    site.mock.stop()
+
+
+def configure(site, **entry):
+    Path("servers.json").write_text(json.dumps({"mcpServers": {"notes": {"url": site.url, **entry}}}))
+    return "-c", "servers.json"
+
+
+def test_each_refusal_names_the_command_that_cures_it(site, run):
+    code, _, err = run("tools", site.url)
+    assert code == 1 and f"run `mcpref login {site.url}`" in err
+    code, out, err = run("login", site.url)
+    assert (code, out) == (0, f"Logged in to {site.url}.\n") and f"{site.issuer}/authorize?" in err
+    code, _, err = run("call", site.url, "echo", "text=hi")
+    assert code == 1 and f"run `mcpref login {site.url} --scope=write`" in err
+    assert run("login", site.url, "--scope=write").code == 0
+    assert run("call", site.url, "echo", "text=hi")[:2] == (0, "hi\n")
+    assert run("logout", site.url)[:2] == (0, f"Logged out of {site.url}.\n")
+    assert run("logout", site.url)[:2] == (0, f"There was no login for {site.url}.\n")
+    assert run("tools", site.url).code == 1
+
+
+def test_no_browser_takes_the_pasted_redirect(run):
+    mock = [sys.executable, "-m", "mcpref", "mock", "--transport", "streamable_http", "--oauth"]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    pipes["cwd"] = Path(mcpref.__file__).parents[1]  # where it need not be installed
+    with subprocess.Popen(mock, **pipes) as server:
+        try:
+            url = server.stdout.readline().strip()
+            with subprocess.Popen([*mock[:3], "login", url, "--no-browser", "--format", "json"], **pipes) as login:
+                visit = next(line for line in login.stderr if line.startswith("http"))
+                out, _ = login.communicate(f"\n  {approve(visit.strip())} \n", timeout=60)
+            assert (login.returncode, json.loads(out)) == (0, {"server": url, "logged_in": True})
+            assert run("tools", url).code == 0
+        finally:
+            server.terminate()
+
+
+def test_a_terminal_takes_a_long_paste(site):
+    pytest.importorskip("readline")
+    from tests.cli.terminal import Terminal  # which skips where there is no terminal
+
+    with Terminal("login", site.url, "--no-browser") as terminal:
+        terminal.expect("> ")
+        address = approve(re.search(r"http\S+/authorize\S+", terminal.screen)[0])
+        terminal.type(address.replace("?", f"?padding={'x' * 5000}&") + "\n")
+        terminal.expect("Logged in")
+
+
+@pytest.mark.parametrize(("pasted", "message"), [("", "no address was pasted"), ("abc123\n", "whole, latest address")])
+def test_a_wrong_paste_is_explained(site, run, pasted, message):
+    code, _, err = run("login", site.url, "--no-browser", stdin=pasted)
+    assert code == 1 and message in err
+
+
+def test_a_client_id_from_the_command_line_lasts_through_refreshes(site, run):
+    assert run("login", site.url, "--client-id", "app").code == 0
+    site.provider.expire_tokens()
+    assert run("tools", site.url).code == 0
+    assert [form["client_id"] for form in site.forms()] == ["app", "app"]
+
+
+def test_a_machine_in_the_config_needs_no_login(site, run, monkeypatch):
+    monkeypatch.setenv("ROBOT", "hunter2")
+    config = configure(site, oauth={"grant": "client_credentials", "client_id": "robot", "client_secret": "${ROBOT}"})
+    assert run("call", "notes", "echo", "text=hi", *config)[:2] == (0, "hi\n")
+    assert run("login", "notes", *config).code == 0
+    removed = json.loads(run("logout", "notes", "--format", "json", *config).out)
+    assert removed == {"server": "notes", "logged_in": False, "removed": True}
+
+
+@pytest.mark.parametrize(
+    ("entry", "message"),
+    [
+        ({"oauth": False}, "would not be used"),
+        ({"headers": {"Authorization": "Bearer x"}}, "would not be used"),
+        ({"oauth": {"isuer": "x"}}, "'isuer' is not a setting"),
+    ],
+)
+def test_a_login_that_cannot_work_is_wrong_usage(site, run, entry, message):
+    code, _, err = run("login", "notes", *configure(site, **entry))
+    assert code == 2 and message in err and not site.mock.requests
+
+
+def test_a_stdio_server_has_no_login(run):
+    code, _, err = run("login", "demo")
+    assert code == 2 and "--env" in err
+
+
+def test_the_hub_comes_online_after_a_login(site, run):
+    config = configure(site, oauth={"client_id": "app"})
+    with mcpref.Hub.from_file("servers.json") as hub:
+        view = hub.registry.get_server("notes")
+        assert (view.state, view.oauth_bindings) == ("auth_pending", 0)
+        assert run("login", "notes", *config).code == 0
+        for _ in range(600):
+            if hub.registry.get_server("notes").state == "online" and hub.tools():
+                break
+            time.sleep(0.05)
+        view = hub.registry.get_server("notes")
+        assert (view.state, view.oauth_bindings) == ("online", 1)
+        assert "notes_echo" in [tool.name for tool in hub.tools()]
+
+
+def test_check_uses_the_stored_login(site, run):
+    assert run("login", site.url, "--scope", "write").code == 0
+    code, out, err = run("check", site.url, "--revision", "2026-07-28")
+    assert code == 0, out + err
+    assert "server/discover" in [message.get("method") for message in site.mock.received]
