@@ -237,7 +237,7 @@ class Probe:
 
         if self.http:
             link.wait(done, self.target.timeout)
-        elif not link.wait(done, self.target.grace):
+        elif not link.wait(done, self.target.grace / 10):
             fence = self.send(self.message(self.harmless))
             link.wait(lambda: done() or fence.reply or fence.ended, self.target.timeout)
             link.wait(done, self.target.grace)

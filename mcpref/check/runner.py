@@ -74,7 +74,7 @@ class Plan:
     def __post_init__(self) -> None:
         everything = [*CHECKS.values(), *(load_cases(self.cases) if self.cases is not None else ())]
         only, skip = (_matching(everything, patterns) for patterns in (self.only, self.skip))
-        self.checks = [each for each in everything if (not self.only or each.id in only) and each.id not in skip]
+        self.checks = [each for each in everything if (not only or each.id in only) and each.id not in skip]
 
 
 def _matching(checks: list[Check], patterns: Sequence[str]) -> set[str]:
@@ -188,7 +188,7 @@ class Run:
         revision = self.revision if self.revision in REVISIONS else MODERN
         assert revision
         yield self._finding(OPENS, revision, loss, loss.turns, 0)
-        if any(turn.status == 401 or "mcpref login" in turn.trouble for turn in loss.turns):
+        if any(turn.status in (401, 403) or "mcpref login" in turn.trouble for turn in loss.turns):
             yield from self._check(revision, [each for each in self.plan.checks if each.id.startswith("auth.")])
 
     def _check(self, revision: str, checks: list[Check]) -> list[Finding]:
@@ -196,7 +196,7 @@ class Run:
         server.survey, server.tour = self.survey, Tour(server, self.plan.call_read_only, self.hides)
         checks = [each for each in checks if revision in each.levels and server.transport in each.over]
         findings = {}
-        toured = False
+        toured = all(each.phase != WATCH for each in checks)  # nobody would look
         try:
             for number, check in enumerate(sorted(checks, key=lambda each: each.phase), 1):
                 self.on_progress(f"{self.name}: {revision} [{number}/{len(checks)}] {check.id}")
@@ -204,7 +204,7 @@ class Run:
                 first = len(server.turns())
                 outcome = None
                 try:
-                    if check.phase == WATCH and not toured:
+                    if check.phase != ASK and not toured:
                         toured = True
                         server.tour.take()
                         server.disconnect()  # which takes in the last words

@@ -80,7 +80,7 @@ def speaks_utf_8(server: Probe) -> None:
     expect_none(((f"the answer to {turn.subject} is not", turn) for turn in wrong), expected="UTF-8")
 
 
-@check("jsonrpc.same-id", MUST, spec="basic#responses", phase=DISTURB)
+@check("jsonrpc.same-id", MUST, spec="basic#responses")
 def echoes_any_id(server: Probe) -> None:
     """A response has the id of its request, be that a string, a string of digits, zero or a large integer."""
     server.fence()

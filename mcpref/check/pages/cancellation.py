@@ -30,7 +30,7 @@ def ignores_invalid_cancellations(server: Probe) -> None:
         expect(turn.reply is None or turn.status >= 400, expected="no response", actual=turn)
 
 
-@check("cancellation.no-response", SHOULD, spec=f"{PAGE}#behavior-requirements", phase=DISTURB)
+@check("cancellation.no-response", SHOULD, spec=f"{PAGE}#behavior-requirements")
 def does_not_answer_a_cancelled_call(server: Probe) -> None:
     """A cancelled request gets no response. (A server may ignore the cancellation of what it cannot stop, so this is
     never more than a warning.)"""

@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
+from typing import Any
 
 from ...wire import revisions
+from .. import shapes
 from ..probe import Probe, answered
 from ..rules import expect, skip
 from ..tour import LISTS, items, names
@@ -14,6 +17,12 @@ _LABEL = r"[A-Za-z](?:[A-Za-z0-9-]*[A-Za-z0-9])?"
 META_KEY = re.compile(rf"(?:{_LABEL}(?:\.{_LABEL})*/)?(?:[A-Za-z0-9](?:[A-Za-z0-9._-]*[A-Za-z0-9])?)?")
 URI_REFERENCE = re.compile(r"(?:[A-Za-z0-9._~:/?#\[\]@!$&'()*+,;=-]|%[0-9A-Fa-f]{2})*")
 FOREIGN_ORIGIN = {"Origin": "https://untrusted.example"}
+# What other checks report, with a better reference.
+ELSEWHERE = re.compile(r"result\.(resultType|ttlMs|cacheScope) is|result\.completion\.values has")
+
+
+def result_problems(result: Any, shape: Any, revision: str) -> Iterator[str]:
+    return (text for text in shapes.problems(result, shape, revision, "result") if not ELSEWHERE.match(text))
 
 
 def expect_error(server: Probe, turn: Turn, code: int, *, status: int | None = None) -> None:

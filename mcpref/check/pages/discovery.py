@@ -7,7 +7,7 @@ from .. import shapes
 from ..probe import Probe
 from ..rules import MODERN, MUST, check, expect, expect_none
 from ..turn import brief
-from .schema import result_problems
+from .common import result_problems
 
 
 @check("discover.result", MUST, since=MODERN, spec="server/discover#response")

@@ -16,7 +16,7 @@ MESSAGE, PAGE = "notifications/message", "server/utilities/logging"
 NO_LOGS = "the server sent no log message"
 
 
-@check("logging.set-level", IMPLIED, until=LEGACY, spec=f"{PAGE}#setting-log-level", phase=DISTURB)
+@check("logging.set-level", IMPLIED, until=LEGACY, spec=f"{PAGE}#setting-log-level")
 def takes_a_level(server: Probe) -> None:
     """A server that declares `logging` accepts `logging/setLevel`."""
     server.needs("logging")

@@ -8,7 +8,7 @@ from typing import Any
 
 from ...wire.jsonrpc import INVALID_PARAMS, METHOD_NOT_FOUND, Message
 from ..probe import Probe, answered
-from ..rules import DISTURB, IMPLIED, LEGACY, MODERN, MUST, SHOULD, WATCH, check, expect, expect_none, skip, some
+from ..rules import IMPLIED, LEGACY, MODERN, MUST, SHOULD, WATCH, check, expect, expect_none, skip, some
 from ..tour import NO_SUCH, blocks, names
 from ..turn import Turn, brief, dig, objects
 from .common import (
@@ -83,7 +83,7 @@ def says_not_found(server: Probe) -> None:
     expect_error(server, turn, INVALID_PARAMS if server.modern else -32002)
 
 
-@check("resources.subscribe", IMPLIED, until=LEGACY, spec="server/resources#subscriptions", phase=DISTURB)
+@check("resources.subscribe", IMPLIED, until=LEGACY, spec="server/resources#subscriptions")
 def takes_subscriptions(server: Probe) -> None:
     """A server that declares `resources.subscribe` lets a client subscribe to a listed resource, and unsubscribe."""
     server.needs("resources", "subscribe")

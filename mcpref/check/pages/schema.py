@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -11,13 +10,7 @@ from .. import shapes
 from ..probe import Probe
 from ..rules import IMPLIED, MUST, WATCH, check, expect_none, some
 from ..turn import Turn, brief
-
-# What other checks report, with a better reference.
-ELSEWHERE = re.compile(r"result\.(resultType|ttlMs|cacheScope) is|result\.completion\.values has")
-
-
-def result_problems(result: Any, shape: Any, revision: str) -> Iterator[str]:
-    return (text for text in shapes.problems(result, shape, revision, "result") if not ELSEWHERE.match(text))
+from .common import result_problems
 
 
 @check("schema.results", MUST, spec="basic#schema", phase=WATCH)

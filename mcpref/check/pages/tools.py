@@ -14,7 +14,7 @@ from ...wire.headers import mirrors
 from ...wire.jsonrpc import member
 from ...wire.schema import Schema
 from ..probe import Probe, answered
-from ..rules import DISTURB, IMPLIED, MODERN, MUST, SHOULD, WATCH, check, expect, expect_none, skip, some
+from ..rules import IMPLIED, MODERN, MUST, SHOULD, WATCH, check, expect, expect_none, skip, some
 from ..tour import NO_CALLS, NO_SUCH, blocks, names
 from ..turn import Turn, brief, dig
 from .common import declares_what_it_lists, lists_alike_on_every_connection, lists_what_it_declares
@@ -121,7 +121,7 @@ def refuses_an_unknown_tool(server: Probe) -> None:
     expect(turn.error, expected="a JSON-RPC error, such as -32602", actual=turn)
 
 
-@check("tools.validates-input", MUST, spec="server/tools#security-considerations", phase=DISTURB)
+@check("tools.validates-input", MUST, spec="server/tools#security-considerations")
 def validates_input(server: Probe) -> None:
     """A call that lacks a required argument is refused, by an error or by a result with `isError`."""
 

@@ -1,0 +1,95 @@
+"""Every check passes on a mock that obeys the specification, and is broken by its named fault."""
+
+import functools
+
+import pytest
+
+from mcpref.check import run
+from mcpref.check.rules import CHECKS, MUST
+from mcpref.mock import MockServer
+from mcpref.mock.context import RpcError
+from tests.check.proofs import CASES, LEGACY, MODERN, PROOFS
+
+# Checks that wait for something that never comes, for a tenth to a half of the timeout.
+WAITING = {"stdio.exits": 1, "http.stream-ends": 1, "http.stream-response": 2}
+CLEAN = {
+    "stdio": ({"transport": "stdio"}, {}),
+    "stdio, batches": ({"transport": "stdio"}, {"revision": "2025-03-26", "only": ["jsonrpc"]}),
+    "json": ({"transport": "streamable_http"}, {}),
+    "streams": ({"transport": "streamable_http", "reply": "sse"}, {"revision": "all"}),
+    "modern only": ({"transport": "streamable_http", "revision": MODERN}, {}),
+    "sse": ({"transport": "sse"}, {}),
+    "sse, oldest": ({"transport": "sse", "revision": "2024-11-05"}, {}),
+}
+
+
+@pytest.fixture(scope="module")
+def cases(tmp_path_factory):
+    path = tmp_path_factory.mktemp("cases") / "cases.yaml"
+    path.write_text(CASES)
+    return path
+
+
+def test_no_check_lacks_its_fault():
+    assert list(PROOFS) == list(CHECKS)
+
+
+@pytest.mark.parametrize("name", PROOFS)
+def test_a_check_is_broken_by_its_fault(name, cases):
+    proof = PROOFS[name]
+    with MockServer(transport=proof.transport, faults=[proof.fault], record=False) as mock:
+        options = {"call_read_only": proof.calls, "cases": cases, "timeout": WAITING.get(name, 5)}
+        report = run(mock.target, revision=proof.revision, only=filter(None, [name, proof.beside]), **options)
+    finding = next(each for each in report.findings if each.id == name)
+    assert finding.status == ("fail" if CHECKS[name].levels[proof.revision] == MUST else "warn"), finding
+    assert finding.expected and finding.actual and finding.exchange
+    assert f"--only {proof.beside + ',' if proof.beside else ''}{name}" in finding.rerun
+
+
+def add_what_the_mock_lacks(mock):
+    """Tasks, an extension, and no completions: all lawful."""
+
+    def opening(ctx, result):
+        capabilities = {name: value for name, value in result["capabilities"].items() if name != "completions"}
+        tasks = {"tasks": {"list": {}, "cancel": {}, "requests": {"tools": {"call": {}}}}}
+        result["capabilities"] = {**capabilities, **({"extensions": {"com.example/x": {}}} if ctx.modern else tasks)}
+
+    def methods(ctx):
+        if ctx.method == "tasks/list" and not ctx.params:
+            return {"tasks": []}
+        raise RpcError(-32601 if ctx.method == "completion/complete" else -32602, "No such thing")
+
+    mock._hooks.add("result", opening, "initialize", "server/discover")
+    mock._hooks.add(
+        "incoming", methods, "completion/complete", *(f"tasks/{verb}" for verb in ("list", "get", "result", "cancel"))
+    )
+    return mock
+
+
+@functools.cache
+def clean_findings(setup, cases):
+    if setup == "extras":
+        with add_what_the_mock_lacks(MockServer(transport="streamable_http")) as mock:
+            return run(mock.target, only=["tasks", "completion", "version"]).findings
+    if setup.startswith("oauth"):
+        with MockServer(transport=setup.split()[1], oauth=True) as mock:
+            reports = [run(mock.target, revision=revision) for revision in ("2025-06-18", LEGACY, MODERN)]
+        return [each for report in reports for each in report.findings if each.id != "connect"]
+    mock_options, options = CLEAN[setup]
+    with MockServer(**mock_options, record=False) as mock:
+        unanswerable = ["case.answered"] if mock.revision == "2024-11-05" or options.get("revision") == "all" else []
+        return run(mock.target, call_read_only=True, cases=cases, skip=unanswerable, **options).findings
+
+
+SETUPS = [*CLEAN, "extras", "oauth streamable_http", "oauth sse"]
+
+
+@pytest.mark.parametrize("setup", SETUPS)
+def test_the_clean_mock_breaks_no_check(setup, cases):
+    findings = clean_findings(setup, cases)
+    assert findings and not [each for each in findings if each.status not in ("pass", "skip")]
+
+
+def test_every_check_passes_somewhere(cases):
+    passed = {each.id for setup in SETUPS for each in clean_findings(setup, cases) if each.status == "pass"}
+    assert not CHECKS.keys() - passed
