@@ -98,10 +98,11 @@ class Dialer:
                 self._note(f"{name} failed: {error.cause}")
                 if deadline.expired:
                     break
-        first, *others = failures.values()
-        if others:
-            first.cause = "; ".join(f"as {name}: {error.cause}" for name, error in failures.items())
-        raise first
+        # These statuses only say "not this transport", so another failure tells the caller more.
+        telling = min(failures.values(), key=lambda error: getattr(error, "status", None) in (400, 404, 405))
+        if len(failures) > 1:
+            telling.cause = "; ".join(f"as {name}: {error.cause}" for name, error in failures.items())
+        raise telling
 
     def _probe(self, name: str, deadline: Deadline) -> Dialect:
         connection = self._connect(name, False, deadline)

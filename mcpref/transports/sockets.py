@@ -7,7 +7,9 @@ place that subclasses urllib3, and it works on 1.26 and 2.x.
 from __future__ import annotations
 
 import functools
+import math
 import threading
+import time
 from typing import Any
 
 
@@ -21,6 +23,7 @@ current = _Current()
 class _WatchedConnection:
     sock: Any
     _spare: Any = None
+    idle_since = math.inf
 
     def _new_conn(self: Any) -> Any:
         sock = super()._new_conn()  # type: ignore[misc]
@@ -52,9 +55,19 @@ class _WatchedConnection:
 
 
 class _WatchedPool:
+    def _get_conn(self: Any, timeout: float | None = None) -> Any:
+        connection = super()._get_conn(timeout)  # type: ignore[misc]
+        # Node and uvicorn hang up after 5 idle seconds. A request that crosses with that would count as maybe sent.
+        if time.monotonic() - connection.idle_since > 4:
+            connection.close()
+            return self._new_conn()
+        return connection
+
     def _put_conn(self: Any, connection: Any) -> None:
-        if connection is not None and current.exchange is not None:
-            current.exchange.release(connection.sock)
+        if connection is not None:
+            connection.idle_since = time.monotonic()
+            if current.exchange is not None:
+                current.exchange.release(connection.sock)
         super()._put_conn(connection)  # type: ignore[misc]
 
 

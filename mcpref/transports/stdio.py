@@ -18,6 +18,8 @@ from ..wire.lines import too_large
 from .base import Done, Receiver, Transport, Withdraw
 from .process import Child
 
+_OUR_NOTIFICATIONS = ("notifications/initialized", "notifications/cancelled")
+
 
 class Stdio(Transport):
     name = "stdio"
@@ -100,8 +102,8 @@ class Stdio(Transport):
             return []
         self._noise = line[:8192]
         self._tracer.warn("ignoring what the server wrote to stdout that is not JSON-RPC", line)
-        # A banner with no newline runs into the next message. Only a response is taken: a log may quote our requests.
+        # A banner with no newline runs into the next message. But it may be a log that quotes one of ours.
         with suppress(ProtocolError):
             messages = jsonrpc.decode(line[max(0, line.find(b'{"')) :], self._limits.nesting)
-            return list(filter(jsonrpc.is_response, messages))
+            return [m for m in messages if not jsonrpc.is_request(m) and m.get("method") not in _OUR_NOTIFICATIONS]
         return []
