@@ -7,7 +7,6 @@ used fails only its own server, by coming back with `error` set.
 from __future__ import annotations
 
 import dataclasses
-import logging
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -15,13 +14,12 @@ from typing import Any
 
 from ..errors import ConfigError
 from ..masking import printable
+from ..trace import log
 from . import values
 from .documents import MAX_SIZE, read_document
 from .server_config import ServerConfig
 from .spellings import LAUNCH_KEYS, dig, read_entry
 from .variables import Variables
-
-log = logging.getLogger(__package__)
 
 DEFAULT_FILES = ("mcp.json", ".mcp.json", "mcp.yaml")
 WRAPPERS = ("mcpServers", "servers", "mcp_servers", "context_servers", "mcp.servers", "tools.mcp_servers")

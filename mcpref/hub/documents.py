@@ -6,26 +6,26 @@ file, which holds secrets. A number with a point stays text, so that the argumen
 
 from __future__ import annotations
 
+import itertools
 import json
-import logging
 import re
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from .. import optional
 from ..errors import ConfigError
-
-log = logging.getLogger(__package__)
+from ..trace import log
 
 MAX_SIZE = 8 * 1024 * 1024
-_MAX_YAML_VALUES = 200_000  # aliases let a small file stand for billions
+_MAX_YAML_VALUES = 100_000  # each takes a kilobyte to parse, and aliases let a small file stand for billions
 
 _STRING = r'"[^"\\\n]*(?:\\.[^"\\\n]*)*"?'
 _COMMENT = re.compile(rf"({_STRING})|//[^\n]*|/\*.*?(?:\*/|\Z)|[\xa0\u2000-\u200b\u202f\u3000\ufeff]", re.DOTALL)
 _TRAILING_COMMA = re.compile(rf"({_STRING})|,(?=\s*[\]}}])", re.DOTALL)
 _FENCE = re.compile(r"^```\w* *$", re.MULTILINE)
-_LINE_START = re.compile(r"^[ \xa0-]*(?:[\w.-]+[ \xa0]*[:=][ \xa0]*)?", re.MULTILINE)
+_LINE_START = re.compile(r"^[ \xa0-]*(?:\w[\w.-]*[ \xa0]*[:=][ \xa0]*)?", re.MULTILINE)
 _FIRST_LINE = re.compile(r"^[ \t]*([^\s#].*)", re.MULTILINE)
 _TOML_START = re.compile(r"\[\[?[ \t]*\w|[\w.\"'-]+[ \t]*=")
 _YAML_WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
@@ -126,11 +126,19 @@ def _toml(text: str, path: Path) -> Any:
 def _yaml(text: str, path: Path) -> Any:
     """Built from the parser's nodes, because PyYAML's own values turn `no` into False and `0755` into 493."""
     yaml = optional.need("yaml", "reading a YAML file")
-    budget = iter(range(_MAX_YAML_VALUES))
+    parsed, built = itertools.count(), itertools.count()
+
+    def spend(counter: Iterator[int]) -> None:
+        if next(counter) > _MAX_YAML_VALUES:
+            raise _Malformed(None, f"it holds more than {_MAX_YAML_VALUES} values")
+
+    class Loader(yaml.BaseLoader):  # type: ignore[misc, name-defined]
+        def compose_node(self, *where: Any) -> Any:
+            spend(parsed)
+            return super().compose_node(*where)
 
     def plain(node: Any) -> Any:
-        if next(budget, None) is None:
-            raise _Malformed(None, f"it holds more than {_MAX_YAML_VALUES} values")
+        spend(built)
         if node.tag.startswith("!"):
             return NotImplemented  # another program's `!secret`: harmless elsewhere, and refused in a server's entry
         if node.id == "scalar":
@@ -148,7 +156,7 @@ def _yaml(text: str, path: Path) -> Any:
         return own
 
     try:
-        documents = [found for found in map(plain, yaml.compose_all(text, yaml.BaseLoader)) if found is not None]
+        documents = [found for found in map(plain, yaml.compose_all(text, Loader)) if found is not None]
     except yaml.MarkedYAMLError as error:
         cure = "; indent with spaces" if "'\\t'" in error.problem else ""
         raise _Malformed(error.problem_mark.line + 1, error.problem + cure) from None

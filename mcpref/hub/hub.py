@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import logging
 import os
-import queue
 import threading
 import time
 from collections.abc import Callable, Iterable, Mapping
@@ -19,6 +18,7 @@ from ..errors import ConfigError, Error, NotConnected, NotFound
 from ..limits import Limits
 from ..masking import printable
 from ..protocol.connection import OnProgress
+from ..trace import log
 from ..wire.content import ToolResult
 from . import results
 from .catalog import NAMINGS, Catalog
@@ -32,9 +32,8 @@ from .policy import read_policy
 from .record import Record
 from .registry import Registry
 from .server_config import READ_ONLY_LEVELS, ServerConfig
+from .threads import at_once
 from .views import ServerView
-
-log = logging.getLogger(__package__)
 
 _CLIENT_OPTIONS = ("trace", "on_elicit", "on_sample", "roots", "limits", "verify", "cert", "proxies")
 
@@ -111,7 +110,7 @@ class Hub:
             for config in configs:
                 self._catalog.reserve(config.name)
         try:
-            _at_once(self._start_one, configs)
+            at_once(self._start_one, configs)
         except BaseException:
             self.close()
             raise
@@ -128,7 +127,7 @@ class Hub:
             self._closed = True
             members, records = list(self._members), list(self._records.values())
             self._members.clear()
-        _at_once(Member.close, members)
+        at_once(Member.close, members)
         for record in records:
             self._went_offline(record)
         self.events._end()
@@ -230,7 +229,7 @@ class Hub:
         except Error as error:
             if config.required or self._strict or self._closed:
                 raise
-            log.warning("%s", printable(f"{error} (going on without it)"))
+            log.warning("%s", printable(f"{error} (going on without it)"), extra={"skipped_server": config.name})
         else:
             _log_attached(record)
 
@@ -343,26 +342,3 @@ def _log_attached(record: Record) -> None:
     counts = f"{len(listing.tools)} tools, {len(listing.resources)} resources, {len(listing.prompts)} prompts"
     name = printable(record.config.name)
     log.info("mcp[%s]: attached over %s (%s): %s", name, record.transport, record.protocol_version, counts)
-
-
-def _at_once(work: Callable[[Any], None], items: list[Any]) -> None:
-    """Do `work` for each item on a thread of its own. The first failure is raised without waiting for the rest."""
-    outcomes: queue.SimpleQueue[BaseException | None] = queue.SimpleQueue()
-
-    def run(item: Any) -> None:
-        try:
-            work(item)
-        except BaseException as error:
-            outcomes.put(error)
-        else:
-            outcomes.put(None)
-
-    for item in items:
-        try:
-            threading.Thread(target=run, args=(item,), name="mcpref-hub", daemon=True).start()
-        except RuntimeError:  # the interpreter is exiting, and starts no more threads
-            run(item)
-    for _ in items:
-        failure = outcomes.get()
-        if failure is not None:
-            raise failure

@@ -45,9 +45,12 @@ def screen(server: str, tools: Sequence[Tool], hides: Callable[[Tool], str | Non
             else:
                 dropped.append(Dropped(server, tool.name, reason))
         except SchemaError as error:
-            error.at(server, f"inputSchema of {tool.name!r}")
-            dropped.append(Dropped(server, tool.name, f"its inputSchema is invalid: {error.cause}", error))
+            dropped.append(invalid(server, tool.name, error))
     return kept, dropped
+
+
+def invalid(server: str, tool: str, error: SchemaError) -> Dropped:
+    return Dropped(server, tool, f"its schema is invalid: {error.cause}", error.at(server, f"inputSchema of {tool!r}"))
 
 
 def describe(

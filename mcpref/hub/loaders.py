@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ from ..client.client import Client
 from ..errors import ConfigError
 from ..masking import Secrets
 from ..protocol.connection import OnProgress
+from ..trace import log
 from ..wire.content import ToolResult
 from ..wire.listings import ServerInfo, Tool
 from . import results
@@ -19,8 +19,6 @@ from .descriptor import Descriptor
 from .identity import Identity, meta_of
 from .listing import screen
 from .policy import Policy
-
-log = logging.getLogger(__package__)
 
 
 @dataclass(frozen=True)

@@ -18,20 +18,29 @@ from typing import Any, TypeVar
 
 from ..client.client import Client
 from ..client.events import Event
-from ..errors import AuthRequired, ConfigError, Error, NotConnected, ProtocolError, RemoteError
+from ..errors import (
+    AuthRequired,
+    ConfigError,
+    Error,
+    NotConnected,
+    ProtocolError,
+    RemoteError,
+    SchemaError,
+    TransportError,
+)
 from ..masking import printable
+from ..trace import log
 from ..wire.content import ToolResult
 from ..wire.jsonrpc import member
 from ..wire.listings import Prompt, Resource, Tool
 from . import results, values
 from .descriptor import Descriptor
 from .identity import Identity
-from .listing import Listing, screen
+from .listing import Listing, invalid, screen
 from .policy import Policy, classify, pause_before_retry
 from .record import Record
 from .subscriptions import Subscriptions
 
-log = logging.getLogger(__package__)
 T = TypeVar("T")
 
 
@@ -88,7 +97,9 @@ class Member:
             resources = self._optional(client.list_resources, policy, record.listing.resources)
             prompts = self._optional(client.list_prompts, policy, record.listing.prompts)
         except Error as error:
-            self._settle(trouble="auth_pending" if isinstance(error, AuthRequired) else "error", reason=error.cause)
+            cut_off = isinstance(error, TransportError) and error.status is None
+            trouble = "auth_pending" if isinstance(error, AuthRequired) else "reconnecting" if cut_off else "error"
+            self._settle(trouble=trouble, reason=error.cause)
             self._refresh_after(1)
             raise
         listing = self._screen(tools, resources, prompts)
@@ -156,8 +167,10 @@ class Member:
     def _screen(self, tools: list[Tool], resources: list[Resource], prompts: list[Prompt]) -> Listing:
         record, config, names = self.record, self.record.config, [tool.name for tool in tools]
         kept, dropped = screen(self.name, tools, lambda tool: config.hides(tool.raw, read_only=record.read_only))
+        left_out = self._client._tools.left_out()  # those that the client does not even list
+        dropped += [invalid(self.name, name, SchemaError(cause)) for name, cause in left_out.items()]
         for each in dropped:
-            level = logging.WARNING if each.error else logging.INFO
+            level = logging.WARNING if each.error and each.remote_name not in left_out else logging.INFO
             record.report(level, f"mcp[{self.name}]: leaving out {each.remote_name!r}: {each.reason}")
         for name in config.tool_policies.keys() - names:
             text = f"mcp[{self.name}]: tool_policies: the server has no tool {name!r}{values.suggestion(name, names)}"

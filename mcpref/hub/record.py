@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import logging
 import threading
 from collections import deque
 from collections.abc import Callable, Mapping
@@ -11,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..errors import Error, NotConnected, ProtocolError, RemoteError, Timeout, TransportError
 from ..masking import Secrets, mask_command, mask_url
+from ..trace import log
 from .listing import Listing
 from .policy import Policy, classify
 from .server_config import ServerConfig
@@ -19,7 +19,6 @@ from .views import Health, Reconnect, Sample, ServerView
 if TYPE_CHECKING:
     from .member import Member
 
-log = logging.getLogger(__package__)
 
 KEPT_SAMPLES = 1000
 KEPT_RECONNECTS = 100

@@ -231,7 +231,7 @@ def test_size_limits_refuse_in_bounded_memory(load, tmp_path):
         assert tracemalloc.get_traced_memory()[1] < 20_000_000
     finally:
         tracemalloc.stop()
-    with pytest.raises(ConfigError, match="more than 200000 values"):
+    with pytest.raises(ConfigError, match="more than 100000 values"):
         load(bomb, "mcp.yaml")
     with pytest.raises(ConfigError, match="limit of 5 bytes"):
         load({"s": ONE}, max_size=5)

@@ -1,0 +1,225 @@
+"""The verbs that look at many servers, or at one over time: ping, status, watch, and tools over all servers.
+
+A server that fails is shown with its cause, once, and never keeps the others from being shown.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import itertools
+import logging
+import queue
+import sys
+import time
+from collections.abc import Iterable
+from typing import Any
+
+from ..client.events import Event
+from ..errors import ConfigError, Error
+from ..hub import Descriptor, Hub, ServerConfig, ServerView
+from ..hub.threads import at_once
+from ..hub.views import Probe, Sample
+from ..trace import log
+from . import output, servers
+from .output import Paint, Piece
+from .parser import Args, Parser, seconds
+
+_COLOURS = {"online": "green", "reconnecting": "yellow", "auth_pending": "yellow", "offline": "red", "error": "red"}
+_SPARKS = 20
+
+
+def ping(cli: Parser) -> int:
+    cli.add_server("any")
+    args = cli.parse()
+    hub = _start(args)
+    probes = _probe(hub)
+    lines = [(view, probes.get(view.name) or Probe(False, 0, view.last_error)) for view in _views(hub)]
+    if args.format == "json":
+        output.say_json([_ping_json(view, probe) for view, probe in lines])
+    else:
+        output.table(_ping_row(view, probe) for view, probe in lines)
+    return int(not all(probe.ok for _, probe in lines))
+
+
+def status(cli: Parser) -> int:
+    cli.add_server("any")
+    cli.add_argument("--watch", action="store_true", help="keep pinging, and show the latencies as they come")
+    cli.add_argument("--interval", type=seconds, default=2, metavar="SECONDS", help="between rounds (default: 2)")
+    cli.add_argument("--count", type=int, metavar="N", help="stop watching after N rounds")
+    args = cli.parse()
+    rounds = _rounds(cli, args.count) if args.watch else [0]
+    hub = _start(args)
+    for number in rounds:
+        time.sleep(args.interval if number else 0)
+        _probe(hub)
+        views = _views(hub)
+        if args.format == "json":
+            output.say_json([dataclasses.asdict(view) for view in views], indent=None if args.watch else 2)
+            continue
+        if args.watch and output.is_screen(sys.stdout):
+            sys.stdout.write("\x1b[H\x1b[2J")
+        elif number:
+            output.say()
+        header = ["SERVER", "STATE", "TRANSPORT", "TOOLS", "RESOURCES", "PROMPTS", "LATENCY", "ERRORS/MIN", "DETAIL"]
+        output.table((_status_row(hub, view, args.watch) for view in views), header=header, clip=args.watch)
+    return 0
+
+
+def watch(cli: Parser) -> int:
+    cli.add_server("one")
+    cli.add_argument("uri", metavar="URI", help="the resource to follow")
+    cli.add_argument("--read", action="store_true", help="read the resource after each change, and show its text")
+    cli.add_argument("--count", type=int, metavar="N", help="stop after N changes")
+    args = cli.parse()
+    rounds, server = _rounds(cli, args.count), servers.one(args)
+    events: queue.Queue[Event] = queue.Queue(10_000)
+    keep_alive = (server.config and server.config.keep_alive) or 30  # else a dead peer would look like a quiet one
+
+    def keep(event: Event) -> None:
+        if not events.full():  # it is full only if nobody reads our output
+            events.put(event)
+
+    client = server.connect(args, on_event=keep, keep_alive=keep_alive)
+    client.subscribe(args.uri)
+    output.note(f"Watching {args.uri}; Ctrl-C stops.")
+    state = "online"
+    for _ in rounds:
+        while (event := events.get()).kind != "mcp.resource_updated":
+            if event.kind == "mcp.state" and event.data["state"] != state:
+                state = event.data["state"]
+                output.note(Paint(state, _COLOURS[state]), f": {event.data['error']}" if event.data["error"] else "")
+        change = {"time": event.time, "server": server.label, "uri": str(event.data.get("uri") or args.uri)}
+        if args.read:
+            try:
+                change["text"] = client.read_resource(str(change["uri"])).text
+            except Error as error:  # the change may have been its removal
+                output.complain(str(error))
+        if args.format == "json":
+            output.say_json(change, indent=None)
+        else:
+            clock = time.strftime("%H:%M:%S  ", time.localtime(event.time))
+            output.say(Paint(clock, "dim"), output.one_line(str(change["uri"])))
+            if "text" in change:
+                output.say(str(change["text"]))
+    return 0
+
+
+def all_tools(args: Args) -> int:
+    hub = _start(args, unnamed="server")
+    tools = hub.tools(args.allow)
+    if args.format == "text":
+        output.table(((Paint(tool.name, "bold"), tool.description) for tool in tools), clip=True)
+        if not tools:
+            output.note("There are no tools.")
+    elif args.format == "prompt":
+        if appendix := tools.to_prompt():
+            output.say(appendix)
+    else:
+        exports = {"openai": tools.to_openai, "anthropic": tools.to_anthropic}
+        output.say_json(exports[args.format]() if args.format in exports else list(map(_tool_json, tools)))
+    down = [view for view in _views(hub) if view.state != "online"]
+    for view in down:
+        output.complain(f"mcp[{view.name}]: {view.state}: {view.last_error}")
+    return int(bool(down))
+
+
+def _start(args: Args, unnamed: str | None = None) -> Hub:
+    """A started hub over the servers that the command line means, which is closed when the verb ends."""
+    configs = [_config(server, server.name or unnamed or server.label) for server in servers.every(args)]
+    hub = Hub(configs, trace=args.tracer)
+    args.cleanup.callback(hub.close)
+
+    def is_not_shown_anyway(record: logging.LogRecord) -> bool:
+        return not hasattr(record, "skipped_server")
+
+    log.addFilter(is_not_shown_anyway)
+    args.cleanup.callback(log.removeFilter, is_not_shown_anyway)
+    return hub.start()
+
+
+def _config(server: servers.Server, name: str) -> ServerConfig:
+    """The server's entry with the command line applied. None is required here: its failure is what is to be shown."""
+    if server.config is not None and server.config.error:
+        return dataclasses.replace(server.config, required=False)
+    target, options = server.target, server.options
+    fields: dict[str, Any] = {"url" if isinstance(target, str) else "command": target, **options, "required": False}
+    if server.config is None:
+        return ServerConfig(name, **fields, auth=server.auth())
+    policy = {key: value for key, value in server.config.policy.items() if key != "timeout_ms"}  # now in `options`
+    try:
+        return dataclasses.replace(server.config, **fields, policy=policy)
+    except ConfigError as error:  # such as --transport sse, for the one server that is a command
+        return dataclasses.replace(server.config, required=False, error=error.cause)
+
+
+def _views(hub: Hub) -> list[ServerView]:
+    page = hub.registry.list_servers()
+    views = page.servers
+    while page.next_page_token:
+        page = hub.registry.list_servers(page_token=page.next_page_token)
+        views += page.servers
+    return views
+
+
+def _probe(hub: Hub) -> dict[str, Probe]:
+    """Ping the servers that are online. The others are being tried already."""
+    probes: dict[str, Probe] = {}
+    online = [view.name for view in _views(hub) if view.state == "online"]
+    at_once(lambda name: probes.setdefault(name, hub.registry.probe(name)), online)
+    return probes
+
+
+def _rounds(cli: Parser, count: int | None) -> Iterable[int]:
+    if count is not None and count < 1:
+        cli.error("--count must be 1 or more")
+    return itertools.count() if count is None else range(count)
+
+
+def _ping_row(view: ServerView, probe: Probe) -> list[Piece]:
+    start: list[Piece] = [Paint(view.name, "bold"), Paint("ok", "green") if probe.ok else Paint("failed", "red")]
+    if not probe.ok:
+        return [*start, probe.error or view.state]
+    counts = f"{view.tool_count} tools, {view.resource_count} resources, {view.prompt_count} prompts"
+    return [*start, view.transport, view.protocol_version or "", _milliseconds(probe.latency), counts]
+
+
+def _ping_json(view: ServerView, probe: Probe) -> dict[str, Any]:
+    keys = ("name", "transport", "protocol_version", "tool_count", "resource_count", "prompt_count")
+    latency = probe.latency if probe.ok else None
+    return {**{key: getattr(view, key) for key in keys}, "ok": probe.ok, "latency": latency, "error": probe.error}
+
+
+def _status_row(hub: Hub, view: ServerView, watching: bool) -> list[Piece]:
+    latency = _milliseconds(view.latency)
+    if watching:
+        latency = f"{latency:>8} {_sparkline(hub.registry.health(view.name, 3600).samples[-_SPARKS:]):<{_SPARKS}}"
+    failing = view.state != "online" or view.errors_per_minute
+    detail = (failing and view.last_error) or view.url or " ".join(view.command or ())
+    counts = map(str, (view.tool_count, view.resource_count, view.prompt_count))
+    state = Paint(view.state, _COLOURS[view.state])
+    return [Paint(view.name, "bold"), state, view.transport, *counts, latency, str(view.errors_per_minute), detail]
+
+
+def _sparkline(samples: list[Sample]) -> str:
+    """Scaled from zero to the slowest, with an x for each failure."""
+    bars = "▁▂▃▄▅▆▇█" if output.is_utf8(sys.stdout) else "_.-=+*%#"
+    slowest = max((each.latency for each in samples if each.ok), default=0) or 1
+    return "".join(bars[round(each.latency / slowest * 7)] if each.ok else "x" for each in samples)
+
+
+def _milliseconds(latency: float | None) -> str:
+    return "-" if latency is None else f"{latency * 1000:.1f} ms"
+
+
+def _tool_json(tool: Descriptor) -> dict[str, Any]:
+    keys = (
+        "name",
+        "export_name",
+        "server",
+        "remote_name",
+        "description",
+        "input_schema",
+        "output_schema",
+        "annotations",
+    )
+    return {key: getattr(tool, key) for key in keys}
