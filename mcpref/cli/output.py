@@ -64,7 +64,9 @@ def say_content(content: str, *, end: str = "\n") -> None:
     """Print a document: exactly and in UTF-8 to a file or a pipe, adding `end` if it lacks it; safely to a terminal."""
     if sys.stdout.isatty():
         return say(printable(content).removesuffix("\n"))
-    sys.stdout.buffer.write((content if content.endswith(end) else content + end).encode("utf-8", "backslashreplace"))
+    data = memoryview((content if content.endswith(end) else content + end).encode("utf-8", "backslashreplace"))
+    while data:  # a write that fails halfway only returns a short count; the next one raises
+        data = data[sys.stdout.buffer.write(data) :]
     sys.stdout.buffer.flush()
 
 

@@ -77,9 +77,7 @@ class Parser(argparse.ArgumentParser):
         """Add the output options and parse. The first of `formats` is the default."""
         add = self.add_argument_group("output").add_argument
         add("--format", choices=formats, default=formats[0], help=f"default: {formats[0]}")
-        add("--trace", action="store_true", help="show every message on stderr")
-        add("--record", metavar="FILE", help="save the trace, for 'mcpref explain'")
-        add("--version", action="version", version=f"mcpref {__version__}")
+        _add_tracing(add)
         if self._command is not None and not self._takes_command:
             self.error("this verb takes no '-- COMMAND'")
         if self._command == []:
@@ -96,6 +94,15 @@ class Parser(argparse.ArgumentParser):
         args.tracer = _tracer(args, append_record)
         output.show_warnings(self.cleanup)
         return args
+
+    def parse_tracing(self) -> tuple[Args, list[str]]:
+        """For a verb with a parser of its own: take only --trace, --record and --version, and return the rest."""
+        parser = argparse.ArgumentParser(self.prog, add_help=False, allow_abbrev=False)
+        _add_tracing(parser.add_argument)
+        args, rest = parser.parse_known_args(self.words, Args())
+        args.cleanup = self.cleanup
+        args.tracer = _tracer(args, append=True)
+        return args, rest
 
     def error(self, message: str) -> NoReturn:
         raise ConfigError(f"{message} (see '{self.prog} --help')")
@@ -135,6 +142,12 @@ def seconds(text: str) -> float:
     except ValueError:
         pass
     raise argparse.ArgumentTypeError(f"expected seconds, above 0 and up to 1000000, not {text!r}")
+
+
+def _add_tracing(add: Callable[..., object]) -> None:
+    add("--trace", action="store_true", help="show every message on stderr")
+    add("--record", metavar="FILE", help="save the trace, for 'mcpref explain'")
+    add("--version", action="version", version=f"mcpref {__version__}")
 
 
 def _cut(words: list[str]) -> tuple[list[str], list[str] | None]:

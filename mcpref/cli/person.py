@@ -79,7 +79,8 @@ class Person:
             signal.setitimer(signal.ITIMER_REAL, seconds)
             yield seconds + _A_DAY
         except _TimeIsUp:
-            raise Timeout(f"no answer within {seconds:g} s", maybe_sent=True).at(self._server, step) from None
+            cause = f"no answer within {seconds:g} s; the call may have run"
+            raise Timeout(cause, maybe_sent=True).at(self._server, step) from None
         finally:
             signal.setitimer(signal.ITIMER_REAL, 0)
             self._over.set()

@@ -5,7 +5,9 @@ from __future__ import annotations
 import os
 import signal
 from contextlib import suppress
+from typing import Any
 
+from ..trace import Tracer
 from .parser import Parser
 
 
@@ -28,4 +30,13 @@ def tap(cli: Parser) -> int:
 def mock(cli: Parser) -> int:
     from ..mock import main
 
-    return main(cli.words)
+    args, rest = cli.parse_tracing()
+    tracer = Tracer(f"mock[{os.getpid()}]", args.tracer)
+
+    def watch(kind: str, entry: Any) -> None:
+        if kind == "http":
+            tracer.http("send", entry.method, entry.origin + entry.path, entry.headers)
+        else:  # directions are the client's, as in every trace
+            tracer.record("message", direction="send" if kind == "received" else "receive", message=entry)
+
+    return main(rest, watch=watch if tracer.on else None)

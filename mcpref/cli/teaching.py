@@ -7,6 +7,7 @@ import re
 import sys
 import textwrap
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from itertools import zip_longest
 from typing import Any
 
@@ -32,7 +33,8 @@ def explain(cli: Parser) -> int:
     records = recording.read(args.file)
     if args.tracer:
         for record in records:
-            args.tracer(record)
+            with suppress(LookupError, TypeError, AttributeError):  # a kind of record that the printer does not know
+                args.tracer(record)
     steps = steps_of(records)
     if args.format == "json":
         output.say_json([vars(step) for step in steps])

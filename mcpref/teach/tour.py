@@ -97,7 +97,7 @@ def _opening(client: Client) -> None:
     "listing",
     "Listing and paging",
     """A server offers tools, resources and prompts, and all are listed alike. A page may end with nextCursor. The
-    client hands that back unread, until a page comes without one. A modern result also says how long it stays fresh.""",
+    client hands that back unread, until a page comes without one. A modern result also says how long it is fresh.""",
     "client/link.py",
     "wire/listings.py",
     page_size=2,
