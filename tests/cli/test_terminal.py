@@ -72,13 +72,8 @@ def test_every_kind_of_field():
         converse(terminal, ("skipped", ""), ("Send", "e"), ("age [20]", "21"))
         terminal.type("\n" * 7)
         assert terminal.wait() == 0
-
-
-content = {"age": 21, "zip": "01234", "size": "1", "old": "b", "hue": "#00f", "many": ["x", "y"]}
-assert json.loads(terminal.screen.splitlines()[-1].rpartition("ancel: ")[2]) == {
-    "action": "accept",
-    "content": content,
-}
+    content = {"age": 21, "zip": "01234", "size": "1", "old": "b", "hue": "#00f", "many": ["x", "y"]}
+    assert terminal.screen.endswith(json.dumps({"action": "accept", "content": content}) + "\n")
 
 
 @pytest.mark.parametrize("keys, action", [("/decline\n", "decline"), ("\x04", "cancel"), ("\n\nd\n", "decline")])
