@@ -56,12 +56,10 @@ def test_a_failure_to_open_names_its_cause_at_once(fault, way):
     kind, words = REFUSED[fault]
     with serving(way, fault) as mock:
         start = time.monotonic()
-        with pytest.raises(mcpref.Error, match=words) as failure:
+        with pytest.raises(kind, match=words) as failure:
             mcpref.connect(mock.target, name="docs", startup_timeout=100)
         assert time.monotonic() - start < PATIENCE
         assert_ended(mock.pids)
-    # After a first transport has failed, the error keeps that one's kind.
-    assert isinstance(failure.value, kind) or way.transport == "sse"
     assert str(failure.value).startswith("mcp[docs]: connect: ")
     assert not any(request.headers["host"].startswith("localhost") for request in mock.requests)
     if fault in ("http-401", "http-403"):

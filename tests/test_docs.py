@@ -22,7 +22,11 @@ FENCE = re.compile(r"^```(\w*)(?: title=(\S+))?\n(.*?)^```$", re.MULTILINE | re.
 
 
 def examples(page):
-    return [block for block in FENCE.findall(page.read_text(encoding="utf-8")) if block[0] in ("python", "console") or block[1]]
+    return [
+        block
+        for block in FENCE.findall(page.read_text(encoding="utf-8"))
+        if block[0] in ("python", "console") or block[1]
+    ]
 
 
 def matches(expected, actual):

@@ -24,7 +24,7 @@ else:
 
 PICTURE = b"\x89PNG\r\n\x1a\n"
 server = Server("sdk-peer", log_level="WARNING")
-sleeping = set()
+sleepers = []
 
 
 @server.tool()
@@ -72,26 +72,29 @@ async def log(text: str, ctx: Context) -> str:
 @server.tool()
 async def sleep(seconds: float, ctx: Context) -> str:
     """Report progress once, then wait."""
-    sleeping.add(call := object())
+    sleepers.append(awake := anyio.Event())
     try:
         await ctx.report_progress(0)
         await anyio.sleep(seconds)
     finally:
-        sleeping.remove(call)
+        awake.set()
     return "slept"
 
 
 @server.tool()
-def sleepers() -> int:
-    """How many calls of sleep are running."""
-    return len(sleeping)
+async def wait_until_awake() -> str:
+    """Return when every call of sleep has ended."""
+    for awake in sleepers:
+        await awake.wait()
+    return "awake"
 
 
 @server.tool()
 async def grow(name: str, ctx: Context) -> str:
     """Add a copy of echo under a new name, and announce that the list of tools has changed."""
     server.add_tool(echo, name=name)
-    await (ctx.notify_tools_changed() if SDK >= (2, 0) else ctx.session.send_tool_list_changed())
+    modern = SDK >= (2, 0) and ctx.protocol_version >= "2026-07-28"
+    await (ctx.notify_tools_changed() if modern else ctx.session.send_tool_list_changed())
     return "grown"
 
 

@@ -78,7 +78,6 @@ def test_an_invalid_schema_costs_only_its_tool(serve, start, caplog):
     schemas = {
         "bad": {"type": "object", "properties": {"a": {"type": "text"}}},
         "scalar": {"type": "string"},
-        "text": "an object",
         "ecma": {"type": "object", "properties": {"a": {"type": "string", "pattern": r"^(?<x>\p{L})$"}}},
     }
     hub = start(serve(tools=[Tool(name, inputSchema=schema) for name, schema in schemas.items()]))
@@ -87,9 +86,14 @@ def test_an_invalid_schema_costs_only_its_tool(serve, start, caplog):
     assert [(each.remote_name, type(each.error)) for each in hub.dropped] == [
         ("bad", mcpref.SchemaError),
         ("scalar", mcpref.SchemaError),
-        ("text", mcpref.SchemaError),
     ]
     assert caplog.text.count("leaving out 'bad'") == 1
+
+
+@pytest.mark.parametrize("fault", ["malformed-tool", "malformed-header-tool"])
+def test_a_tool_that_the_client_leaves_out_is_recorded(serve, start, fault):
+    hub = start(serve(faults=[fault]))
+    assert (len(hub.tools()), [type(each.error) for each in hub.dropped]) == (13, [mcpref.SchemaError])
 
 
 @both_eras
