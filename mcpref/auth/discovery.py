@@ -45,7 +45,7 @@ def discover(
     hint = (challenge or {}).get("resource_metadata")
     local = urls.is_loopback(url)
     places = [_trusted(hint, "the challenge's resource_metadata", local)] if hint else _resource_places(url)
-    document = _first(fetch, places)
+    document = _first(fetch, places, {})
     if document is None and hint:
         raise AuthRequired(f"the server names {mask_url(hint)} as its resource metadata, but there is none")
     resource = document.get("resource") if document else urls.origin(url) + urls.path(url)
@@ -59,11 +59,12 @@ def discover(
     listed = known.rstrip("/") in [each.rstrip("/") for each in offered]
     if pinned and not listed:
         raise AuthRequired(f"the `issuer` setting is {pinned}, but the server's issuer is {shown(offered[0])}")
-    # The last login's spelling is kept, because only the user's own setting can have made it differ.
     local = local or bool(pinned and urls.is_loopback(pinned))
+    # The last login's spelling is kept, because only the user's own setting can have made it differ.
     issuer = _trusted(known if known and listed else offered[0], "the issuer", local)
 
-    metadata = _first(fetch, _issuer_places(issuer))
+    # Only 2025-03-26 asks for this header, and only its servers lack resource metadata.
+    metadata = _first(fetch, _issuer_places(issuer), {} if document else {"MCP-Protocol-Version": "2025-03-26"})
     if metadata is None and document is None and issuer == urls.origin(url):
         if challenge is None:
             raise AuthRequired("this server asks for no login, and publishes no OAuth metadata")
@@ -100,8 +101,8 @@ def _issuer_places(issuer: str) -> list[str]:
     ]
 
 
-def _first(fetch: Fetcher, places: list[str]) -> dict[str, Any] | None:
-    return next(filter(None, map(fetch.document, dict.fromkeys(places))), None)
+def _first(fetch: Fetcher, places: list[str], headers: dict[str, str]) -> dict[str, Any] | None:
+    return next(filter(None, (fetch.document(place, headers) for place in dict.fromkeys(places))), None)
 
 
 def _trusted(url: object, what: str, local: bool) -> str:

@@ -61,9 +61,9 @@ class Fetcher:
         for secret in filter(None, secrets):
             self.tracer.secrets.add(secret)
 
-    def document(self, url: str) -> dict[str, Any] | None:
+    def document(self, url: str, headers: Mapping[str, str]) -> dict[str, Any] | None:
         """The JSON object at `url`, or None if there is none."""
-        answer = self._exchange("GET", url, {}, None, self.patience())
+        answer = self._exchange("GET", url, headers, None, self.patience())
         return answer.body if answer.ok else None
 
     def post(self, url: str, *, form: str = "", document: Any = None, headers: Mapping[str, str] = {}) -> Answer:
@@ -72,7 +72,9 @@ class Fetcher:
         # Seen through even if the caller has left: the answer may hold the only copy of a new refresh token.
         return self._exchange("POST", url, {"Content-Type": kind, **headers}, body, Deadline(self._timeout))
 
-    def _exchange(self, method: str, url: str, headers: dict[str, str], body: bytes | None, until: Deadline) -> Answer:
+    def _exchange(
+        self, method: str, url: str, headers: Mapping[str, str], body: bytes | None, until: Deadline
+    ) -> Answer:
         web = Web(url, tracer=self.tracer, limit=SIZE_LIMIT, headers={"Accept": "application/json"}, **self._options)
         exchange = Exchange(web)
         outcome: list[bytes | Exception] = []

@@ -28,10 +28,6 @@ class Refused(AuthRequired):
 
     error = ""
 
-    @property
-    def client_unknown(self) -> bool:
-        return self.error in ("invalid_client", "unauthorized_client")
-
 
 def require_pkce(provider: Provider) -> None:
     if "S256" not in provider.supported("code_challenge_methods"):
@@ -135,6 +131,8 @@ def _refused(login: Login, what: str, error: str, problem: str) -> Refused:
     message = f"{login.issuer} refused {what}: {problem}"
     if login.resource and (error == "invalid_target" or "resource" in problem.lower().replace("resource owner", "")):
         message += "; if it does not take `resource`, set `send_resource: false` in this server's oauth settings"
+    elif error == "invalid_scope":
+        message += f"; it was asked for {shown(login.scope)}; to ask for less, log out, or set `scope`"
     refusal = Refused(message)
     refusal.error = error
     return refusal

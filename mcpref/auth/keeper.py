@@ -21,7 +21,7 @@ from typing import NamedTuple
 
 from ..deadline import Deadline
 from ..errors import AuthRequired, Error
-from ..masking import printable
+from ..masking import mask_url, printable
 from . import grants, urls
 from .challenge import union
 from .discovery import Provider, discover
@@ -32,6 +32,7 @@ from .store import FileStore, Login, MemoryStore, holding
 
 CONSENT_TIMEOUT = 300.0
 EXIT_GRACE = 5.0
+UNKNOWN_CLIENT = ("invalid_client", "unauthorized_client")
 
 _refreshing: set[threading.Event] = set()
 
@@ -44,10 +45,9 @@ class UserAgent(NamedTuple):
 
 
 class Keeper:
-    def __init__(
-        self, url: str, name: str, settings: Settings, store: FileStore | MemoryStore, agent: UserAgent | None
-    ) -> None:
-        self._url, self._name, self._settings, self._store, self._agent = url, name, settings, store, agent
+    def __init__(self, url: str, settings: Settings, store: FileStore | MemoryStore, agent: UserAgent | None) -> None:
+        self._url, self._settings, self._store, self._agent = url, settings, store, agent
+        self.configured_as: list[str] = []  # the words that name this server and its settings on the command line
         # A machine's token must not stand in for a user's, nor for another machine's.
         self._key = urls.canonical(url) + (f" as {settings.client_id}" if settings.for_machine else "")
         self._can_authorize = bool(agent or settings.for_machine)
@@ -83,7 +83,7 @@ class Keeper:
                 login = self.refresh(fetch, refused, challenge)
             except grants.Refused as refusal:
                 if not self._can_authorize:
-                    raise AuthRequired(f"{refusal.cause}; to start anew, run `{self._command()}`") from None
+                    raise AuthRequired(f"{refusal.cause}; to start anew, {self._cure(login, '')}") from None
         if login and login.access_token not in ("", refused):
             return login, False
 
@@ -92,12 +92,7 @@ class Keeper:
             wanted = f"{shown(more)}, which was asked for but not granted" if more else "a scope that it does not name"
             raise AuthRequired(f"HTTP 403: the server wants {wanted}")
         if not self._can_authorize:
-            if step_up:
-                raise AuthRequired(f"HTTP 403: the login lacks a scope; run `{self._command(more)}`")
-            other = "" if login or "resource_metadata" in challenge else ", or send its API key in a header"
-            raise AuthRequired(
-                f"HTTP 401: the server wants a {'new ' * bool(login)}login; run `{self._command()}`{other}"
-            )
+            raise AuthRequired(self._plea(login, challenge, step_up))
 
         with holding(self._authorizing, fetch.patience(CONSENT_TIMEOUT)):
             login = self.stored()
@@ -127,33 +122,20 @@ class Keeper:
                 try:
                     login = grants.refresh(fetch, login, self._settings)
                 except grants.Refused as refusal:
-                    if refusal.client_unknown and login.registered_uri:
-                        login = replace(login, registered_uri="")
-                    elif refusal.error != "invalid_grant":
+                    forgotten = login.registration == "dynamic" and refusal.error in UNKNOWN_CLIENT
+                    if not forgotten and refusal.error != "invalid_grant":
                         raise  # a setting may be wrong and the token still good, so it stays
                     login = replace(login, access_token="", refresh_token="")
                 self._store._put(self._key, login)
             return login
 
     def authorize(
-        self,
-        fetch: Fetcher,
-        challenge: dict[str, str] | None,
-        more: str | None,
-        agent: UserAgent | None,
-        *,
-        afresh: bool = False,
+        self, fetch: Fetcher, challenge: dict[str, str] | None, more: str | None, agent: UserAgent | None
     ) -> Login:
-        """Get a new login and store it.
-
-        `afresh` sets a stored registration aside. A server that has forgotten one says so only in the browser, so a
-        user who asks for a login must not depend on it.
-        """
+        """Get a new login, with the scopes `more` on top of the usual, and store it."""
         settings, last = self._settings, self.stored()
         provider = self._discover(fetch, challenge, last)
         scope = self._scope(provider, challenge or {}, more, last)
-        if last and afresh:
-            last = replace(last, registered_uri="")
         fetch.tracer.note(f"authorizing at {provider.issuer}" + (f" for {scope}" if scope else ""))
         if settings.for_machine or agent is None:
             login = identify(fetch, provider, settings, "", scope, last)
@@ -164,15 +146,11 @@ class Keeper:
             try:
                 login = grants.redeem(fetch, login, settings, grants.consent(provider, login, *agent))
             except Error as error:
-                was_stored = last and last.registered_uri and last.client_id == login.client_id
-                if isinstance(error, grants.Refused) and error.client_unknown and was_stored:
-                    return self.authorize(fetch, challenge, more, agent, afresh=True)
                 self._in_vain[more or ""] = error.cause
                 raise
         with self._store._locked(self._key, Deadline(CONSENT_TIMEOUT)):  # not given up: the user has done their part
             self._store._put(self._key, login)
-        if afresh:
-            self._in_vain.clear()
+        self._in_vain.clear()
         return login
 
     def _discover(self, fetch: Fetcher, challenge: dict[str, str] | None, last: Login | None) -> Provider:
@@ -187,8 +165,31 @@ class Keeper:
         is_ours = scope and not self._settings.scope and not self._settings.for_machine
         return union(scope, "offline_access") if is_ours and "offline_access" in provider.supported("scopes") else scope
 
-    def _command(self, scope: str = "") -> str:
-        return printable(shlex.join(["mcpref", "login", self._name, *([f"--scope={union(scope)}"] if scope else [])]))
+    def _plea(self, login: Login | None, challenge: dict[str, str], step_up: bool) -> str:
+        """What to say where a user must consent, and there is no way to ask one."""
+        wanted = challenge.get("scope", "")
+        if step_up:
+            return f"HTTP 403: the login lacks a scope; {self._cure(login, union(wanted))}"
+        if login is None:
+            other = "" if "resource_metadata" in challenge else ", or send its API key in a header"
+            return f"HTTP 401: the server wants a login; {self._cure(None, '')}{other}"
+        # Some servers ask for a scope with a 401, and for one request only, so a login would not hear of it.
+        lacking = "" if self._settings.scope else " ".join(s for s in wanted.split() if s not in login.scope.split())
+        return f"HTTP 401: the server wants a new login; {self._cure(login, lacking)}"
+
+    def _cure(self, last: Login | None, scope: str) -> str:
+        """How to get a login that this keeper would use."""
+        words = ["mcpref", "login", *(self.configured_as or [mask_url(self._url)])]
+        if last and last.registration == "pre_registered" and not self._settings.client_id:
+            words.append(f"--client-id={last.client_id}")
+            if last.redirect_uri:
+                words.append(f"--redirect-uri={last.redirect_uri}")
+        command = printable(shlex.join([*words, f"--scope={scope}"] if scope else words))
+        is_usual = isinstance(self._store, FileStore) and self._store.path == FileStore().path
+        if is_usual and (self.configured_as or self._settings.are_default):
+            return f"run `{command}`"
+        call = f"login(scope={scope!r})" if scope else "login()"
+        return f"call {call} on the OAuth object, whose store or settings `{command}` would not use"
 
 
 @contextmanager

@@ -63,8 +63,9 @@ class OAuth:
             raise ConfigError("OAuth needs the server's http or https URL")
         if not isinstance(store, (FileStore, MemoryStore, type(None))):
             raise ConfigError("store must be a FileStore or a MemoryStore")
-        if not (isinstance(timeout, (int, float)) and timeout > 0):
-            raise ConfigError("timeout must be a positive number of seconds")
+        if not (on_authorize is None or callable(on_authorize)):
+            raise ConfigError("on_authorize must be a function")
+        _require_seconds("timeout", timeout)
         self._settings = settings = Settings(
             grant=grant,
             client_id=client_id,
@@ -79,7 +80,7 @@ class OAuth:
         )
         self._url, self._name, self._timeout = url, name or mask_url(url), timeout
         self._agent = UserAgent(redirect_uri or UNATTENDED_REDIRECT_URI, on_authorize) if on_authorize else None
-        self._keeper = Keeper(url, self._name, settings, store or FileStore(), self._agent)
+        self._keeper = Keeper(url, settings, store or FileStore(), self._agent)
 
     def __repr__(self) -> str:
         return f"OAuth({mask_url(self._url)!r})"
@@ -123,17 +124,19 @@ class OAuth:
         from .browser import Listener
 
         try:
+            _require_seconds("wait", wait)
+            if not isinstance(scope, (str, type(None))):
+                raise ConfigError("scope must be a string, with spaces between the scopes")
             self._keeper.require_https()
             self._keeper.stored()  # a damaged store is better reported before the user has typed a password
             challenge = self._provoke_challenge(options)
             tracer = Tracer(self._name, options.get("trace"), Secrets.of(self._url))
             fetch = Fetcher(options, tracer, self._timeout, threading.Event())
             if self._agent or self._settings.for_machine:
-                self._keeper.authorize(fetch, challenge, scope, self._agent, afresh=True)
+                self._keeper.authorize(fetch, challenge, scope, self._agent)
             else:
                 with Listener(self._settings.redirect_uri, open_browser or webbrowser.open, wait) as browser:
-                    agent = UserAgent(browser.redirect_uri, browser.visit)
-                    self._keeper.authorize(fetch, challenge, scope, agent, afresh=True)
+                    self._keeper.authorize(fetch, challenge, scope, UserAgent(browser.redirect_uri, browser.visit))
         except Error as error:
             error.at(self._name, "login")
             raise
@@ -205,11 +208,19 @@ class OAuth:
         return None
 
 
-def for_server(url: str, settings: Mapping[str, Any] | bool | None, *, name: str | None) -> OAuth | None:
-    """The stored login of a configured server, given its `oauth` block. None if its URL holds other credentials."""
+def for_server(
+    url: str, settings: Mapping[str, Any] | bool | None, *, name: str | None, config_file: str | None = None
+) -> OAuth | None:
+    """The stored login of a configured server, given its `oauth` block. None if its URL holds other credentials.
+
+    Errors tell the user to run `mcpref login NAME -c CONFIG_FILE`.
+    """
     if not urls.origin(url) or (not settings and "@" in urlsplit(url).netloc):
         return None  # the client says what is wrong with a bad URL
-    return configured(url, settings, name=name)
+    auth = configured(url, settings, name=name)
+    if name:
+        auth._keeper.configured_as = [name, "-c", config_file] if config_file else [name]
+    return auth
 
 
 def configured(url: str, settings: Mapping[str, Any] | bool | None, *, name: str | None, **options: Any) -> OAuth:
@@ -219,3 +230,8 @@ def configured(url: str, settings: Mapping[str, Any] | bool | None, *, name: str
     except ConfigError as error:
         error.at(name or mask_url(url), "oauth settings")
         raise
+
+
+def _require_seconds(name: str, value: object) -> None:
+    if not (isinstance(value, (int, float)) and value > 0):
+        raise ConfigError(f"{name} must be a positive number of seconds")

@@ -2,7 +2,9 @@
 
     a pre-registered client, a client ID metadata document, dynamic registration (RFC 7591)
 
-No credential that belongs to one issuer is shown to another.
+- No credential that belongs to one issuer is shown to another.
+- Each consent gets a dynamic registration of its own, which then serves its refreshes. An older one may be for other
+  scopes or another port, or forgotten, and a provider would say so only in the browser.
 """
 
 from __future__ import annotations
@@ -13,10 +15,8 @@ from ..errors import AuthRequired
 from . import urls
 from .discovery import Provider
 from .fetch import Fetcher, shown
-from .settings import SECRET_METHODS, Settings
+from .settings import METHODS, Settings
 from .store import Login, is_token
-
-METHODS = (*SECRET_METHODS, "none")
 
 
 def identify(
@@ -32,22 +32,16 @@ def identify(
                 f"if the client is registered there too, set `issuer: {provider.issuer}` in the oauth settings"
             )
         method = _method(provider, settings, bool(settings.client_secret))
-        return replace(login, client_id=settings.client_id, auth_method=method)
+        chosen = settings.redirect_uri or ""
+        return replace(
+            login, registration="pre_registered", client_id=settings.client_id, auth_method=method, redirect_uri=chosen
+        )
     if settings.client_metadata_url and provider.metadata.get("client_id_metadata_document_supported") is True:
-        return replace(login, client_id=settings.client_metadata_url)
-    # Some providers hold a client to the scopes that it registered with.
-    if last and (last.issuer, last.registered_uri, last.scope) == (provider.issuer, redirect_uri, scope):
-        client = last.client_id, last.client_secret, last.auth_method
-    else:
-        client = _register(fetch, provider, settings, redirect_uri, scope)
-    return replace(
-        login, client_id=client[0], client_secret=client[1], auth_method=client[2], registered_uri=redirect_uri
-    )
+        return replace(login, registration="metadata_document", client_id=settings.client_metadata_url)
+    return _register(fetch, provider, settings, redirect_uri, login)
 
 
-def _register(
-    fetch: Fetcher, provider: Provider, settings: Settings, redirect_uri: str, scope: str
-) -> tuple[str, str, str]:
+def _register(fetch: Fetcher, provider: Provider, settings: Settings, redirect_uri: str, login: Login) -> Login:
     cure = "register a client with the provider, and give it as --client-id or as `client_id` in the oauth settings"
     if not provider.metadata.get("registration_endpoint"):
         raise AuthRequired(f"{provider.issuer} offers no dynamic registration; {cure}")
@@ -62,7 +56,7 @@ def _register(
             "grant_types": ["authorization_code", "refresh_token"],
             "response_types": ["code"],
             "token_endpoint_auth_method": _method(provider, settings, not public),
-            **({"scope": scope} if scope else {}),
+            **({"scope": login.scope} if login.scope else {}),  # some providers hold a client to these
         },
     )
     client_id, secret = answer.body.get("client_id"), answer.body.get("client_secret") or ""
@@ -71,7 +65,7 @@ def _register(
     method = answer.body.get("token_endpoint_auth_method") or _method(provider, settings, bool(secret))
     if method not in METHODS:
         raise AuthRequired(f"{provider.issuer} registered this client for {shown(method)}, which mcpref lacks; {cure}")
-    return str(client_id), secret, method
+    return replace(login, registration="dynamic", client_id=str(client_id), client_secret=secret, auth_method=method)
 
 
 def _method(provider: Provider, settings: Settings, has_secret: bool) -> str:

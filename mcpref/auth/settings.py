@@ -11,7 +11,7 @@ from ..errors import ConfigError
 from . import urls
 
 GRANTS = ("authorization_code", "client_credentials")
-SECRET_METHODS = ("client_secret_basic", "client_secret_post")
+METHODS = ("client_secret_basic", "client_secret_post", "none")
 
 # Other clients' config files hold these. Discovery finds the same facts.
 IGNORED = {"enabled", "authorization_url", "token_url", "registration_url", "auth_server_metadata_url"}
@@ -42,8 +42,7 @@ class Settings:
         _require(self.client_id or not proof, "a client_secret or client_assertion needs its client_id")
         _require(proof or not self.for_machine, "client_credentials needs client_secret or client_assertion")
         if method := self.token_endpoint_auth_method:
-            methods = (*SECRET_METHODS, "none")
-            _require(method in methods, f"token_endpoint_auth_method must be one of {', '.join(methods)}")
+            _require(method in METHODS, f"token_endpoint_auth_method must be one of {', '.join(METHODS)}")
             _require(self.client_secret or method == "none" or not self.client_id, f"{method} needs client_secret")
         for name in ("issuer", "redirect_uri"):
             if url := getattr(self, name):
@@ -55,6 +54,10 @@ class Settings:
     @property
     def for_machine(self) -> bool:
         return self.grant == "client_credentials"
+
+    @property
+    def are_default(self) -> bool:
+        return {name for name, value in vars(self).items() if value} == {"grant", "send_resource"}
 
 
 def from_config(block: Mapping[str, Any]) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from __future__ import annotations
 import hashlib
 import json
 import os
+import stat
 import sys
 import tempfile
 import threading
@@ -35,10 +36,11 @@ class Login:
 
     issuer: str
     token_endpoint: str
+    registration: str = ""  # how the client came by its ID: pre_registered, metadata_document or dynamic
     client_id: str = ""
     auth_method: str = "none"
     client_secret: str = field(default="", repr=False)  # only one that dynamic registration gave
-    registered_uri: str = ""  # the redirect URI, if the client was registered dynamically
+    redirect_uri: str = ""  # only one that the user chose
     resource: str = field(default="", repr=False)
     scope: str = ""  # as requested, which is what a step-up adds to
     access_token: str = field(default="", repr=False)
@@ -106,24 +108,27 @@ class FileStore:
             descriptor = os.open(folder / name, os.O_RDWR | os.O_CREAT, 0o600)
         try:
             with self._explained("lock"):
-                while not _try_lock(descriptor):
+                while not _set_lock(descriptor, held=True):
                     if deadline.expired:
                         raise AuthUnavailable(f"another thread or process still holds the token store {self.path}")
                     time.sleep(0.01)
             yield
         finally:
+            with suppress(OSError):
+                _set_lock(descriptor, held=False)  # closing is not enough: a child forked meanwhile has a copy
             os.close(descriptor)
 
     def _read(self) -> dict[str, Login]:
         with self._explained("read"):
             try:
-                with open(self.path, "rb") as file:
-                    too_large = os.fstat(file.fileno()).st_size > SIZE_LIMIT
-                    data = b"" if too_large else file.read(SIZE_LIMIT)
+                found = self.path.stat()
+                if not stat.S_ISREG(found.st_mode):  # a pipe would block, and a device would be replaced
+                    raise OSError(0, "it is not a regular file")
+                if found.st_size > SIZE_LIMIT:
+                    raise self._damaged(f"it is larger than {SIZE_LIMIT} bytes")
+                data = self.path.read_bytes()
             except FileNotFoundError:
                 return {}
-        if too_large:
-            raise self._damaged(f"it is larger than {SIZE_LIMIT} bytes")
         if not data.strip():
             return {}  # made by `touch` or `mktemp`: there is nothing to lose
         try:
@@ -190,16 +195,17 @@ def _default_path() -> str:
     return os.environ.get("MCPREF_TOKEN_FILE") or os.path.join(folder, "mcpref", "tokens.json")
 
 
-def _try_lock(descriptor: int) -> bool:
+def _set_lock(descriptor: int, *, held: bool) -> bool:
+    """Never waits. False if someone else has the lock."""
     try:
         if sys.platform == "win32":
             import msvcrt
 
-            msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
+            msvcrt.locking(descriptor, msvcrt.LK_NBLCK if held else msvcrt.LK_UNLCK, 1)
         else:
             import fcntl
 
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB if held else fcntl.LOCK_UN)
     except (BlockingIOError, PermissionError):
         return False
     return True

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import subprocess
 import sys
-import webbrowser
 from contextlib import suppress
 from typing import Any
 
@@ -11,6 +11,8 @@ from ..auth.oauth import OAuth, configured
 from ..errors import AuthRequired, ConfigError
 from . import output, servers
 from .parser import Parser
+
+_OPEN = "import sys, webbrowser; sys.exit(not webbrowser.open(sys.argv[1]))"
 
 
 def login(cli: Parser) -> int:
@@ -48,8 +50,9 @@ def _oauth(server: servers.Server, **options: Any) -> OAuth:
 def _open(url: str) -> None:
     output.note("Opening your browser. If none appears, open this URL yourself:")
     output.note(url)
-    with suppress(webbrowser.Error):
-        webbrowser.open(url)
+    # In a process of its own, because a browser that inherits stdout prints among our results and holds a pipe open.
+    if subprocess.call([sys.executable, "-I", "-c", _OPEN, url], stdout=2):
+        output.note("No browser could be opened. If yours is on another machine, press Ctrl-C and add --no-browser.")
 
 
 def _paste(url: str) -> str:

@@ -13,6 +13,7 @@ from mcpref.mock.web import Response
 RESOURCE = "/.well-known/oauth-protected-resource/mcp"
 METADATA = "/.well-known/oauth-authorization-server/oauth"
 REGISTER, AUTHORIZE, TOKEN = "/oauth/register", "/oauth/authorize", "/oauth/token"
+AWKWARD = "s3cret: +/%&=é"
 
 
 def get(url):

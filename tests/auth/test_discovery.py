@@ -41,13 +41,20 @@ def test_the_well_known_places_are_tried_in_order(site):
         Response.json(200, [1]),
         Response.json(200, {"error": "not found"}),
         Response.text(401, "log in first"),
-        Response(302, {"Location": "http://localhost:1/"}),
     ],
 )
 def test_sites_have_many_ways_to_say_not_found(site, absent):
     site.move(METADATA, "/.well-known/openid-configuration/oauth")
     site.routes[METADATA] = lambda request: absent
     site.echo(site.oauth())
+
+
+def test_a_redirect_to_another_origin_means_not_found(site, serve):
+    other = serve()
+    site.move(METADATA, "/.well-known/openid-configuration/oauth")
+    site.answer(METADATA, 302, Location=other.origin + METADATA)
+    site.echo(site.oauth())
+    assert not other.mock.requests
 
 
 @pytest.mark.parametrize("has_metadata", [True, False])
@@ -59,6 +66,7 @@ def test_a_2025_03_26_server_is_its_own_issuer(serve, has_metadata):
         site.answer("/.well-known/oauth-authorization-server", 404)
     site.echo(site.oauth())
     assert site.provider.grants == ["authorization_code"]
+    assert site.seen("/.well-known/oauth-authorization-server")[0].headers["mcp-protocol-version"] == "2025-03-26"
 
 
 def test_the_issuer_setting_stands_in_for_missing_resource_metadata(site):
@@ -127,13 +135,13 @@ def test_the_issuer_setting_chooses_among_several_and_refuses_others(site):
     site.echo(site.oauth(issuer=site.issuer))
 
 
-def test_a_remote_server_cannot_point_at_plain_http():
+def test_a_remote_server_cannot_point_at_plain_http(site):
     class Documents:
-        def document(self, url):
+        def document(self, url, headers):
             assert url.startswith("https://mcp.example/")
-            return {"resource": "https://mcp.example", "authorization_servers": ["http://127.0.0.1:1"]}
+            return {"resource": "https://mcp.example", "authorization_servers": [site.issuer]}
 
-    for challenge in ({}, {"resource_metadata": "http://localhost:1/"}):
+    for challenge in ({}, {"resource_metadata": site.origin + RESOURCE}):
         with pytest.raises(mcpref.AuthRequired, match="HTTPS is required"):
             discovery.discover(Documents(), "https://mcp.example/mcp", challenge, pinned=None, previous=None)
 

@@ -9,7 +9,7 @@ import requests
 
 from tests.auth.site import AUTHORIZE, REGISTER, TOKEN, get
 
-BACK, VERIFIER = "http://127.0.0.1:1/back", "v" * 43
+BACK, VERIFIER = "http://127.0.0.1/back", "v" * 43  # no test follows the redirect
 CHALLENGE = base64.urlsafe_b64encode(hashlib.sha256(VERIFIER.encode()).digest()).decode().rstrip("=")
 
 

@@ -119,9 +119,9 @@ def test_a_refresh_that_outlasts_its_call_is_kept_and_delays_no_other_server(sit
         site.provider.expire_tokens()
         site.routes[TOKEN] = lambda request: arrived.set() or release.wait(30) and site.provider(request)
         try:
-            with pytest.raises(mcpref.Timeout):
-                client.ping(timeout=1)
-            assert arrived.wait(20)
+            while not arrived.is_set():  # on a busy machine, a ping may be given up before the refresh begins
+                with pytest.raises(mcpref.Timeout):
+                    client.ping(timeout=1)
             other.echo(other.oauth())
             with pytest.raises(mcpref.TransportError, match="still holds the token store"):
                 site.echo(OAuth(site.url, timeout=0.2))
@@ -150,7 +150,7 @@ def test_a_dead_refresh_token_is_tried_once(site):
     site.provider.expire_tokens()
     site.answer(TOKEN, 400, {"error": "invalid_grant"})
     for _ in range(2):
-        with pytest.raises(mcpref.AuthRequired, match="new login; run `mcpref login site`"):
+        with pytest.raises(mcpref.AuthRequired, match=f"new login; run `mcpref login {site.url}`"):
             site.echo(site.oauth(on_authorize=None))
     assert len(site.seen(TOKEN)) == 2 and site.oauth().bindings() == 0
 
@@ -208,6 +208,44 @@ def test_a_damaged_store_does_not_stop_a_server_that_needs_no_login(token_file):
         mcpref.connect(mock.target, auth=OAuth(mock.target)) as client,
     ):
         assert client.list_tools()
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs mkfifo")
+@pytest.mark.parametrize("make", ["mkfifo", "mkdir"])
+def test_a_store_that_is_no_file_is_neither_waited_for_nor_replaced(site, tmp_path, make):
+    getattr(os, make)(tmp_path / "odd")
+    with pytest.raises(mcpref.ConfigError, match="odd: it is not a regular file"):
+        site.oauth(store=FileStore(tmp_path / "odd")).login()
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs fork")
+def test_a_child_forked_during_a_refresh_does_not_keep_the_lock(site):
+    forker = """
+import os, sys, threading, mcpref, mcpref.auth
+client = mcpref.Client(sys.argv[1], auth=mcpref.auth.OAuth(sys.argv[1]))
+connecting = threading.Thread(target=client.connect)
+connecting.start()
+sys.stdin.readline()
+if os.fork() == 0:
+    os.read(0, 1)  # lives until the test ends
+    os._exit(0)
+print("forked", flush=True)
+connecting.join()
+print("refreshed", flush=True)
+os.wait()
+"""
+    site.oauth().login()
+    site.provider.expire_tokens()
+    arrived, forked = threading.Event(), threading.Event()
+    site.routes[TOKEN] = lambda request: arrived.set() or forked.wait(60) and site.provider(request)
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen([sys.executable, "-c", forker, site.url], **pipes) as program:
+        assert arrived.wait(60)
+        print(file=program.stdin, flush=True)
+        assert program.stdout.readline() == "forked\n"
+        forked.set()
+        assert program.stdout.readline() == "refreshed\n"
+        assert OAuth(site.url, timeout=1).logout()
 
 
 def test_an_empty_file_behind_a_link_is_a_store(site, tmp_path):

@@ -1,21 +1,39 @@
 import json
 import re
+import shlex
+import socket
 import subprocess
 import sys
-import time
+import threading
 from pathlib import Path
 
 import pytest
 
 import mcpref
 from tests.auth.site import Site, approve, browse
+from tests.hub.support import Events
+
+ROOT = Path(mcpref.__file__).parents[1]  # where it need not be installed
+
+# It prints, as real ones do.
+BROWSER = """
+import sys, urllib.request
+print("Opening in existing browser session.", flush=True)
+urllib.request.build_opener(urllib.request.ProxyHandler({})).open(sys.argv[1], timeout=60).close()
+"""
 
 
 @pytest.fixture
-def site(monkeypatch):
-    monkeypatch.setattr("webbrowser.open", browse)
+def site(monkeypatch, tmp_path):
+    (tmp_path / "browser.py").write_text(BROWSER)
+    monkeypatch.setenv("BROWSER", shlex.join([sys.executable, str(tmp_path / "browser.py"), "%s"]))
+    for name in ("DISPLAY", "WAYLAND_DISPLAY", "TERM"):  # so that no real browser is next in line
+        monkeypatch.delenv(name, raising=False)
     site = Site(clients={"app": None, "robot": "hunter2"}, tool_scopes={"echo": "write"})
     yield site
+    for thread in threading.enumerate():
+        if thread.name == "mcpref-browser":
+            thread.join(60)
     site.mock.stop()
 
 
@@ -38,10 +56,27 @@ def test_each_refusal_names_the_command_that_cures_it(site, run):
     assert run("tools", site.url).code == 1
 
 
+def test_what_the_browser_prints_stays_off_stdout(site):
+    command = [sys.executable, "-m", "mcpref", "login", site.url, "--format", "json"]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=60, cwd=ROOT)
+    assert json.loads(done.stdout) == {"server": site.url, "logged_in": True}
+    assert "existing browser session" in done.stderr
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere there is always a browser")
+def test_without_a_browser_the_printed_url_still_works(site, monkeypatch):
+    monkeypatch.delenv("BROWSER")
+    command = [sys.executable, "-m", "mcpref", "login", site.url]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, cwd=ROOT) as login:
+        _, url, advice = (login.stderr.readline() for _ in range(3))
+        browse(url.strip())
+        assert "--no-browser" in advice and login.wait(60) == 0
+
+
 def test_no_browser_takes_the_pasted_redirect(run):
     mock = [sys.executable, "-m", "mcpref", "mock", "--transport", "streamable_http", "--oauth"]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    pipes["cwd"] = Path(mcpref.__file__).parents[1]  # where it need not be installed
+    pipes["cwd"] = ROOT
     with subprocess.Popen(mock, **pipes) as server:
         try:
             url = server.stdout.readline().strip()
@@ -78,6 +113,16 @@ def test_a_client_id_from_the_command_line_lasts_through_refreshes(site, run):
     assert [form["client_id"] for form in site.forms()] == ["app", "app"]
 
 
+def test_the_command_for_a_step_up_keeps_the_client(site, run):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        uri = f"http://127.0.0.1:{free.getsockname()[1]}/back"
+    assert run("login", site.url, "--client-id", "app", "--redirect-uri", uri).code == 0
+    command = re.search("run `mcpref (.*)`", run("call", site.url, "echo", "text=hi").err)[1]
+    assert run(*shlex.split(command)).code == 0
+    assert run("call", site.url, "echo", "text=hi")[:2] == (0, "hi\n")
+    assert [(form["client_id"], form["redirect_uri"]) for form in site.forms()] == [("app", uri)] * 2
+
+
 def test_a_machine_in_the_config_needs_no_login(site, run, monkeypatch):
     monkeypatch.setenv("ROBOT", "hunter2")
     config = configure(site, oauth={"grant": "client_credentials", "client_id": "robot", "client_secret": "${ROBOT}"})
@@ -110,11 +155,9 @@ def test_the_hub_comes_online_after_a_login(site, run):
     with mcpref.Hub.from_file("servers.json") as hub:
         view = hub.registry.get_server("notes")
         assert (view.state, view.oauth_bindings) == ("auth_pending", 0)
+        events = Events(hub)
         assert run("login", "notes", *config).code == 0
-        for _ in range(600):
-            if hub.registry.get_server("notes").state == "online" and hub.tools():
-                break
-            time.sleep(0.05)
+        events.state("online")
         view = hub.registry.get_server("notes")
         assert (view.state, view.oauth_bindings) == ("online", 1)
         assert "notes_echo" in [tool.name for tool in hub.tools()]
