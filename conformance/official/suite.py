@@ -11,6 +11,7 @@ import re
 import shlex
 import signal
 import subprocess
+import sys
 import tempfile
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -43,9 +44,11 @@ class Scenario:
         return "\n".join([*lines, self.output[-3000:]])
 
 
-def client(command, revision, *, scenario=None, timeout=90):
-    """Test a client: a command, to which the suite adds a URL. All scenarios run at once, hence the long timeout."""
-    return _run("client", ["--command", shlex.join(map(str, command))], revision, scenario, timeout)
+def client(command, revision, *, scenario=None, timeout=RUN_SECONDS - 60):
+    """Test a client: a command, to which the suite adds a URL. Its `timeout` includes the wait for its turn."""
+    with tempfile.NamedTemporaryFile() as lock:
+        in_turn = [sys.executable, "-I", "-S", Path(__file__).with_name("in_turn.py"), lock.name, *command]
+        return _run("client", ["--command", shlex.join(map(str, in_turn))], revision, scenario, timeout)
 
 
 def server(url, revision, *, scenario=None, timeout=30):

@@ -8,8 +8,7 @@ import pytest
 
 from conformance.official import suite
 
-# The suite starts dozens of clients at once. Without `nice` they starve its one process, which then drops connections.
-COMMAND = ["nice", sys.executable, Path(__file__).with_name("client.py")]
+COMMAND = [sys.executable, Path(__file__).with_name("client.py")]
 UNTOLD = ["env", "-u", "MCP_CONFORMANCE_PROTOCOL_VERSION", *COMMAND]  # so the client must find the era itself
 REQUIRED = {"2025-11-25": 18, "2026-07-28": 32}
 EXTRAS = ["json-schema-2020-12-preservation", "auth/client-credentials-basic", "auth/client-credentials-jwt"]
@@ -42,6 +41,7 @@ def test_every_required_scenario_and_the_extras(revision, command):
     assert len(required) == REQUIRED[revision]
 
 
+@pytest.mark.timeout(900)
 @pytest.mark.parametrize(
     "name", ["auth/2025-03-26-oauth-metadata-backcompat", "auth/2025-03-26-oauth-endpoint-fallback"]
 )
