@@ -55,6 +55,7 @@ SERVER is a URL, a name from the config file, or demo (the built-in mock).
 '-- COMMAND ...' starts a stdio server in its place.
 
 examples:
+  mcpref tour
   mcpref call demo echo text=hello --trace
   mcpref tools -- python server.py
   mcpref check https://example.com/mcp
@@ -76,6 +77,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     except SystemExit as stop:  # argparse after --help, or a signal
         return stop.code if isinstance(stop.code, int) else int(stop.code is not None)
     except KeyboardInterrupt:
+        if output.is_screen(sys.stderr):
+            output.note()  # the terminal has echoed ^C
         return _fail("interrupted", 130)
     except BrokenPipeError:  # as in `| head`: the reader has all that it wants
         _abandon_stdout()

@@ -6,14 +6,16 @@ listed, by any of them.
 
 from __future__ import annotations
 
+import json
+import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
-from ..errors import InvalidArguments, NotFound, RemoteError, ToolError
+from ..errors import Error, InvalidArguments, NotFound, RemoteError, ToolError
 from ..masking import Secrets
-from ..wire.content import Block, Embedded
+from ..wire.content import Block, Embedded, ToolResult
 from ..wire.jsonrpc import MISSING_CAPABILITY, URL_ELICITATION_REQUIRED, member
 from ..wire.listings import Prompt, Tool
 from . import content, output, person, servers, values
@@ -35,6 +37,7 @@ def call(cli: Parser) -> int:
     cli.add_argument(
         "--validate", choices=("both", "in", "out", "none"), help="what to check against the tool's schemas"
     )
+    cli.add_examples("demo add a=2 b=3", "demo show kind=image --save pictures", "echo text=hello -- mcpref mock")
     args, shelf = _parse_with_save(cli, "tool")
     visit = _Visit(args)
     tool = visit.find_tool(args.tool)
@@ -51,18 +54,36 @@ def call(cli: Parser) -> int:
     if args.format == "json":
         _say_raw(result.raw, result.content, shelf)
     else:
-        for block in result.parts if result.is_error else result.content:
-            content.show(block, shelf)
-        if result.structured is not None and not result.text:  # otherwise the text repeats it
-            output.say_json(result.structured)
+        _say_result(result, shelf)
     if result.is_error:
         raise ToolError(visit.mask(result.text) or "the tool failed").at(visit.client.name, step)
     return 0
 
 
+def _say_result(result: ToolResult, shelf: content.Shelf) -> None:
+    content.show(result.parts if result.is_error else result.content, shelf)  # a failure's text is in its message
+    if result.structured is None:
+        if not result.content and not result.is_error:
+            output.note("The tool returned nothing.")
+    elif not result.text:
+        output.say_json(result.structured)
+    elif not _repeats(result.text, result.structured):
+        output.note(Paint("There is also structured content; --format json shows it.", "dim"))
+
+
+def _repeats(text: str, structured: Any) -> bool:
+    """Whether the text says all that the structured content does. SDKs wrap a plain value in an object of one key."""
+    spellings = [structured, *(structured.values() if isinstance(structured, dict) and len(structured) == 1 else ())]
+    with suppress(ValueError, RecursionError):
+        if json.loads(text) in spellings:
+            return True
+    return text in spellings
+
+
 def read(cli: Parser) -> int:
     cli.add_server("one")
     cli.add_argument("uri", metavar="URI", help="the resource's URI")
+    cli.add_examples("demo mock://readme", "demo mock://pixel --save pictures")
     args, shelf = _parse_with_save(cli, "uri")
     visit = _Visit(args)
     with visit.request("resources/read") as options:
@@ -73,8 +94,7 @@ def read(cli: Parser) -> int:
     elif isinstance(first, Embedded) and first.text is not None:
         output.say_content(first.text, end="")  # so that `> file` is an exact copy
     else:
-        for item in result.contents:
-            content.show(item, shelf)
+        content.show(result.contents, shelf)
     return 0
 
 
@@ -82,6 +102,7 @@ def prompt(cli: Parser) -> int:
     cli.add_server("one")
     cli.add_argument("prompt", metavar="PROMPT", help="the prompt's name")
     cli.add_argument("words", metavar="ARGUMENT", nargs="*", default=[], help=_ARGUMENTS)
+    cli.add_examples("demo review code='x = 1' language=go")
     args, shelf = _parse_with_save(cli, "prompt")
     visit = _Visit(args)
     schema = prompt_schema(visit.find("prompt", args.prompt, visit.client.list_prompts()))
@@ -92,12 +113,11 @@ def prompt(cli: Parser) -> int:
             if name not in arguments:
                 raise InvalidArguments(f"{name!r} is required").at(visit.client.name, step)
         result = visit.client.get_prompt(args.prompt, arguments, **options)
+    blocks = [message.content for message in result.messages]
     if args.format == "json":
-        _say_raw(result.raw, [message.content for message in result.messages], shelf)
-        return 0
-    for message in result.messages:
-        output.say(Paint(f"{output.one_line(message.role)}:", "bold"))
-        content.show(message.content, shelf)
+        _say_raw(result.raw, blocks, shelf)
+    else:
+        content.show(blocks, shelf, [message.role for message in result.messages])
     return 0
 
 
@@ -105,31 +125,58 @@ def send(cli: Parser) -> int:
     cli.add_server("one")
     cli.add_argument("method", metavar="METHOD", help="such as tools/list")
     cli.add_argument("params", metavar="JSON", nargs="?", help="the params: a JSON object, @file, or - for stdin")
+    cli.add_examples("demo tools/list", """demo resources/read '{"uri": "mock://readme"}'""")
     args = cli.parse()
     if args.method.startswith("notifications/"):
         cli.error("a notification gets no reply, and send takes only requests")
     params = values.json_object(args.params) if args.params else {}
-    visit = _Visit(args)
+    wire = _Wire(args.method, args.tracer)
+    visit = _Visit(args, trace=wire, on_elicit=None)
     if args.method == "tools/call" and visit.server.config:
         name = str(params.get("name"))
         visit.refuse_hidden(name, visit.client.list_tools())
+    wire.reply = None
     try:
         with visit.request(args.method) as options:
             result = visit.client.request(args.method, params, **options)
-    except RemoteError as error:
-        data = {} if error.data is None else {"data": error.data}
-        output.say_json({"error": visit.mask({"code": error.code, "message": error.message, **data})})
-        raise
+    except Error:
+        if wire.reply and wire.reply.get("error") is not None:
+            output.say_json({"error": wire.reply["error"]})
+        result = member(wire.reply, "result", dict) or {}
+        if result.get("resultType") != "input_required":
+            raise
     if args.method == "tools/list" and (listed := member(result, "tools", list)):
         result["tools"] = [tool for tool in listed if not (member(tool, "name", str) and visit.server.hides(tool))]
     output.say_json(result)
     return 0
 
 
+class _Wire:
+    """A trace that keeps the reply to the latest request of one method, with its secrets masked.
+
+    The client turns some replies into errors of its own, and `send` is to show those too.
+    """
+
+    def __init__(self, method: str, trace: Callable[[Json], None] | None) -> None:
+        self._method, self._trace = method, trace
+        self._id: Any = None
+        self.reply: Json | None = None
+
+    def __call__(self, record: Json) -> None:
+        message = member(record, "message", dict) or {}
+        if record.get("direction") == "send":
+            if message.get("method") == self._method:
+                self._id = message.get("id")
+        elif message and "method" not in message and str(message.get("id")) in (str(self._id), "None"):
+            self.reply = message
+        if self._trace:
+            self._trace(record)
+
+
 class _Visit:
     """A connection for one request, with the person at the terminal in attendance if there is one."""
 
-    def __init__(self, args: Args) -> None:
+    def __init__(self, args: Args, **more: Any) -> None:
         self._args = args
         self.server = servers.one(args)
         options = self.server.options
@@ -138,7 +185,9 @@ class _Visit:
             self.server.target, options.get("headers"), options.get("env")
         ).mask
         self._person = person.Person(self.server.label)
-        self.client = self.server.connect(args, on_elicit=self._person.elicit if person.is_present() else None)
+        self.client = self.server.connect(
+            args, **{"on_elicit": self._person.elicit if person.is_present() else None, **more}
+        )
 
     def find_tool(self, name: str) -> Tool:
         tools = self.client.list_tools()
@@ -174,12 +223,15 @@ class _Visit:
                 error.cause += f"; it takes {usage(schema) or 'no arguments'}"
             raise
         except RemoteError as error:
-            if error.code == MISSING_CAPABILITY and "elicitation" in str(error.data) and not person.is_present():
-                error.cause += "; a server's questions are asked only on a terminal"
+            if error.code == MISSING_CAPABILITY and "elicitation" in str(error.data):
+                error.cause += "; a server's questions are asked only on a terminal, by call, read and prompt"
             if error.code == URL_ELICITATION_REQUIRED:
                 for asked in member(error.data, "elicitations", list) or ():
-                    output.note(f"{self.server.label} asks: {member(asked, 'message', str) or ''}")
+                    output.note(f"{self.server.label} asks: {output.one_line(member(asked, 'message', str) or '')}")
                     person.show_url(member(asked, "url", str) or "")
+            raise
+        except Error as error:
+            error.cause = re.sub(r'validate="(\w+)"', r"--validate \1", error.cause)  # a cure, in our spelling
             raise
         finally:
             output.status()

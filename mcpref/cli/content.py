@@ -10,6 +10,7 @@ import itertools
 import json
 import os
 import re
+from collections.abc import Iterable
 
 from ..errors import ConfigError
 from ..trace import shorten
@@ -23,6 +24,7 @@ class Shelf:
 
     def __init__(self, folder: str | None, stem: str) -> None:
         self._folder, self._stem = folder, stem
+        self.missed = False  # whether binary data came that there was no folder for
         if folder is not None:
             try:
                 os.makedirs(folder, exist_ok=True)
@@ -36,6 +38,7 @@ class Shelf:
         """The path of the block's new file; None if it is not binary, or there is no folder."""
         data = getattr(block, "data", None)
         if data is None or self._folder is None:
+            self.missed |= data is not None
             return None
         import mimetypes
 
@@ -51,7 +54,17 @@ class Shelf:
         return path
 
 
-def show(block: Block, shelf: Shelf) -> None:
+def show(blocks: Iterable[Block], shelf: Shelf, labels: Iterable[str] = ()) -> None:
+    """Print blocks in their order, each under its label if there are any."""
+    for block, label in itertools.zip_longest(blocks, labels):
+        if label is not None:
+            output.say(Paint(f"{output.one_line(label)}:", "bold"))
+        _show(block, shelf)
+    if shelf.missed:  # on stderr, where it is seen even after `> picture.png`
+        output.note(Paint("Binary data is not printed; --save DIR keeps it.", "dim"))
+
+
+def _show(block: Block, shelf: Shelf) -> None:
     if isinstance(block, Text):
         return output.say_content(block.text)
     if isinstance(block, Unknown):
@@ -62,7 +75,7 @@ def show(block: Block, shelf: Shelf) -> None:
             facts.append(block.title or block.name or "")
         elif block.data is not None:
             path = shelf.save(block)
-            facts += [f"{len(block.data)} bytes", f"saved as {path}" if path else "--save DIR keeps it"]
+            facts += [f"{len(block.data)} bytes", f"saved as {path}" if path else ""]
     output.say(Paint(output.one_line(f"[{block.kind}: {', '.join(filter(None, facts))}]"), "cyan"))
     if isinstance(block, Embedded) and block.text is not None:
         output.say_content(block.text)

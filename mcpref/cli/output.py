@@ -1,7 +1,7 @@
 """Everything that the command line prints.
 
 - Any text may have come from a server, so all of it is made harmless first. Colour is applied afterwards, by `Paint`.
-- `say`, `table` and `say_json` write results to stdout. `note`, `complain` and `status` write to stderr.
+- `say*` and `table` write results to stdout. `note`, `warn`, `complain` and `status` write to stderr.
 - A character that the terminal's encoding lacks is escaped. It is never an error.
 """
 
@@ -16,8 +16,8 @@ import sys
 import textwrap
 import threading
 import unicodedata
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from typing import Any, NamedTuple, TextIO, Union
 
 from ..masking import printable
@@ -49,13 +49,21 @@ def note(*pieces: Piece, end: str = "\n") -> None:
 
 
 def complain(message: str) -> None:
-    """Print a failure."""
-    note(Paint("mcpref: ", "bold red"), message)
+    """Print a failure. Its later lines are indented, so that a server's text cannot pass for another message."""
+    note(Paint("mcpref: ", "bold red"), message.rstrip().replace("\n", "\n  "))
+
+
+def warn(message: str) -> None:
+    """Print something that is amiss, but does not stop the work."""
+    note(Paint("warning: ", "yellow"), message.rstrip().replace("\n", "\n  "))
 
 
 def say_json(value: Any, *, indent: int | None = 2) -> None:
     """Print JSON that loses nothing, and is harmless on a terminal."""
-    text = json.dumps(value, indent=indent, ensure_ascii=not is_utf8(sys.stdout))
+    try:
+        text = json.dumps(value, indent=indent, ensure_ascii=not is_utf8(sys.stdout), allow_nan=False)
+    except ValueError:  # a server sent NaN or Infinity, which JSON can hold only as strings
+        return say_json(json.loads(json.dumps(value), parse_constant=str), indent=indent)
     text = re.sub(r"[^\n -~]+", lambda run: run[0] if run[0].isprintable() else json.dumps(run[0])[1:-1], text)
     _write(sys.stdout, text + "\n")
 
@@ -72,12 +80,12 @@ def say_content(content: str, *, end: str = "\n") -> None:
 
 def say_wrapped(text: str, *, indent: str = "") -> None:
     """Print a paragraph, which on a terminal is broken between words."""
-    room = min(columns(sys.stdout), 120) if sys.stdout.isatty() else sys.maxsize
-    say(textwrap.fill(text, room, initial_indent=indent, subsequent_indent=indent))
+    for line in wrap(text, min(columns(sys.stdout), 120) - len(indent)) if sys.stdout.isatty() else [text]:
+        say(indent, line)
 
 
 def table(rows: Iterable[Sequence[Piece]], *, header: Sequence[str] = (), indent: str = "", clip: bool = False) -> None:
-    """Print aligned columns, a line for each row. With `clip`, the last column is cut to fit a terminal."""
+    """Print aligned columns, a line for each row. On a terminal the last column wraps, or with `clip` is cut."""
     lines = [[Paint(title, "dim") for title in header]] if header else []
     lines += [[Paint(one_line(text), style) for text, style in map(_painted, row)] for row in rows]
     widths: dict[int, int] = {}
@@ -93,7 +101,11 @@ def table(rows: Iterable[Sequence[Piece]], *, header: Sequence[str] = (), indent
             pieces += [cell, " " * (widths[column] - width(cell.text) + 2)]
             room -= widths[column] + 2
         text, style = line[-1]
-        say(*pieces, Paint(shorten(text, max(room, 24)) if clip and sys.stdout.isatty() else text, style))
+        if sys.stdout.isatty() and clip:
+            text = shorten(text, max(room, 24))
+        elif sys.stdout.isatty() and room >= 24:
+            text = ("\n" + " " * (columns(sys.stdout) - room)).join(wrap(text, room))
+        say(*pieces, Paint(text, style))
 
 
 def status(text: str = "") -> None:
@@ -103,6 +115,25 @@ def status(text: str = "") -> None:
         with _lock:
             _write(sys.stderr, shorten(one_line(text), columns(sys.stderr) - 1))
             _status_shown = bool(text)
+
+
+@contextmanager
+def if_slow(text: str) -> Iterator[None]:
+    """Show `text` as the status if the block takes more than a second."""
+    timer = threading.Timer(1, status, [text])
+    timer.daemon = True
+    timer.start()
+    try:
+        yield
+    finally:
+        timer.cancel()
+        timer.join()
+        status()
+
+
+def wrap(text: str, room: int) -> list[str]:
+    """Lines that are broken only between words, so that a URL or a name can be copied."""
+    return textwrap.wrap(text, max(room, 20), break_long_words=False, break_on_hyphens=False)
 
 
 def one_line(text: str) -> str:
@@ -167,7 +198,7 @@ def show_warnings(cleanup: ExitStack) -> None:
 
     class Handler(logging.Handler):
         def emit(self, record: logging.LogRecord) -> None:
-            note(Paint("warning: ", "yellow"), record.getMessage())
+            warn(record.getMessage())
 
     handler = Handler(logging.WARNING)
     log.addHandler(handler)

@@ -16,7 +16,6 @@ from contextlib import ExitStack
 from typing import Any, Literal, NoReturn
 
 from ..errors import ConfigError
-from ..version import __version__
 from ..wire.revisions import REVISIONS
 from . import output
 
@@ -46,7 +45,12 @@ class Parser(argparse.ArgumentParser):
     """One verb's parser. A verb calls `add_server`, then adds arguments of its own, then calls `parse`."""
 
     def __init__(self, verb: str, summary: str, words: Sequence[str]) -> None:
-        super().__init__(prog=f"mcpref {verb}", description=f"{summary[0].upper()}{summary[1:]}.", allow_abbrev=False)
+        super().__init__(
+            prog=f"mcpref {verb}",
+            description=f"{summary[0].upper()}{summary[1:]}.",
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+            allow_abbrev=False,
+        )
         self.words = list(words)
         self.cleanup = ExitStack()
         self._own, self._command = _cut(self.words)
@@ -65,13 +69,17 @@ class Parser(argparse.ArgumentParser):
         add("-c", "--config", metavar="FILE", help="the config file (default: $MCP_CONFIG_PATH, or mcp.json here)")
         add("-H", "--header", dest="headers", action="append", metavar="'NAME: VALUE'", help="add an HTTP header")
         add("--env", action="append", metavar="NAME[=VALUE]", help="set a variable for a stdio server, or pass ours on")
-        add("--timeout", type=seconds, metavar="SECONDS", help="how long to wait for the start, and for each answer")
+        add("--timeout", type=seconds, metavar="SECONDS", help="wait for the start (60), and for each answer (30)")
         add("--transport", choices=TRANSPORTS, metavar="NAME", help=f"one of {', '.join(TRANSPORTS)}")
         add("--revision", choices=revisions, metavar="DATE", help=f"one of {', '.join(revisions)}")
 
     def add_command(self) -> None:
         """Accept ``-- COMMAND ...``."""
         self._takes_command = True
+
+    def add_examples(self, *examples: str) -> None:
+        """End the help with command lines, each given from after the verb."""
+        self.epilog = "examples:\n" + "\n".join(f"  {self.prog} {example}".rstrip() for example in examples)
 
     def parse(self, *, formats: Sequence[str] = ("text", "json"), append_record: bool = False) -> Args:
         """Add the output options and parse. The first of `formats` is the default."""
@@ -83,6 +91,7 @@ class Parser(argparse.ArgumentParser):
         if self._command == []:
             self.error("'--' must be followed by the server's command")
 
+        self.usage = self.usage or self._usage()
         args = Args()
         _, extra = self.parse_known_intermixed_args(self._own, args)
         if extra:
@@ -96,10 +105,13 @@ class Parser(argparse.ArgumentParser):
         return args
 
     def parse_tracing(self) -> tuple[Args, list[str]]:
-        """For a verb with a parser of its own: take only --trace, --record and --version, and return the rest."""
-        parser = argparse.ArgumentParser(self.prog, add_help=False, allow_abbrev=False)
+        """For a verb with a parser of its own: take only --trace and --record, and return the rest."""
+        parser = argparse.ArgumentParser(self.prog, add_help=False, allow_abbrev=False, exit_on_error=False)
         _add_tracing(parser.add_argument)
-        args, rest = parser.parse_known_args(self.words, Args())
+        try:
+            args, rest = parser.parse_known_args(self.words, Args())
+        except argparse.ArgumentError as error:
+            self.error(str(error))
         args.cleanup = self.cleanup
         args.tracer = _tracer(args, append=True)
         return args, rest
@@ -107,14 +119,24 @@ class Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         raise ConfigError(f"{message} (see '{self.prog} --help')")
 
+    def _usage(self) -> str:
+        """The shapes of the line. argparse's own would bury them in options, and knows nothing of ``--``."""
+        shapes = {"?": "[{}]", "*": "[{} ...]"}
+        words = [shapes.get(str(a.nargs), "{}").format(a.metavar) for a in self._get_positional_actions()]
+        lines = [[*words, "[OPTIONS]"]] if not self._command else []
+        if self._takes_command:
+            lines.append([*(word for word in words if "SERVER" not in word), "[OPTIONS] -- COMMAND ..."])
+        return "\n       ".join(" ".join([self.prog, *line]) for line in lines)
+
     def _unexpected(self, words: list[str]) -> str:
+        hint = "; a server's command goes after '--'" if self._takes_command else ""
         for word in words:
             if word.startswith("-"):
-                option = word.partition("=")[0]
-                hint = suggestion(option, self._option_string_actions) or "; a server's command goes after '--'"
-                return f"unknown option {option}{hint}"
-        hint = "name a SERVER or give a command, not both" if self._command else "a server's command goes after '--'"
-        return f"too many arguments; {hint}"
+                option = word.partition("=")[0] if word.startswith("--") else word[:2]  # the rest may be a secret
+                if any(action.metavar == "ARGUMENT" for action in self._actions):
+                    hint = "; an argument is written key=value"
+                return f"unknown option {option}{suggestion(option, self._option_string_actions) or hint}"
+        return "too many arguments" + ("; name a SERVER or give a command, not both" if self._command else hint)
 
 
 def split_verb(words: list[str]) -> tuple[str | None, list[str]]:
@@ -147,7 +169,6 @@ def seconds(text: str) -> float:
 def _add_tracing(add: Callable[..., object]) -> None:
     add("--trace", action="store_true", help="show every message on stderr")
     add("--record", metavar="FILE", help="save the trace, for 'mcpref explain'")
-    add("--version", action="version", version=f"mcpref {__version__}")
 
 
 def _cut(words: list[str]) -> tuple[list[str], list[str] | None]:
@@ -171,11 +192,15 @@ def _variable(text: str) -> tuple[str, str]:
 
 
 def _tracer(args: Args, append: bool) -> Callable[[dict[str, Any]], None] | None:
-    sinks = [output.trace_printer()] if args.trace else []
+    sinks: list[Callable[[dict[str, Any]], None]] = []
+    if args.record == "-":
+        raise ConfigError("--record takes a file; --trace shows the same on stderr")
     if args.record is not None:
         from ..teach.recording import Recorder
 
         sinks.append(args.cleanup.enter_context(Recorder(args.record, append=append)))
+    if args.trace:  # last, so that a closed stderr does not cost the recording
+        sinks.append(output.trace_printer())
 
     def to_all(record: dict[str, Any]) -> None:
         for sink in sinks:

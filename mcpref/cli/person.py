@@ -93,7 +93,8 @@ class Person:
         with self._turn:
             left = signal.setitimer(signal.ITIMER_REAL, 0)[0] if self._timing else 0
             try:
-                output.note(Paint(f"{self._server} asks: ", "bold"), str(params.get("message", "")))
+                message = str(params.get("message", "")).replace("\n", "\n  | ")  # it cannot pass for a line of ours
+                output.note(Paint(f"{self._server} asks: ", "bold"), message)
                 return self._visit(params) if params.get("mode") == "url" else self._fill_in(params)
             except _Dismissed as dismissed:
                 return {"action": dismissed.args[0]}
@@ -124,14 +125,14 @@ class Person:
     def _ask(self, name: str, field: Json, current: Any, is_required: bool) -> Any:
         choices, is_list = _choices(field), field.get("type") == "array"
         if field.get("description"):
-            output.note(Paint(f"  {field['description']}", "dim"))
+            output.note(Paint(f"  {output.one_line(str(field['description']))}", "dim"))
         for number, (_, title) in enumerate(choices, 1):
             output.note(f"    {number}. {output.one_line(title)}")
         hints = ["y/n" if field.get("type") == "boolean" else field.get("format"), is_list and "separate with commas"]
         hint = ", ".join(str(hint) for hint in [*hints, not is_required and "optional"] if hint)
-        prompt = f"  {field.get('title') or name}" + (f" ({hint})" if hint else "")
+        prompt = "  " + output.one_line(f"{field.get('title') or name}" + (f" ({hint})" if hint else ""))
         if current is not None:
-            prompt += f" [{current if isinstance(current, str) else json.dumps(current, ensure_ascii=False)}]"
+            prompt += f" [{_as_typed(current)}]"
         while True:
             text = self._read(f"{prompt}: ")
             if not text:
@@ -143,7 +144,7 @@ class Person:
             problem = _problem(field, value) if value is not None else "this is required" if is_required else None
             if not problem:
                 return value
-            output.note(Paint(f"  {problem}", "red"))
+            output.note(Paint(f"  {'answer y or n' if text and field.get('type') == 'boolean' else problem}", "red"))
 
     def _choose(self, question: str, *options: str, default: str = "") -> str:
         shown = ", ".join(f"[{name[0].upper() if name == default else name[0]}]{name[1:]}" for name in options)
@@ -196,6 +197,12 @@ def _choices(field: Json) -> list[tuple[Any, str]]:
     names = member(field, "enumNames", list) or []
     found += zip(plain, names if len(names) == len(plain) else plain)
     return [(value, str(title)) for value, title in found]
+
+
+def _as_typed(value: Any) -> str:
+    if isinstance(value, list):
+        return ", ".join(map(_as_typed, value))
+    return "ny"[value] if isinstance(value, bool) else output.one_line(str(value))
 
 
 def _pick(text: str, choices: list[tuple[Any, str]]) -> Any:

@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING, Any
 from ..client.client import Client
 from ..errors import ConfigError
 from ..masking import mask_command, mask_url
+from . import output
 from .parser import Args, suggestion
 
 if TYPE_CHECKING:
@@ -78,8 +79,8 @@ class Server:
         options = {"name": self.name, "auth": self.auth(), "trace": args.tracer, **self.options, **more}
         client = Client(self.target, **options)
         args.cleanup.callback(client.close)
-        client.connect()
-        return client
+        with output.if_slow(f"Waiting for {client.name} to start or answer..."):
+            return client.connect()
 
     def hides(self, tool: Mapping[str, Any]) -> str | None:
         """Why the config file hides a tool, given as `Tool.raw`; None if it does not."""
@@ -93,6 +94,15 @@ class Server:
 
 def one(args: Args) -> Server:
     """The server that SERVER or ``-- COMMAND`` names."""
+    server = _named(args)
+    if args.headers and not isinstance(server.target, str):
+        output.warn("-H is ignored, since a stdio server has no headers; --env sets a variable")
+    if args.env and isinstance(server.target, str):
+        output.warn("--env is ignored, since a URL has no variables; -H sets a header")
+    return server
+
+
+def _named(args: Args) -> Server:
     word = args.server or ""
     if args.command or re.match(r"https?://", word, re.IGNORECASE):
         return Server(args, None, args.command or word)

@@ -16,6 +16,7 @@ def tap(cli: Parser) -> int:
 
     cli.usage = "%(prog)s [--record FILE] [--trace] -- COMMAND ..."
     cli.add_command()
+    cli.add_examples("--record /tmp/notes.jsonl -- python server.py      (as the command in the host's config)")
     args = cli.parse(append_record=True)  # hosts restart their servers, and run several at once
     if not args.command or not args.tracer:
         cli.error("tap needs --record FILE or --trace, and '-- COMMAND ...'")

@@ -11,6 +11,7 @@ import base64
 import codecs
 import json
 import math
+import os
 import re
 import select
 import sys
@@ -32,19 +33,18 @@ def arguments(words: Sequence[str], schema: Json) -> Json:
     whole: Json = {}
     pairs: Json = {}
     known = properties(schema)
-    for word in words:
+    for number, word in enumerate(words, 1):
         if word == "-" or word.lstrip().startswith(("{", "@")):
             whole.update(json_object(word))
             continue
         key, equals, text = word.partition("=")
         is_json, key = key.endswith(":"), key.removesuffix(":")
-        if not equals or not key:
-            raise ConfigError(f"expected key=value, key:=json or key=@file, not {output.shorten(word, 40)!r}")
+        if not equals or not key:  # the word is not repeated, since it may be a secret
+            raise ConfigError(f"argument {number} is not key=value, key:=json or key=@file{_keys(known)}")
         if key not in known and (hint := suggestion(key, known)):
-            output.note(output.Paint("warning: ", "yellow"), f"there is no argument {key!r}{hint}")
+            output.warn(f"there is no argument {key!r}{hint}")
         field = known.get(key, {})
-        if text.startswith("@"):
-            text = _file_value(key, text[1:], field, schema)
+        text = _file_value(key, text[1:], field, schema) if text.startswith("@") else _as_text(text, key)
         value = parse_json(text, f"the value of {key}") if is_json else typed(text, field, schema)
         if key in pairs:
             if not (isinstance(value, list) and isinstance(pairs[key], list)):
@@ -65,7 +65,7 @@ def piped_arguments(patience: float) -> Json:
     if not _stdin_is_ready(min(1, patience)):
         if not patience:
             return {}
-        output.note("waiting for arguments on stdin")
+        output.note("Waiting for a JSON object on stdin. To give no arguments, write '{}'.")
         if not _stdin_is_ready(max(0, patience - 1)):
             raise ConfigError("nothing came on stdin; to give no arguments, write '{}'")
     text = _decode(sys.stdin.buffer.read(), "stdin")
@@ -78,7 +78,7 @@ def json_object(word: str) -> Json:
         path = word.removeprefix("@")
         name = "stdin" if path == "-" else path
         return _object(_decode(_read(path), name), name)
-    return _object(word, "the argument")
+    return _object(_as_text(word, "the argument"), "the argument")
 
 
 def parse_json(text: str, what: str) -> Any:
@@ -119,6 +119,10 @@ def types(field: Any, root: Json) -> list[str]:
             declared = [_TYPE_NAMES.get(type(member), "null") for member in members]
         found += declared if isinstance(declared, list) else [declared]
     return list(dict.fromkeys(name for name in found if isinstance(name, str)))
+
+
+def _keys(known: Json) -> str:
+    return f"; the keys are {output.shorten(output.one_line(', '.join(known)), 200)}" if known else ""
 
 
 def _scalar(text: str, allowed: list[str]) -> Any:
@@ -172,12 +176,19 @@ def _file_value(key: str, path: str, field: Any, root: Json) -> str:
 
 def _read(path: str) -> bytes:
     if path == "-":
+        if sys.stdin.isatty():
+            output.note("Reading from the terminal; Ctrl-D ends it.")
         return sys.stdin.buffer.read()
     try:
         with open(path, "rb") as file:
             return file.read()
     except OSError as error:
         raise ConfigError(f"cannot read {path}: {error.strerror}") from None
+
+
+def _as_text(word: str, name: str) -> str:
+    """Python keeps the bytes of a word that the locale cannot decode as surrogates, which no server should be sent."""
+    return _decode(os.fsencode(word), name) if re.search("[\udc80-\udcff]", word) else word
 
 
 def _decode(data: bytes, name: str) -> str:

@@ -2,6 +2,7 @@
 
 - A reply is paired with the request that has its id, on the same server, and that went the other way.
 - Links go to the revision that was in use at that point.
+- A fact about HTTP is told once for each server, where it first shows.
 - Nothing is assumed of a message: explaining a broken exchange is half the use of this.
 """
 
@@ -27,7 +28,7 @@ class Step:
     title: str
     sentence: str = ""
     spec: str | None = None
-    pair: int | None = None  # the number of a request's reply, or of a reply's request
+    pair: int | None = None  # the number of a request's reply; or of the request that this answers or cancels
     detail: Any = None  # the message, or the HTTP headers
 
     @property
@@ -47,10 +48,12 @@ def explain(records: Iterable[Mapping[str, Any]]) -> list[Step]:
         for item in message if isinstance(message, list) and message else [message]:
             step = Step(len(steps) + 1, round(record["time"] - start, 6), server, record["kind"], None, "")
             step.direction = direction if direction in ("send", "receive") else None
+            conversation = servers.setdefault(server, _Conversation())
             if step.kind == "message":
-                servers.setdefault(server, _Conversation()).follow(step, item)
+                conversation.follow(step, item)
             else:
                 _describe(step, record)
+                step.sentence = conversation.news(_facts(step, record))
             steps.append(step)
     return steps
 
@@ -77,6 +80,12 @@ class _Conversation:
     def __init__(self) -> None:
         self.revision: str | None = None
         self.waiting: dict[tuple[bool, str], Step] = {}  # by (sent by the client, id as JSON): 1 is not "1"
+        self.told: set[str] = set()
+
+    def news(self, facts: Iterable[str]) -> str:
+        fresh = [fact for fact in facts if fact not in self.told]
+        self.told.update(fresh)
+        return " ".join(fresh)
 
     def follow(self, step: Step, message: Any) -> None:
         step.detail = message
@@ -101,6 +110,10 @@ class _Conversation:
         if "id" in message:
             step.kind, step.title = "request", f"{step.title} (id {json.dumps(message['id'])})"
             self.waiting[step.direction == "send", json.dumps(message["id"])] = step
+        if method == "notifications/cancelled":
+            withdrawn = json.dumps(_member(params, "requestId"))
+            request = self.waiting.get((step.direction == "send", withdrawn))
+            step.pair = request.number if request else None
         if _member(params, "cursor") is not None:
             step.sentence = "The client hands the cursor back, to get the next page."
             return Topic("server/utilities/pagination", "")
@@ -154,6 +167,32 @@ def _describe(step: Step, record: Mapping[str, Any]) -> None:
         step.title = "SSE " + ", ".join(fields)
     else:
         step.title = str(record.get("text", ""))
+
+
+def _facts(step: Step, record: Mapping[str, Any]) -> list[str]:
+    """What a record of HTTP or SSE shows about the transport."""
+    headers = {name.lower(): str(value) for name, value in step.detail.items()} if isinstance(step.detail, dict) else {}
+    method, status = record.get("method"), record.get("status")
+    if step.kind == "sse":
+        shown = {sentences.ENDPOINT: record.get("event") == "endpoint", sentences.EVENT_ID: bool(record.get("id"))}
+    elif step.kind != "http":
+        return []
+    elif step.direction == "send":
+        shown = {
+            sentences.POST: method == "POST" and "text/event-stream" in headers.get("accept", ""),
+            sentences.GET: method == "GET" and headers.get("accept") == "text/event-stream",
+            sentences.DELETE: method == "DELETE",
+            **{fact: name in headers for name, fact in sentences.REQUEST_HEADERS.items()},
+        }
+    else:
+        body = headers.get("content-type", "") if status == 200 else ""
+        shown = {
+            **{fact: status == code for code, fact in sentences.STATUSES.items()},
+            sentences.JSON_REPLY: method == "POST" and body.startswith("application/json"),
+            sentences.STREAM: body.startswith("text/event-stream"),
+            sentences.NEW_SESSION: status == 200 and "mcp-session-id" in headers,
+        }
+    return [fact for fact, is_shown in shown.items() if is_shown]
 
 
 def _member(value: Any, *path: str) -> Any:

@@ -10,9 +10,12 @@ from __future__ import annotations
 import codecs
 import json
 import os
+import re
+import sys
 import threading
 import weakref
 from collections.abc import Mapping
+from contextlib import nullcontext
 from typing import Any
 
 from ..errors import ConfigError
@@ -48,7 +51,11 @@ class Recorder:
 
     def __call__(self, record: Mapping[str, Any]) -> None:
         """Save one record. If the disk fails, that is logged and the recording ends; the traced work goes on."""
-        self._write(json.dumps(record, separators=(",", ":"), default=repr).encode() + b"\n")
+        try:
+            line = json.dumps(record, separators=(",", ":"), default=repr, allow_nan=False)
+        except ValueError:  # a peer sent NaN or Infinity, which JSON can hold only as strings
+            line = json.dumps(json.loads(json.dumps(record, default=repr), parse_constant=str), separators=(",", ":"))
+        self._write(line.encode() + b"\n")
 
     def close(self) -> None:
         """End the recording. Nothing is lost without this: each record is already in the file."""
@@ -79,14 +86,17 @@ class Recorder:
 
 
 def read(path: str) -> list[dict[str, Any]]:
-    """The records of a recording, in order."""
+    """The records of a recording, or of a part of one such as `tail` gives, in order. "-" is stdin."""
     try:
-        with open(path, "rb") as file:
-            start = file.peek(2)[:2]
-            encoding = "utf-16" if start in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) else "utf-8-sig"
-            head = file.read(1024)
-            if FORMAT not in head.decode(encoding, "replace").lstrip().partition("\n")[0]:
-                raise ConfigError(f"{path} is not a recording; make one with --record")
+        with nullcontext(sys.stdin.buffer) if path == "-" else open(path, "rb") as file:
+            path = "stdin" if path == "-" else path
+            head = file.read(1 << 20)  # enough to tell, so that a wrong file is not read to its end
+            encoding = "utf-16" if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
+            start = head.decode(encoding, "replace").lstrip()
+            if not re.match(rf'{{.*"{FORMAT}"', start[:200]):
+                if not re.search(r'(?m)^{"time": ?[\d.]+, ?"server":', start):
+                    raise ConfigError(f"{path} is not a recording; make one with --record")
+                log.warning("%s lacks its first line, so it is read as version %d", path, VERSION)
             lines = (head + file.read()).decode(encoding, "replace").split("\n")
     except OSError as error:
         raise ConfigError(f"cannot read {path}: {error.strerror}") from None

@@ -62,7 +62,7 @@ TOPICS = {
     "resources/unsubscribe": _legacy("server/resources#subscriptions", "The client stops following {uri}."),
     "subscriptions/listen": Topic(
         "basic/patterns/subscriptions#opening-a-stream",
-        "The client opens a request that stays unanswered, to carry notifications: {notifications}.",
+        "The client sends a request that stays open, to carry notifications: {notifications}.",
         "The server ends the subscription.",
         since=MODERN,
     ),
@@ -83,7 +83,7 @@ TOPICS = {
     "logging/setLevel": _legacy("server/utilities/logging", "The client asks for log messages from {level} up."),
     "elicitation/create": Topic(
         "client/elicitation",
-        "The server turns round and sends a request of its own: a question for the user.",
+        "The server sends a request of its own: a question for the user.",
         "The user's answer is: {action}.",
         since="2025-06-18",
     ),
@@ -127,7 +127,7 @@ INPUT_REQUIRED = Topic(
     "basic/patterns/mrtr", "", "Not a result yet: the server needs input, and the client is to ask again.", since=MODERN
 )
 TOOL_ERROR = Topic(
-    "server/tools#error-handling", "", "The request succeeded but the tool failed (isError). This is for the model."
+    "server/tools#error-handling", "", "The request succeeded, but the tool failed. The text is for a model to read."
 )
 
 ERRORS = {
@@ -142,6 +142,31 @@ ERRORS = {
     -32022: "it does not speak that revision",
     -32042: "the user must first visit a URL",
 }
+
+
+# HTTP is explained by what a record shows, since the same request means the same in every revision that has it.
+POST = "Each message from the client is the body of a POST of its own."
+REQUEST_HEADERS = {
+    "last-event-id": "The client resumes a broken stream, after the last event that it saw.",
+    "mcp-method": "Headers repeat the method, and any name, so that a gateway need not read the body.",
+    "mcp-session-id": "Every later request names the session.",
+}
+GET = "The client opens a stream, on which the server can speak at any time."
+DELETE = "The client ends the session."
+NEW_SESSION = "The server starts a session, and gives it an id."
+JSON_REPLY = "The reply is the body, as plain JSON."
+STREAM = "The body is a stream of events, which can carry many messages."
+STATUSES = {
+    202: "Accepted. This response carries no message.",
+    400: "The server rejects the request; the body may say why.",
+    401: "The server wants credentials. WWW-Authenticate says where to get them.",
+    403: "These credentials, or this Origin, are not allowed.",
+    404: "The server does not know this URL, session or method.",
+    405: "The server does not take this HTTP method here. For GET and DELETE it need not.",
+    429: "The server asks the client to slow down.",
+}
+ENDPOINT = "The first event says where to POST. Every reply will come on this stream."
+EVENT_ID = "With an event's id, the client could resume the stream if it broke."
 
 
 def link(topic: Topic, revision: str | None) -> str:

@@ -10,6 +10,8 @@ from __future__ import annotations
 
 import json
 import os
+import re
+import select
 import shutil
 import signal
 import subprocess
@@ -41,7 +43,7 @@ def tap(command: Sequence[str], trace: TraceOption) -> int:
             signal.signal(getattr(signal, name), lambda number, frame: child.send_signal(number))
 
     # The process id keeps apart the runs that a host has going at once.
-    tracer = Tracer(f"{os.path.basename(command[0])}[{child.pid}]", trace, Secrets.of(command, env=os.environ))
+    tracer = Tracer(f"{os.path.basename(command[0])}[{child.pid}]", trace, Secrets.of(command, env=_own_env()))
     tracer.note(f"the host started: {' '.join(mask_command(command))}")
     to_server, from_server, its_stderr = (
         cast("IO[bytes]", p).fileno() for p in (child.stdin, child.stdout, child.stderr)
@@ -58,6 +60,18 @@ def tap(command: Sequence[str], trace: TraceOption) -> int:
     return code
 
 
+def _own_env() -> dict[str, str]:
+    """The environment without the settings that are only named like secrets.
+
+    A desktop sets XDG_SESSION_CLASS=user, and masking that would garble every message with a role.
+    """
+    return {
+        name: value
+        for name, value in os.environ.items()
+        if re.search(r"(?i)pass|secret|token$|key$", name) or not re.fullmatch(r"[A-Za-z-]{,15}|\d+|x11", value)
+    }
+
+
 class _Pump(threading.Thread):
     """Copies one pipe until either end closes, then closes both."""
 
@@ -71,11 +85,10 @@ class _Pump(threading.Thread):
 
     def run(self) -> None:
         with suppress(OSError):
-            while chunk := os.read(self._source, 65536):
+            while chunk := self._read():
                 self._turns += 1
                 self._copy(chunk)  # first, so that a request is on record before its reply can be
-                while chunk:
-                    chunk = chunk[os.write(self._sink, chunk) :]
+                self._write(chunk)
                 self._turns += 1
         self._copy(b"\n")
         with open(os.devnull, "r+b") as nothing:  # closes the pipes, but keeps their numbers from being reused
@@ -88,6 +101,20 @@ class _Pump(threading.Thread):
         while self.is_alive() and (self._turns != seen or self._turns % 2):
             seen = self._turns
             self.join(_QUIET)
+
+    def _read(self) -> bytes:
+        while True:
+            try:
+                return os.read(self._source, 65536)
+            except BlockingIOError:  # a host may hand over pipes that do not block
+                select.select([self._source], [], [])
+
+    def _write(self, chunk: bytes) -> None:
+        while chunk:
+            try:
+                chunk = chunk[os.write(self._sink, chunk) :]
+            except BlockingIOError:
+                select.select([], [self._sink], [])
 
     def _copy(self, chunk: bytes) -> None:
         end = chunk.find(b"\n") + 1 or len(chunk)

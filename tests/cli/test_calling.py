@@ -36,6 +36,7 @@ TOOLS = [
     Tool("mirror", inputSchema=SCHEMA),
     Tool("bare", inputSchema={"type": "object"}),
     Tool("structured", lambda call: {"content": [], "structuredContent": {"a": 1}}),
+    Tool("result", lambda call: dict(call.arguments)),
     Tool("blob", lambda call: {"content": [{"type": "resource", "resource": {**BLOB, **call.arguments}}]}),
     Tool("leak", lambda call: {"content": [{"type": "text", "text": call.headers["x-api-key"]}], "isError": True}),
 ]
@@ -76,8 +77,11 @@ def test_arguments_are_typed_by_the_schema(run, url, words, expected):
         (["ratio=1e999"], "ratio: "),
         (["flag=perhaps"], "flag: "),
         (["sizes=x"], "sizes[0]: "),
-        (["hello"], "expected key=value"),
-        (["=1"], "expected key=value"),
+        (["count=1", "password:hunter2"], "argument 2 is not key=value, key:=json or key=@file; the keys are text, c"),
+        (["text=\udcff"], "text is not UTF-8"),
+        (['{"text": "\udcff"}'], "the argument is not UTF-8"),
+        (["--text", "hi"], "unknown option --text; an argument is written key=value"),
+        (["=1"], "argument 1 is not key=value"),
         (["count=1", "count=2"], "count is given twice"),
         (["count:=NaN"], "the value of count is not JSON"),
         (["point:=" + "[" * 100_000], "the value of point is n"),
@@ -87,7 +91,7 @@ def test_arguments_are_typed_by_the_schema(run, url, words, expected):
 )
 def test_wrong_arguments_are_named(run, url, words, message):
     code, out, err = run("call", url, "mirror", *words)
-    assert (code, out, err.count("\n")) == (2, "", 1) and message in err
+    assert (code, out, err.count("\n")) == (2, "", 1) and message in err and "hunter2" not in err
 
 
 def test_a_near_miss_of_an_argument_warns(run, url):
@@ -185,7 +189,44 @@ def test_structured_content_is_printed_when_there_is_no_text(run, url):
     assert json.loads(run("call", url, "structured").out) == {"a": 1}
 
 
+@pytest.mark.parametrize(
+    "text, structured, noted",
+    [
+        ('{"a":1}', {"a": 1}, False),
+        ("5", {"result": 5}, False),
+        ("5", {"result": "5"}, False),
+        ("Two rows.", {"rows": [1, 2]}, True),
+        ("1", {"a": 1, "b": 2}, True),
+    ],
+)
+def test_structured_content_that_the_text_leaves_out_is_pointed_to(run, url, text, structured, noted):
+    result = {"content": [{"type": "text", "text": text}], "structuredContent": structured}
+    code, out, err = run("call", url, "result", json.dumps(result))
+    assert (code, out, "--format json" in err) == (0, text + "\n", noted)
+
+
+def test_an_empty_result_says_so_on_stderr(run, url):
+    assert run("call", url, "result", "content:=[]") == (0, "", "The tool returned nothing.\n")
+
+
+def test_a_cure_is_given_as_an_option_and_works(run):
+    with MockServer(transport="streamable_http", faults=["wrong-structured-content"]) as mock:
+        code, _, err = run("call", mock.target, "add", "a=1", "b=2")
+    assert code == 1 and err.endswith("; --validate in accepts the result\n")
+    with MockServer(transport="streamable_http", faults=["wrong-structured-content"]) as mock:
+        assert run("call", mock.target, "add", "a=1", "b=2", "--validate", "in").code == 0
+
+
+def test_json_output_and_recordings_stay_json_when_a_server_sends_nan(run):
+    target = MockServer(faults=["nan-and-infinity"]).target
+    out = run("call", "echo", "text=hi", "--format", "json", "--record", "nan.jsonl", "--", *target).out
+    for document in (out, *Path("nan.jsonl").read_text().splitlines()):
+        json.loads(document, parse_constant=pytest.fail)
+    assert json.loads(out)["_meta"]["scores"] == ["NaN", "Infinity", "-Infinity"]
+
+
 def test_a_tool_that_fails(run, url):
+    assert run("call", "demo", "fail", "message=no\nmcpref: forged\n").err.endswith(": no\n  mcpref: forged\n")
     assert run("call", "demo", "fail", "message=no") == (1, "", "mcpref: mcp[demo]: tools/call fail: no\n")
     code, out, _ = run("call", "demo", "fail", "--format", "json")
     assert code == 1 and json.loads(out)["isError"] is True
@@ -244,7 +285,8 @@ def test_a_configured_tool_policy_counts_and_the_command_line_wins(run, url):
 
 def test_read(run):
     assert run("read", "demo", "mock://readme") == (0, "This is the mock's readme.", "")
-    assert "--save" in run("read", "demo", "mock://pixel").out
+    code, out, err = run("read", "demo", "mock://pixel")
+    assert (code, out) == (0, "[embedded: mock://pixel, image/png, 69 bytes]\n") and "--save" in err
     code, out, _ = run("read", "demo", "mock://pixel", "--save", ".", "--format", "json")
     assert (code, Path("pixel-1.png").read_bytes()) == (0, base64.b64decode(json.loads(out)["contents"][0]["blob"]))
     assert run("read", "demo", "mock://missing")[:2] == (1, "")
@@ -262,3 +304,30 @@ def test_send(run):
     assert json.loads(run("send", "demo", "tools/call", "-", stdin=params).out)["resultType"] == "complete"
     code, out, err = run("send", "demo", "no/such")
     assert (code, json.loads(out)["error"]["code"], err.count("\n")) == (1, -32601, 1)
+
+
+@pytest.mark.parametrize("transport", ["stdio", "streamable_http"])
+def test_send_shows_the_replies_that_the_client_would_handle_itself(run, transport):
+    with MockServer(transport=transport) as mock:
+
+        def send(method, **params):
+            words = [method, json.dumps(params)]
+            line = [mock.target, *words] if transport != "stdio" else [*words, "--", *mock.target]
+            code, out, _ = run("send", *line)
+            return code, json.loads(out)
+
+        code, reply = send("tools/list", _meta={"io.modelcontextprotocol/protocolVersion": "1999-01-01"})
+        assert code == 1 and reply["error"]["code"] in (-32022, -32020)  # over HTTP the header disagrees first
+
+        call = {"name": "ask", "_meta": {"io.modelcontextprotocol/clientCapabilities": {"elicitation": {}}}}
+        code, asked = send("tools/call", **call)
+        assert (code, asked["resultType"]) == (0, "input_required")
+        if transport != "stdio":  # a mock signs its state, and each stdio run is a new one
+            answers = {key: {"action": "accept", "content": {"name": "Ada"}} for key in asked["inputRequests"]}
+            _, reply = send("tools/call", **call, inputResponses=answers, requestState=asked["requestState"])
+            assert reply["content"][0]["text"] == "Hello, Ada!"
+
+
+def test_send_prints_no_earlier_reply_when_none_comes(run):
+    code, out, err = run("send", "tools/call", '{"name": "count"}', "--", *MockServer(faults=["exit-mid-call"]).target)
+    assert (code, out) == (1, "") and "code 3" in err

@@ -3,6 +3,7 @@
 import itertools
 import json
 import os
+import shlex
 import signal
 import subprocess
 import sys
@@ -36,7 +37,7 @@ def configure(**entries):
 
 
 def test_version(run):
-    assert run("--version") == run("call", "--version") == (0, f"mcpref {mcpref.__version__}\n", "")
+    assert run("--version") == (0, f"mcpref {mcpref.__version__}\n", "")
 
 
 def test_help_names_every_verb_and_no_verb_is_a_mistake(run):
@@ -76,6 +77,10 @@ def test_every_verb_has_the_output_options(run, verb):
         (["info", "demo", "--token=hunter2"], "unknown option --token"),
         (["info", "demo", "-c", "missing.json"], "missing.json"),
         (["info", "demo", "--record", "missing/trace.jsonl"], "cannot record"),
+        (["info", "demo", "-phunter2"], "unknown option -p"),
+        (["info", "demo", "--record", "-"], "--record takes a file"),
+        (["mock", "--record"], "expected one argument"),
+        (["explain", "x", "y"], "too many arguments (see"),
         (["explain", "x", "--", "server"], "takes no '-- COMMAND'"),
         (["tap", "--", "server"], "needs --record"),
     ],
@@ -84,6 +89,37 @@ def test_wrong_usage_is_one_line_and_exit_2(run, words, message):
     code, out, err = run(*words)
     assert (code, out, err.count("\n")) == (2, "", 1)
     assert err.startswith("mcpref: ") and message in err and "hunter2" not in err
+
+
+def test_usage_shows_both_ways_to_name_a_server(run):
+    assert run("read", "--help").out.splitlines()[:2] == [
+        "usage: mcpref read SERVER URI [OPTIONS]",
+        "       mcpref read URI [OPTIONS] -- COMMAND ...",
+    ]
+
+
+@pytest.mark.parametrize("verb", ["call", "read", "prompt", "send"])
+def test_the_examples_in_the_help_work(run, verb):
+    examples = run(verb, "--help").out.partition("examples:\n")[2].splitlines()
+    assert examples
+    for example in examples:
+        words = shlex.split(example.replace("-- mcpref mock", "-- " + shlex.join(MockServer().target)))
+        assert run(*words[1:]).code == 0, example
+
+
+def test_an_option_that_the_transport_cannot_use_gets_a_warning(run):
+    code, _, err = run("info", "demo", "-H", "X-Api-Key: hunter2")
+    assert code == 0 and err.startswith("warning: -H is ignored") and "hunter2" not in err
+    code, _, err = run("info", "demo", "--transport", "sse", "--env", "A=b")
+    assert code == 0 and err.startswith("warning: --env is ignored")
+
+
+@pytest.mark.parametrize("line", ["info", "tools", "resources", "prompts", "call count", "read mock://readme"])
+def test_json_trace_and_record_go_together(run, line):
+    verb, *words = line.split()
+    code, out, err = run(verb, "demo", *words, "--format", "json", "--trace", "--record", "trace.jsonl")
+    assert code == 0 and json.loads(out)
+    assert len(err.splitlines()) == len(Path("trace.jsonl").read_text().splitlines()) - 1 > 2
 
 
 def test_options_may_stand_anywhere(run):
@@ -191,6 +227,12 @@ def test_an_ascii_locale_costs_no_data():
         assert finish(start("call", mock.target, "tea", env=env)) == (0, "茶 🍵\n".encode(), b"")
         _, out, _ = finish(start("call", mock.target, "tea", "--format", "json", env=env))
     assert json.loads(out.decode("ascii"))["content"][0]["text"] == "茶 🍵"
+
+
+@posix
+def test_utf8_arguments_survive_an_ascii_locale():
+    env = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    assert finish(start("call", "demo", "echo", "text=thé".encode(), env=env)) == (0, "thé\n".encode(), b"")
 
 
 def test_a_verb_imports_only_what_it_needs():

@@ -37,7 +37,8 @@ def test_the_persons_time_does_not_count(revision):
     with mock, Terminal("call", mock.target, "ask", "--timeout", "2") as terminal:
         terminal.expect("Whom shall I greet?")
         time.sleep(2.2)  # the thinking that is being tested
-        converse(terminal, ("Name [world]: ", "Zoë"), ("Shout", "y"), ('Send {"name": "Zoë", "shout": true}?', ""))
+        converse(terminal, ("Name [world]: ", "Zoë"), ("[n]: ", "maybe"), ("answer y or n", "y"))
+        converse(terminal, ('Send {"name": "Zoë", "shout": true}?', ""))
         terminal.expect("HELLO, ZOË!")
         assert terminal.wait() == 0
 
@@ -111,12 +112,35 @@ def test_colour_honours_no_color_and_a_server_gets_no_escapes():
             assert terminal.wait() == 0
         screens.append(terminal.screen)
         assert terminal.screen.endswith("a\\x1b[2Jb\\rc\n")
+    screens = [screen.replace("\r\x1b[K", "") for screen in screens]  # a slow start's status line
     assert "\x1b[3" in screens[0] and "\x1b" not in re.sub(r"\x1b\[[\d;]*m", "", screens[0]) + screens[1]
 
 
 def test_a_latin_1_terminal():
     with Terminal("call", "demo", "echo", "text=茶", env={"PYTHONIOENCODING": "latin-1"}) as terminal:
-        assert (terminal.wait(), terminal.screen) == (0, "\\u8336\n")
+        assert (terminal.wait(), terminal.screen.rpartition("\x1b[K")[2]) == (0, "\\u8336\n")
+
+
+def test_a_slow_start_is_shown_and_can_be_interrupted():
+    with Terminal("info", "--", *MockServer(faults=["mute"]).target, env={"NO_COLOR": "1"}) as terminal:
+        terminal.expect("Waiting for ")
+        terminal.type("\x03")
+        assert terminal.wait() == 130
+    assert terminal.screen.endswith("\nmcpref: interrupted\n")
+
+
+def test_a_table_wraps_within_its_last_column():
+    with Terminal("info", "demo", columns=60, env={"NO_COLOR": "1"}) as terminal:
+        assert terminal.wait() == 0
+    assert "capabilities  tools (listChanged), resources (subscribe,\n              listChanged)," in terminal.screen
+
+
+def test_a_question_cannot_pass_for_a_line_of_ours():
+    fields = {"a": {"type": "string", "title": "A\nSend {}?", "description": "B\nmcpref: forged"}}
+    mock = asking(message="Hello\nmcpref: forged", requestedSchema={"type": "object", "properties": fields})
+    with mock, Terminal("call", mock.target, "ask", env={"NO_COLOR": "1"}) as terminal:
+        terminal.expect("(optional): ")
+        assert terminal.screen.count("forged") == 2 and not re.search(r"(?m)^(mcpref|Send)", terminal.screen)
 
 
 def test_the_tour_waits_between_lessons_and_fits_both_eras_abreast():

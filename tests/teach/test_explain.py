@@ -1,14 +1,16 @@
 """Pairing, sentences, links and diagrams."""
 
+import io
 import json
 import random
 import re
+import sys
 from pathlib import Path
 
 import pytest
 
 from mcpref.cli import main
-from mcpref.teach import Recorder, sentences
+from mcpref.teach import Recorder, layout, sentences
 from mcpref.teach.explain import explain, mermaid
 from mcpref.teach.recording import read
 from mcpref.wire.revisions import REVISIONS
@@ -25,8 +27,8 @@ def test_the_text_form(capsys):
     out, err = capsys.readouterr()
     assert err == ""
     for pattern in (
-        r"-> tools/call echo \(id \d+\)  \[web\]  answered in \d+\n +The client calls the tool echo\.",
-        r"<- error -32601 \(id 1\)  \[old\]  answers \d+, after \d+ ms",
+        r"-> tools/call echo \(id \d+\)  \[web\]  answered by #\d+\n +The client calls the tool echo\.",
+        r"<- error -32601 \(id 1\)  \[old\]  answers #\d+, after \d+ ms",
         r"specification/2025-11-25/basic/lifecycle#initialization",
         r"specification/2026-07-28/server/tools#calling-tools",
         r"\* the probe got .*-32601",
@@ -39,6 +41,7 @@ def test_the_json_form_has_a_sentence_and_a_link_for_each_message(capsys):
     assert main(["explain", VERSION_1, "--format", "json"]) == 0
     steps = json.loads(capsys.readouterr().out)
     assert len(steps) == len(read(VERSION_1))
+    assert list(steps[0]) == "number time server kind direction title sentence spec pair detail".split()
     for step in steps:
         if step["kind"] in ("request", "result", "error"):
             other = steps[step["pair"] - 1]
@@ -60,6 +63,68 @@ def test_a_reply_goes_by_server_direction_and_exact_id():
     )
     assert [step.pair for step in steps] == [7, 6, None, None, None, 2, 1, None]
     assert steps[6].sentence == "The server lists 1 tool." and "No request was waiting" in steps[7].sentence
+
+
+def test_a_cancelled_request_is_told_from_a_forgotten_one(tmp_path, capsys):
+    with Recorder(tmp_path / "file") as recorder:
+        for number in (1, 2, 3):
+            recorder(said("send", {"id": number, "method": "ping"}))
+        for number in (1, 2):
+            recorder(said("send", {"method": "notifications/cancelled", "params": {"requestId": number}}))
+        recorder(said("receive", {"id": 2, "result": {}}))
+    assert main(["explain", str(tmp_path / "file")]) == 0
+    assert re.findall(r"(?m)^#\d .*?(?:\)|cancelled)  (.*?)(?:, after.*)?$", capsys.readouterr().out) == [
+        "cancelled by #4",
+        "cancelled by #5  answered by #6",
+        "never answered",
+        "cancels #1",
+        "cancels #2",
+        "answers #2",
+    ]
+
+
+def test_a_fact_about_http_is_told_once_for_each_server():
+    def http(direction, method, server="s", status=None, **headers):
+        headers = {name.replace("_", "-"): value for name, value in headers.items()}
+        return {**said(direction, None, server), "kind": "http", "method": method, "status": status, "headers": headers}
+
+    accept = "application/json, text/event-stream"
+    steps = explain(
+        [
+            http("send", "POST", Accept=accept),
+            http("receive", "POST", status=200, Mcp_Session_Id="***"),
+            http("send", "POST", Accept=accept),
+            http("send", "POST", "other", accept=accept),
+            http("send", "GET", Accept="application/json"),  # OAuth's metadata is no stream
+            http("send", "GET", Accept="text/event-stream"),
+            http("receive", "GET", status=405),
+        ]
+    )
+    told = [sentences.POST, sentences.NEW_SESSION, "", sentences.POST, "", sentences.GET, sentences.STATUSES[405]]
+    assert [step.sentence for step in steps] == told
+
+
+def test_laid_out_json_is_the_same_json_and_fits():
+    rng = random.Random(5)
+
+    def value(depth):
+        if depth == 0 or rng.random() < 0.3:
+            return rng.choice([None, True, 7, "", "a b", '"{[,', "é\n", [], {}])
+        items = [value(depth - 1) for _ in range(rng.randrange(1, 5))]
+        return items if rng.random() < 0.4 else {f"key{number}": item for number, item in enumerate(items)}
+
+    for _ in range(500):
+        message, room = value(5), rng.randrange(40, 100)
+        lines = list(layout.lines(message, room))
+        assert json.loads("\n".join(lines)) == message and max(map(len, lines)) <= room
+
+
+def test_a_part_of_a_recording_on_stdin(monkeypatch, capsys):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(Path(VERSION_1).read_bytes()[-3000:])))
+    assert main(["explain", "-", "--format", "json"]) == 0
+    out, err = capsys.readouterr()
+    assert len(json.loads(out)) == Path(VERSION_1).read_bytes()[-3000:].count(b"\n") - 1
+    assert "stdin lacks its first line" in err and "skipped line 1" in err
 
 
 def test_the_diagram_keeps_a_servers_text_as_text():

@@ -71,6 +71,25 @@ def test_the_server_gets_the_hosts_secrets_and_the_recording_does_not(recording)
     assert "hunter2" not in Path(recording).read_text()
 
 
+def test_a_desktops_settings_are_not_taken_for_secrets(recording):
+    env = {"XDG_SESSION_CLASS": "user", "TOKENIZERS_PARALLELISM": "false", "DB_PASSWORD": "swordfish"}
+    start(recording, CAT, **env).communicate(b'["user", "false", "swordfish"]\n', timeout=60)
+    assert ["user", "false", "***"] in [record.get("message") for record in read(recording)]
+
+
+@posix
+def test_pipes_that_do_not_block(recording):
+    def unblock():
+        os.set_blocking(0, False)
+        os.set_blocking(1, False)
+
+    data = b"x" * 2_000_000
+    command = tapped(recording, sys.executable, "-c", "print(flush=True)\n" + CAT)
+    with subprocess.Popen(command, env=ENV, preexec_fn=unblock, **PIPES) as process:
+        assert os.read(process.stdout.fileno(), 1) == b"\n"  # by now the tap has found its stdin empty
+        assert process.communicate(data, timeout=60)[0] == data
+
+
 @posix
 @pytest.mark.parametrize("handler, code", [("signal.SIG_DFL", -15), ("lambda *_: os._exit(9)", 9)])
 def test_a_signal_reaches_the_server_and_its_end_reaches_the_host(recording, handler, code):

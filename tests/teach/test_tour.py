@@ -1,7 +1,9 @@
 """The tour, and the page that follows it."""
 
+import io
 import json
 import re
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -19,7 +21,7 @@ PAGE = ROOT / "docs" / "protocol.md"
 POINTS = {
     "opening": (["error -32601", "initialize", "notifications/initialized"], ["server/discover"]),
     "listing": (["nextCursor", '"cursor"'], ["nextCursor", "ttlMs"]),
-    "calling": (['"image"', '"audio"', "resource_link", '"blob"', "structuredContent"],) * 2,
+    "calling": (["inputSchema", '"image"', '"audio"', "resource_link", '"blob"', "structuredContent"],) * 2,
     "errors": (["result: isError", "error -32602"],) * 2,
     "progress": (["notifications/progress", "notifications/cancelled"],) * 2,
     "elicitation": (["elicitation/create (id", "HELLO"], ["input_required", "inputResponses", "HELLO"]),
@@ -42,6 +44,16 @@ def test_without_a_terminal_it_runs_straight_through(capsys):
     assert main(["tour"]) == 0
     out, err = capsys.readouterr()
     assert re.findall(r"(?m)^\d\. (.*)", out) == [lesson.title for lesson in LESSONS.values()] and err == ""
+
+
+@pytest.mark.parametrize("name", [name for name in LESSONS if name != "subscriptions"])  # that one runs until Ctrl-C
+def test_the_command_to_try_next_works(name, capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("MCP_CONFIG_PATH", raising=False)
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO()))
+    line = LESSONS[name].command.replace("-- mcpref mock", "-- " + shlex.join(MockServer().target))
+    refusal = {"errors": "-32601", "elicitation": "only on a terminal"}.get(name, "")
+    assert main(shlex.split(line)[1:]) == bool(refusal) and refusal in capsys.readouterr().err
 
 
 def test_choosing_a_lesson(capsys):
@@ -71,3 +83,13 @@ def test_the_pages_small_client_works(revision, faults):
     done = subprocess.run(command, capture_output=True, text=True, timeout=60)
     assert (done.returncode, done.stderr) == (0, "")
     assert done.stdout.splitlines()[::2] == [revision, "[{'type': 'text', 'text': 'hi'}]"] and "'add'" in done.stdout
+
+
+def test_the_small_client_does_not_take_a_modern_refusal_for_a_legacy_one():
+    client, _ = re.findall(r"(?s)```python\n(.*?)```", PAGE.read_text("utf-8"))
+    namespace = {}
+    exec(client, namespace)
+    with MockServer(faults=["future-version-only"]) as mock:
+        with pytest.raises(RuntimeError, match="-32022"):
+            namespace["talk"](mock.target, "echo", {})
+        assert [message["method"] for message in mock.received] == ["server/discover"]
