@@ -18,7 +18,7 @@ from ..client.events import Event
 from ..errors import ConfigError, Error
 from ..hub import Descriptor, Hub, ServerConfig, ServerView
 from ..hub.threads import at_once
-from ..hub.views import Probe, Sample
+from ..hub.views import LatencySample, ProbeResult
 from ..trace import log
 from . import output, servers
 from .output import Paint, Piece
@@ -33,7 +33,7 @@ def ping(cli: Parser) -> int:
     args = cli.parse()
     hub = _start(args)
     probes = _probe(hub)
-    lines = [(view, probes.get(view.name) or Probe(False, 0, view.last_error)) for view in _views(hub)]
+    lines = [(view, probes.get(view.name) or ProbeResult(False, 0, view.last_error)) for view in _views(hub)]
     if args.format == "json":
         output.say_json([_ping_json(view, probe) for view, probe in lines])
     else:
@@ -110,7 +110,7 @@ def all_tools(args: Args) -> int:
     if args.format == "text":
         output.table(((Paint(tool.name, "bold"), tool.description) for tool in tools), clip=True)
         if not tools:
-            output.note("There are no tools.")
+            output.note("No tool matches --allow; '*' matches all." if args.allow else "There are no tools.")
     elif args.format == "prompt":
         if appendix := tools.to_prompt():
             output.say(appendix)
@@ -134,7 +134,11 @@ def _start(args: Args, unnamed: str | None = None) -> Hub:
 
     log.addFilter(is_not_shown_anyway)
     args.cleanup.callback(log.removeFilter, is_not_shown_anyway)
-    return hub.start()
+    output.status(f"Connecting to {', '.join(config.name for config in configs)} ...")
+    try:
+        return hub.start()
+    finally:
+        output.status()
 
 
 def _config(server: servers.Server, name: str) -> ServerConfig:
@@ -161,9 +165,9 @@ def _views(hub: Hub) -> list[ServerView]:
     return views
 
 
-def _probe(hub: Hub) -> dict[str, Probe]:
+def _probe(hub: Hub) -> dict[str, ProbeResult]:
     """Ping the servers that are online. The others are being tried already."""
-    probes: dict[str, Probe] = {}
+    probes: dict[str, ProbeResult] = {}
     online = [view.name for view in _views(hub) if view.state == "online"]
     at_once(lambda name: probes.setdefault(name, hub.registry.probe(name)), online)
     return probes
@@ -175,7 +179,7 @@ def _rounds(cli: Parser, count: int | None) -> Iterable[int]:
     return itertools.count() if count is None else range(count)
 
 
-def _ping_row(view: ServerView, probe: Probe) -> list[Piece]:
+def _ping_row(view: ServerView, probe: ProbeResult) -> list[Piece]:
     start: list[Piece] = [Paint(view.name, "bold"), Paint("ok", "green") if probe.ok else Paint("failed", "red")]
     if not probe.ok:
         return [*start, probe.error or view.state]
@@ -183,7 +187,7 @@ def _ping_row(view: ServerView, probe: Probe) -> list[Piece]:
     return [*start, view.transport, view.protocol_version or "", _milliseconds(probe.latency), counts]
 
 
-def _ping_json(view: ServerView, probe: Probe) -> dict[str, Any]:
+def _ping_json(view: ServerView, probe: ProbeResult) -> dict[str, Any]:
     keys = ("name", "transport", "protocol_version", "tool_count", "resource_count", "prompt_count")
     latency = probe.latency if probe.ok else None
     return {**{key: getattr(view, key) for key in keys}, "ok": probe.ok, "latency": latency, "error": probe.error}
@@ -200,7 +204,7 @@ def _status_row(hub: Hub, view: ServerView, watching: bool) -> list[Piece]:
     return [Paint(view.name, "bold"), state, view.transport, *counts, latency, str(view.errors_per_minute), detail]
 
 
-def _sparkline(samples: list[Sample]) -> str:
+def _sparkline(samples: list[LatencySample]) -> str:
     """Scaled from zero to the slowest, with an x for each failure."""
     bars = "▁▂▃▄▅▆▇█" if output.is_utf8(sys.stdout) else "_.-=+*%#"
     slowest = max((each.latency for each in samples if each.ok), default=0) or 1

@@ -2,24 +2,33 @@
 
 from .config import load_config
 from .descriptor import Descriptor, ToolView
-from .events import HubEvent
+from .events import EventBus, HubEvent
 from .hub import Hub
 from .identity import Identity
+from .listing import Dropped
 from .loaders import Discovery, load_mcp_tools_http, load_mcp_tools_stdio
 from .policy import Policy
 from .registry import Registry
 from .server_config import ServerConfig
-from .views import ServerView
+from .views import Health, LatencySample, ProbeResult, Reconnect, RefreshResult, ServerPage, ServerView
 
 __all__ = [
     "Descriptor",
     "Discovery",
+    "Dropped",
+    "EventBus",
+    "Health",
     "Hub",
     "HubEvent",
     "Identity",
+    "LatencySample",
     "Policy",
+    "ProbeResult",
+    "Reconnect",
+    "RefreshResult",
     "Registry",
     "ServerConfig",
+    "ServerPage",
     "ServerView",
     "ToolView",
     "load_config",

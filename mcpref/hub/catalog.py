@@ -11,6 +11,7 @@ import bisect
 import dataclasses
 import itertools
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 from .descriptor import Descriptor
 from .listing import Dropped
@@ -18,6 +19,29 @@ from .listing import Dropped
 NAMINGS = ("prefix", "clash")
 
 _Key = tuple[int, int]  # the server's place in the config, and the item's place in the server's lists
+
+
+class Change(NamedTuple):
+    """The descriptors that a change touched, as they were and as they are, and those that it left without a name."""
+
+    before: list[Descriptor]
+    after: list[Descriptor]
+    nameless: list[Dropped]
+
+    def by_server(self) -> Iterator[tuple[str, dict[str, list[str]]]]:
+        """For each server whose names have changed, the data of its `mcp.catalog_changed`."""
+        old, new = ({(each.server, each.name): each for each in side} for side in (self.before, self.after))
+        lists = {
+            "added": [key for key in new if key not in old],
+            "removed": [key for key in old if key not in new],
+            "changed": [key for key in new if key in old and old[key] != new[key]],
+        }
+        for server in dict.fromkeys(key[0] for keys in lists.values() for key in keys):
+            yield server, {what: [key[1] for key in keys if key[0] == server] for what, keys in lists.items()}
+
+
+def _names(choices: list[Descriptor]) -> set[str]:
+    return {name for each in choices for name in (each.name, each.export_name)}
 
 
 class Catalog:
@@ -36,22 +60,25 @@ class Catalog:
             self._offers[self._ranks[server]] = []
         return self._ranks[server]
 
-    def put(self, server: str, descriptors: list[Descriptor]) -> list[Dropped]:
-        """Replace a server's descriptors. Returns whatever is now without a name because of them."""
-        rank = self.reserve(server)
+    def put(self, server: str, descriptors: list[Descriptor]) -> Change:
+        """Replace a server's descriptors, which may take names from other servers or leave names to them."""
+        rank, offers = self.reserve(server), [self._choices(each) for each in descriptors]
+        names = {name for choices in (*self._offers[rank], *offers) for name in _names(choices)}
+        # Of the others who claim a name, only the first in line can gain or lose it.
+        rivals = {key for name in names for key in self._first(name, besides=rank)}
+        before = self._all_named([*self._keys([rank]), *rivals])
         self._withdraw(rank)
-        self._offers[rank] = [self._choices(each) for each in descriptors]
+        self._offers[rank] = offers
         self._items[server] = {(each.kind, each.remote_name): each for each in descriptors}
-        contested = set()
         for key, name in self._claimed(rank):
-            claims = self._claims.setdefault(name, [])
-            bisect.insort(claims, key)
-            contested.update(claims[1:2] if claims[0] == key else [key])
-        return list(self._nameless(sorted(contested)))
+            bisect.insort(self._claims.setdefault(name, []), key)
+        keys = [*self._keys([rank]), *rivals]
+        return Change(before, self._all_named(keys), list(self._nameless(sorted(keys))))
 
-    def remove(self, server: str) -> None:
-        self.put(server, [])
+    def remove(self, server: str) -> Change:
+        change = self.put(server, [])
         del self._offers[self._ranks.pop(server)], self._items[server]
+        return change
 
     def find(self, name: str) -> Descriptor | None:
         return self._named(self._claims[name][0]) if name in self._claims else None
@@ -60,9 +87,8 @@ class Catalog:
         """What the descriptor's server offers today in its place."""
         return self._items.get(descriptor.server, {}).get((descriptor.kind, descriptor.remote_name))
 
-    def listed(self, server: str | None = None) -> list[Descriptor]:
-        ranks = self._offers if server is None else [self.reserve(server)]
-        return [found for found in map(self._named, self._keys(ranks)) if found is not None]
+    def listed(self) -> list[Descriptor]:
+        return self._all_named(self._keys(self._offers))
 
     def collisions(self) -> list[Dropped]:
         return list(self._nameless(self._keys(self._offers)))
@@ -78,14 +104,20 @@ class Catalog:
 
     def _claimed(self, rank: int) -> Iterator[tuple[_Key, str]]:
         for index, choices in enumerate(self._offers[rank]):
-            for name in {name for each in choices for name in (each.name, each.export_name)}:
+            for name in _names(choices):
                 yield (rank, index), name
+
+    def _first(self, name: str, *, besides: int) -> Iterator[_Key]:
+        return itertools.islice((key for key in self._claims.get(name, ()) if key[0] != besides), 1)
 
     def _withdraw(self, rank: int) -> None:
         for key, name in self._claimed(rank):
             self._claims[name].remove(key)
             if not self._claims[name]:
                 del self._claims[name]
+
+    def _all_named(self, keys: Iterable[_Key]) -> list[Descriptor]:
+        return [found for found in map(self._named, sorted(keys)) if found is not None]
 
     def _named(self, key: _Key) -> Descriptor | None:
         """The item under the best name that it holds."""

@@ -6,7 +6,6 @@ used fails only its own server, by coming back with `error` set.
 
 from __future__ import annotations
 
-import dataclasses
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -43,7 +42,7 @@ def load_config(
     except ConfigError as error:
         if not lenient:
             raise
-        log.warning("%s", error)
+        log.warning("%s", printable(str(error)))
         return []
 
 
@@ -73,9 +72,9 @@ class _File:
                 continue
             if name in found:
                 self.warn(f"the server {name!r} is given twice; the last one counts")
-            if config.error and config.enabled:
-                log.warning("%s", printable(f"mcp[{name}]: config: {config.error}"))
             found[name] = config
+        if self.document is None:
+            self.warn("is empty, so there are no servers")
         return list(found.values())
 
     def entries(self) -> Iterator[tuple[str, str, Any]]:
@@ -104,7 +103,7 @@ class _File:
         if not isinstance(entry, dict):
             if entry is None or name.startswith(("//", "_", "$", "#")):
                 return None  # all commented out, or itself a comment
-            return ServerConfig(name, error=f"{self.path}: {where}: must be a map with a command or a url")
+            return self.unusable(name, f"{where}: must be a map with a command or a url")
         try:
             fields, problems = read_entry(
                 entry, self.variables, self.workspace, lambda text: self.warn(f"{where}: {text}")
@@ -119,15 +118,15 @@ class _File:
             name, problems = where, ["name: is missing"]
         if not problems:
             try:
-                config = ServerConfig(name, **fields)
+                return ServerConfig(name, **fields, file=str(self.path))
             except ConfigError as error:
                 problems = [error.cause]
-            else:
-                timeout_ms = config.policy.get("timeout_ms")
-                return dataclasses.replace(config, timeout=timeout_ms / 1000) if timeout_ms else config
         kept = {key: fields[key] for key in ("command", "url", "transport", "enabled", "required") if key in fields}
         keyed = problems[0].split()[0].endswith(":") and os.sep not in problems[0].split()[0]
-        return ServerConfig(name, **kept, error=f"{self.path}: {where}{'.' if keyed else ': '}{'; '.join(problems)}")
+        return self.unusable(name, f"{where}{'.' if keyed else ': '}{'; '.join(problems)}", **kept)
+
+    def unusable(self, name: str, problem: str, **fields: Any) -> ServerConfig:
+        return ServerConfig(name, **fields, error=printable(f"{self.path}: {problem}"), file=str(self.path))
 
     def apply_outer_settings(self, where: str, name: str, fields: dict[str, Any]) -> None:
         """What the rest of the file says about one server."""

@@ -14,7 +14,7 @@ from ..errors import InvalidArguments, NotFound
 from ..wire.content import ToolResult
 from ..wire.listings import Icon, Prompt, Resource, Tool
 from . import export, values
-from .globs import allows
+from .globs import allows, word_list
 from .policy import Policy
 
 KINDS = ("tool", "resource", "prompt")
@@ -91,8 +91,7 @@ class ToolView(Sequence[Descriptor]):
         kinds: Iterable[str],
     ) -> None:
         self._listed, self._find = listed, find
-        self._allow = None if allow is None else [allow] if isinstance(allow, str) else list(allow)
-        self._kinds = [kinds] if isinstance(kinds, str) else list(kinds)
+        self._allow, self._kinds = word_list("allow", allow), word_list("kinds", kinds) or []
         if not set(self._kinds) <= set(KINDS):
             raise InvalidArguments(f"kinds must be among {', '.join(KINDS)}")
 
@@ -100,7 +99,7 @@ class ToolView(Sequence[Descriptor]):
         """The descriptor with this name or export name. One that the view hides raises NotFound, as if it were not."""
         found = self._find(name)
         if found is None or not self._shows(found):
-            known = [each.name for each in self if each.kind == "tool" and each.name[:1] == name[:1]]
+            known = [each.name for each in self if each.name[:1] == name[:1]]
             raise NotFound(f"no tool is named {name!r}{values.suggestion(name, known)}")
         return found
 

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import dataclasses
 import threading
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from ..client.events import Event, EventQueue
 from ..deadline import Deadline
-from .globs import allows
+from ..errors import InvalidArguments
+from .globs import allows, word_list
 from .identity import Identity
 
 
@@ -31,7 +33,7 @@ Listener = Callable[[HubEvent], object]
 
 
 class EventBus:
-    """`hub.events`."""
+    """`hub.events`: hands each HubEvent to the listeners."""
 
     def __init__(self, size: int) -> None:
         self._size = size
@@ -40,7 +42,9 @@ class EventBus:
 
     def subscribe(self, listener: Listener, *, kinds: Iterable[str] | None = None) -> None:
         """Call `listener` with each event, in order. `kinds` is an allow-list, such as ["mcp.resource_updated"]."""
-        allow = None if kinds is None else [kinds] if isinstance(kinds, str) else list(kinds)
+        if not callable(listener):
+            raise InvalidArguments("a listener must be a function that takes one event")
+        allow = word_list("kinds", kinds)
         with self._lock:
             earlier = [queue for known, _, queue in self._listeners if known == listener]
             others = [each for each in self._listeners if each[0] != listener]
@@ -55,7 +59,7 @@ class EventBus:
         with self._lock:  # or a late event could restart the thread of a queue that has just ended
             for _, kinds, queue in self._listeners:
                 if allows(kinds, event.kind):
-                    queue.put(event)
+                    queue.put(dataclasses.replace(event, data=dict(event.data)))  # each may change its own
 
     def _end(self, chosen: Callable[[Listener], bool] = lambda _: True) -> None:
         with self._lock:

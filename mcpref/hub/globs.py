@@ -8,6 +8,18 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from ..errors import InvalidArguments
+
+
+def word_list(what: str, given: Iterable[str] | None) -> list[str] | None:
+    """A caller's patterns or choices as a list of our own. One string counts as a list of one."""
+    if given is None:
+        return None
+    words = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    if not all(isinstance(word, str) for word in words):
+        raise InvalidArguments(f"{what} must be a list of strings")
+    return words
+
 
 def allows(patterns: Iterable[str] | None, name: str) -> bool:
     """Whether the allow-list lets `name` through."""

@@ -2,6 +2,9 @@
 
 One server's failure is that server's alone, unless it is required. A server that is being attached shows nowhere until
 it works, so a failure leaves nothing behind and an earlier server of its name goes on.
+
+The hub's lock is held while the registry's map and the catalog change together and the event is queued, so that calls
+and listeners see changes whole and in order. The locks taken under it guard only memory, and never take it in turn.
 """
 
 from __future__ import annotations
@@ -14,14 +17,14 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from ..client.events import Event
-from ..errors import ConfigError, Error, NotConnected, NotFound
+from ..errors import ConfigError, Error, InvalidArguments, NotConnected, NotFound
 from ..limits import Limits
 from ..masking import printable
 from ..protocol.connection import OnProgress
 from ..trace import log
 from ..wire.content import ToolResult
 from . import results
-from .catalog import NAMINGS, Catalog
+from .catalog import NAMINGS, Catalog, Change
 from .config import load_config
 from .descriptor import Descriptor, ToolView
 from .events import EventBus, HubEvent, Listener
@@ -70,6 +73,7 @@ class Hub:
             "max_result_size must be a number of bytes above zero": type(max_result_size) is int
             and max_result_size > 0,
             "default_identity must be an Identity": isinstance(default_identity, (Identity, type(None))),
+            "on_event must be a function": on_event is None or callable(on_event),
             "two servers have the same name": len({each.name for each in self._waiting}) == len(self._waiting),
             **{f"{option} is not an option of a hub": option in _CLIENT_OPTIONS for option in client_options},
         }
@@ -89,7 +93,6 @@ class Hub:
             self.events.subscribe(on_event)
         self._lock = threading.Lock()  # guards all that follows
         self._catalog = Catalog(naming)
-        self._records: dict[str, Record] = {}
         self._members: set[Member] = set()  # all that need closing, those still being attached too
         self._closed = False
 
@@ -115,7 +118,7 @@ class Hub:
             self.close()
             raise
         if configs:
-            online = sum(record.state == "online" for record in self._records.copy().values())
+            online = sum(record.state == "online" for record in self.registry._all())
             log.info("mcp: %d of %d servers are up, with %d tools", online, len(configs), len(self.tools()))
         return self
 
@@ -125,10 +128,9 @@ class Hub:
             return  # the servers are the parent's
         with self._lock:
             self._closed = True
-            members, records = list(self._members), list(self._records.values())
-            self._members.clear()
+            members, self._members = list(self._members), set()
         at_once(Member.close, members)
-        for record in records:
+        for record in self.registry._all():
             self._went_offline(record)
         self.events._end()
 
@@ -141,6 +143,8 @@ class Hub:
     def attach(self, config: ServerConfig) -> ServerView:
         """Connect one more server and add its tools. An earlier server of its name is replaced and closed."""
         self._check()
+        if not isinstance(config, ServerConfig):
+            raise ConfigError("attach takes a ServerConfig, such as ServerConfig(name, url=...)")
         if not config.enabled:
             raise ConfigError("it is switched off").at(config.name, "attach")
         record = Record(config, self._clock, self._policy, self._read_only)
@@ -158,14 +162,11 @@ class Hub:
         """Close a server, and take it out of the catalog and the registry."""
         self._check()
         with self._lock:
-            self.registry._find(name)
+            record = self.registry._find(name)
             self.registry._put(name, None)
-            record, removed = self._records.pop(name, None), self._catalog.listed(name)
-            self._catalog.remove(name)
-            self._announce(name, removed, [])
-        if record is not None:
-            self._dismiss(record.member)
-            self._went_offline(record)
+            self._announce(self._catalog.remove(name))
+        self._dismiss(record.member)
+        self._went_offline(record)
 
     def tools(self, allow: Iterable[str] | None = None, *, kinds: Iterable[str] = ("tool",)) -> ToolView:
         """A live view of what `allow` lets through, as in ["docs_*", "!docs_delete*"]; None allows everything.
@@ -178,8 +179,9 @@ class Hub:
     @property
     def dropped(self) -> list[Dropped]:
         """What servers list and the hub does not offer, each with its reason."""
+        self._check(started=False)
         with self._lock:
-            screened = [each for record in self._records.values() for each in record.listing.dropped]
+            screened = [each for record in self.registry._all() for each in record.listing.dropped]
             return screened + self._catalog.collisions()
 
     def call(
@@ -196,9 +198,9 @@ class Hub:
         meta_of(identity, required=self._require_identity)
         found = self._find(name)
         if found is None:
-            for server, record in self._records.copy().items():
-                if name.startswith(f"{server}_") and record.state != "online":
-                    raise NotFound(f"no tool is named {name!r}; {server} is {record.state}: {record.view().last_error}")
+            for record in reversed(self.registry._all()):  # so that `a_b` comes before `a`
+                if name.startswith(f"{record.name}_") and record.state != "online" and record.last_error:
+                    raise NotFound(f"no tool is named {name!r}; {record.name} is {record.state}: {record.last_error}")
             found = self.tools().get(name)  # which says what may have been meant
         return found(
             arguments, identity=identity, timeout=timeout, on_progress=on_progress, raise_on_error=raise_on_error
@@ -248,51 +250,45 @@ class Hub:
 
     def _adopt(self, record: Record) -> None:
         """Make this record the one that its name means."""
-        name = record.config.name
         with self._lock:
             self._check(started=False)
-            earlier, self._records[name] = self._records.get(name), record
-            self.registry._put(name, record)
-        self._on_listing(record)
-        if record.state != "offline":
-            self._publish("mcp.state", name, {"state": record.state, "error": record.view().last_error})
+            earlier = self.registry._put(record.name, record)
+            change = self._enter(record)
+            if record.state != "offline":
+                error = None if record.state == "online" else record.last_error
+                self._publish("mcp.state", record.name, {"state": record.state, "error": error})
+        _log_nameless(record, change)
         self._dismiss(earlier.member if earlier else None)
 
     def _on_listing(self, record: Record) -> None:
-        name, listing = record.config.name, record.listing
-        descriptors = describe(name, listing, record.policy_of, self._run)
         with self._lock:
-            if self._records.get(name) is not record or record.listing is not listing:
-                return  # not adopted yet, replaced, or overtaken by a later discovery
-            before = self._catalog.listed(name)
-            collisions = self._catalog.put(name, descriptors)
-            self._announce(name, before, self._catalog.listed(name))
-        for each in collisions:
-            record.report(logging.WARNING, f"mcp[{each.server}]: leaving out {each.remote_name!r}: {each.reason}")
+            if self.registry._get(record.name) is not record:
+                return  # not adopted yet, or replaced
+            change = self._enter(record)
+        _log_nameless(record, change)
 
-    def _announce(self, server: str, before: list[Descriptor], after: list[Descriptor]) -> None:
-        old, new = ({each.name: each for each in descriptors} for descriptors in (before, after))
-        if old != new:
-            data = {
-                "added": [name for name in new if name not in old],
-                "removed": [name for name in old if name not in new],
-                "changed": [name for name in new if old.get(name, new[name]) != new[name]],
-            }
+    def _enter(self, record: Record) -> Change:
+        change = self._catalog.put(record.name, describe(record.name, record.listing, record.policy_of, self._run))
+        self._announce(change)
+        return change
+
+    def _announce(self, change: Change) -> None:
+        for server, data in change.by_server():
             self._publish("mcp.catalog_changed", server, data)
 
     def _on_event(self, record: Record, event: Event, identity: Identity | None) -> None:
-        if self._records.get(event.server) is record:
+        if self.registry._get(record.name) is record:
             self._publish(event.kind, event.server, event.data, event.raw, identity)
 
     def _went_offline(self, record: Record) -> None:
-        if record.state != "offline":
+        if record.member is not None and record.state != "offline":
             record.state = "offline"
-            self._publish("mcp.state", record.config.name, {"state": "offline", "error": None})
+            self._publish("mcp.state", record.name, {"state": "offline", "error": None})
 
     def _publish(
         self, kind: str, server: str, data: dict[str, Any], raw: Any = None, identity: Identity | None = None
     ) -> None:
-        self.events._publish(HubEvent(kind, server, self._clock(), dict(data), raw, identity or self._default_identity))
+        self.events._publish(HubEvent(kind, server, self._clock(), data, raw, identity or self._default_identity))
 
     def _run(
         self,
@@ -307,12 +303,12 @@ class Hub:
         meta = meta_of(identity, required=self._require_identity)
         self._check()
         with self._lock:  # the descriptor may be old: its tool may be gone, hidden, or under another policy
-            current = self._catalog.current(descriptor)
-        if current is None:
+            current, record = self._catalog.current(descriptor), self.registry._get(descriptor.server)
+        if current is None or record is None:
             raise NotFound(f"{descriptor.remote_name!r} is no longer offered").at(descriptor.server, "call")
-        member = self._member(current.server)
+        member = record.attached()
         result = member.call(current, arguments, meta=meta, timeout=timeout, on_progress=on_progress)
-        return results.finish(result, current, self._max_result_size, member.record.secrets, raise_on_error)
+        return results.finish(member.client, current, result, self._max_result_size, raise_on_error)
 
     def _member(self, server: str) -> Member:
         self._check()
@@ -325,6 +321,8 @@ class Hub:
 
     def _find(self, name: str) -> Descriptor | None:
         self._check()
+        if not isinstance(name, str):
+            raise InvalidArguments(f"a tool's name must be a string, not {type(name).__name__}")
         with self._lock:
             return self._catalog.find(name)
 
@@ -337,8 +335,13 @@ class Hub:
             raise NotConnected("the hub has not been started; call start(), or use it in a with block")
 
 
+def _log_nameless(record: Record, change: Change) -> None:
+    for each in change.nameless:
+        record.report(logging.WARNING, f"mcp[{each.server}]: leaving out {each.remote_name!r}: {each.reason}")
+
+
 def _log_attached(record: Record) -> None:
     listing = record.listing
     counts = f"{len(listing.tools)} tools, {len(listing.resources)} resources, {len(listing.prompts)} prompts"
-    name = printable(record.config.name)
+    name = printable(record.name)
     log.info("mcp[%s]: attached over %s (%s): %s", name, record.transport, record.protocol_version, counts)

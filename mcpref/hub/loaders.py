@@ -9,7 +9,6 @@ from typing import Any
 
 from ..client.client import Client
 from ..errors import ConfigError
-from ..masking import Secrets
 from ..protocol.connection import OnProgress
 from ..trace import log
 from ..wire.content import ToolResult
@@ -56,9 +55,10 @@ def _load(target: str | list[str], limit: float, transport: str, **options: Any)
     with Client(target, transport=transport, **options) as client:
         tools, dropped = screen(client.name, client.list_tools(), lambda tool: None)
         name, server, transport = client.name, client.server, client.transport
-    secrets = Secrets.of(target, options.get("headers"), options.get("env"))
     for each in dropped:
-        log.warning("%s", secrets.excerpt(f"mcp[{name}]: leaving out {each.remote_name!r}: {each.reason}"))
+        log.warning(
+            "%s", client._tracer.secrets.excerpt(f"mcp[{name}]: leaving out {each.remote_name!r}: {each.reason}")
+        )
 
     def run(
         descriptor: Descriptor,
@@ -74,7 +74,7 @@ def _load(target: str | list[str], limit: float, transport: str, **options: Any)
             result = results.fetch(
                 fresh, descriptor, arguments, None, meta=meta, timeout=timeout, on_progress=on_progress
             )
-        return results.finish(result, descriptor, results.MAX_RESULT_SIZE, secrets, raise_on_error)
+        return results.finish(fresh, descriptor, result, results.MAX_RESULT_SIZE, raise_on_error)
 
     policy = Policy(timeout_ms=limit * 1000, max_attempts=1)
     return Discovery([Descriptor(t.name, name, t.name, "tool", policy, t, run) for t in tools], server, tools)

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import dataclasses
 import functools
-import itertools
 import logging
 import threading
 import time
@@ -26,18 +25,19 @@ from ..errors import (
     ProtocolError,
     RemoteError,
     SchemaError,
+    Timeout,
     TransportError,
 )
 from ..masking import printable
+from ..protocol.connection import Progress
 from ..trace import log
 from ..wire.content import ToolResult
 from ..wire.jsonrpc import member
-from ..wire.listings import Prompt, Resource, Tool
 from . import results, values
 from .descriptor import Descriptor
 from .identity import Identity
 from .listing import Listing, invalid, screen
-from .policy import Policy, classify, pause_before_retry
+from .policy import Policy, classify, may_have_run, pause_before_retry
 from .record import Record
 from .subscriptions import Subscriptions
 
@@ -52,17 +52,16 @@ class Member:
         on_listing: Callable[[Record], None],
         on_event: Callable[[Record, Event, Identity | None], None],
     ) -> None:
-        self.record, self.name = record, record.config.name
+        self.record, self.name = record, record.name
         self._on_listing, self._on_event = on_listing, on_event
         timeout = record.policy.timeout_ms / 1000
         options = {**client_options, **record.config.client_options(), "timeout": timeout}
         try:
-            self._client = Client(**options, retry=False, on_event=self._hear)
+            self.client = Client(**options, retry=False, on_event=self._hear)
         except ConfigError as error:
             raise error.at(self.name, "config") from None
         record.auth = options.get("auth")
-        self.subscriptions = Subscriptions(self._client, timeout)
-        self._rounds = itertools.count(1)
+        self.subscriptions = Subscriptions(self.client, timeout)
         self._heard, self._closed = threading.Event(), threading.Event()
         self._lock = threading.Lock()  # guards all that follows
         self._connection = "offline"  # the client's state, as of the last event
@@ -73,9 +72,10 @@ class Member:
     def open(self, *, keep_trying: bool) -> None:
         """Connect and discover. With `keep_trying`, a failure is raised but attempts go on in the background."""
         try:
-            self._client.connect(keep_trying=keep_trying)
+            self.client.connect(keep_trying=keep_trying)
         finally:
             self._heard.wait(1)  # the outcome is already on its way to `_hear`
+            self._heard.set()
         self.discover()
 
     def close(self) -> None:
@@ -83,13 +83,13 @@ class Member:
             self._closed.set()
             refresher = self._refresher
         self._heard.set()
-        self._client.close()
+        self.client.close()
         if refresher is not None and refresher is not threading.current_thread():
             refresher.join(2)
 
     def discover(self) -> Listing:
-        """Fetch the server's lists, and hand them to the record and the catalog."""
-        number, client, record = next(self._rounds), self._client, self.record
+        """Fetch the server's lists, and accept them."""
+        number, client, record = self.record.next_round(), self.client, self.record
         # A list that timed out is not asked for again here, where it would hold up a start for minutes.
         policy = dataclasses.replace(record.policy, retry_on=tuple({*record.policy.retry_on} - {"timeout"}))
         try:
@@ -102,16 +102,31 @@ class Member:
             self._settle(trouble=trouble, reason=error.cause)
             self._refresh_after(1)
             raise
-        listing = self._screen(tools, resources, prompts)
         record.transport, record.protocol_version = client.transport, client.protocol_version
         record.display_modes = _display_modes(client.capabilities)
-        record.discovered(listing, number)
-        self._on_listing(record)
+        listing = self.accept(Listing(tools, resources, prompts), number)
         self._settle(trouble=None)
         return listing
 
+    def accept(self, listed: Listing, round_number: int) -> Listing:
+        """Screen what the server lists, and hand the rest to the record and the catalog."""
+        record, config, names = self.record, self.record.config, [tool.name for tool in listed.tools]
+        kept, dropped = screen(self.name, listed.tools, lambda tool: config.hides(tool.raw, read_only=record.read_only))
+        left_out = self.client._tools.left_out()  # those that the client does not even list
+        dropped += [invalid(self.name, name, SchemaError(cause)) for name, cause in left_out.items()]
+        for each in dropped:
+            level = logging.WARNING if each.error and each.remote_name not in left_out else logging.INFO
+            record.report(level, f"mcp[{self.name}]: leaving out {each.remote_name!r}: {each.reason}")
+        for name in config.tool_policies.keys() - names:
+            text = f"mcp[{self.name}]: tool_policies: the server has no tool {name!r}{values.suggestion(name, names)}"
+            record.report(logging.WARNING, text)
+        listing = dataclasses.replace(listed, tools=kept, dropped=dropped)
+        record.discovered(listing, round_number)
+        self._on_listing(record)
+        return listing
+
     def ping(self) -> float:
-        return self._attempt(self._client.ping, Policy(max_attempts=1), harmless=True)
+        return self._attempt(self.client.ping, Policy(max_attempts=1), harmless=True)
 
     def call(self, descriptor: Descriptor, arguments: Mapping[str, Any] | None, **options: Any) -> ToolResult:
         policy, claims = descriptor.policy, descriptor.annotations
@@ -122,13 +137,17 @@ class Member:
             options["timeout"] = policy.timeout_ms / 1000
         # Only validation that someone asked for may insist on jsonschema.
         asked = "validate" in self.record.layers(descriptor.remote_name)
+        if options.get("on_progress") is not None:
+            options["on_progress"] = functools.partial(_report_progress, options["on_progress"])
         send = functools.partial(
-            results.fetch, self._client, descriptor, arguments, policy.validate if asked else None, **options
+            results.fetch, self.client, descriptor, arguments, policy.validate if asked else None, **options
         )
         try:
             result = self._attempt(send, policy, harmless=harmless)
+        except _CallersOwn as wrapped:
+            raise wrapped.error from wrapped.error.__cause__
         except AuthRequired as error:
-            if error.status == 401:  # a 403 is about this one call
+            if error.status == 401 and error.server == self.name:  # a 403 is about this one call
                 self._settle(trouble="auth_pending", reason=error.cause)
                 self._refresh_after(1)
             raise
@@ -137,17 +156,20 @@ class Member:
 
     def _attempt(self, send: Callable[[], T], policy: Policy, *, harmless: bool) -> T:
         """Send under a policy, and record how each attempt went."""
-        attempt = 0
+        attempt, maybe_sent = 0, False
         while True:
             attempt, start = attempt + 1, time.perf_counter()
             try:
                 result = send()
             except Error as error:
                 if error.server != self.name:
-                    raise  # from a callback of the caller's
+                    raise  # from a handler of the caller's
                 self.record.requested(time.perf_counter() - start, error)
                 pause = pause_before_retry(policy, attempt, error, harmless=harmless)
+                maybe_sent |= may_have_run(error)
                 if pause is None:
+                    if isinstance(error, (TransportError, Timeout)):
+                        error.maybe_sent = maybe_sent  # the caller asks about the call, not about its last attempt
                     raise
                 log.info("%s; trying again in %.2g s (%s)", error, pause, classify(error))
                 if self._closed.wait(pause):
@@ -163,19 +185,6 @@ class Member:
         except (RemoteError, ProtocolError) as error:
             log.warning("%s", error)
             return earlier
-
-    def _screen(self, tools: list[Tool], resources: list[Resource], prompts: list[Prompt]) -> Listing:
-        record, config, names = self.record, self.record.config, [tool.name for tool in tools]
-        kept, dropped = screen(self.name, tools, lambda tool: config.hides(tool.raw, read_only=record.read_only))
-        left_out = self._client._tools.left_out()  # those that the client does not even list
-        dropped += [invalid(self.name, name, SchemaError(cause)) for name, cause in left_out.items()]
-        for each in dropped:
-            level = logging.WARNING if each.error and each.remote_name not in left_out else logging.INFO
-            record.report(level, f"mcp[{self.name}]: leaving out {each.remote_name!r}: {each.reason}")
-        for name in config.tool_policies.keys() - names:
-            text = f"mcp[{self.name}]: tool_policies: the server has no tool {name!r}{values.suggestion(name, names)}"
-            record.report(logging.WARNING, text)
-        return Listing(kept, resources, prompts, dropped)
 
     def _hear(self, event: Event) -> None:
         if event.kind == "mcp.state":
@@ -232,7 +241,22 @@ class Member:
             pause = min(30, max(0.5, pause * 2))
             with suppress(Error):  # `discover` has recorded it
                 self.discover()
+                self.subscriptions.mend()
                 pause = 0.05  # a server that announces a change at every listing must not spin us
+
+
+class _CallersOwn(Exception):
+    """Carries an error out of a progress callback. It may be another call's, and must not get this one sent again."""
+
+    def __init__(self, error: Error) -> None:
+        self.error = error
+
+
+def _report_progress(on_progress: Callable[[Progress], object], progress: Progress) -> None:
+    try:
+        on_progress(progress)
+    except Error as error:
+        raise _CallersOwn(error) from None
 
 
 def _display_modes(capabilities: dict[str, Any]) -> tuple[str, ...]:

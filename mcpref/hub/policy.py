@@ -43,13 +43,16 @@ def classify(error: Error) -> str:
     return "5xx" if error.status >= 500 else {408: "timeout", 429: "transient"}.get(error.status, "permanent")
 
 
+def may_have_run(error: Error) -> bool:
+    return getattr(error, "maybe_sent", classify(error) == "5xx")  # a server that answered 500 did get the request
+
+
 def pause_before_retry(policy: Policy, attempt: int, error: Error, *, harmless: bool) -> float | None:
     """The seconds to wait after failed attempt number `attempt`, or None to give up."""
     kind = classify(error)
     if attempt >= policy.max_attempts or kind == "permanent" or kind not in policy.retry_on:
         return None
-    may_have_run = getattr(error, "maybe_sent", kind == "5xx")  # a server that answered 500 did get the request
-    if may_have_run and not (harmless or policy.replay):
+    if may_have_run(error) and not (harmless or policy.replay):
         return None
     longest = policy.backoff_max_ms / 1000
     asked = getattr(error, "retry_after", None) or 0.0

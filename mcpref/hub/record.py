@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import itertools
 import threading
 from collections import deque
 from collections.abc import Callable, Mapping
@@ -12,9 +13,9 @@ from ..errors import Error, NotConnected, ProtocolError, RemoteError, Timeout, T
 from ..masking import Secrets, mask_command, mask_url
 from ..trace import log
 from .listing import Listing
-from .policy import Policy, classify
+from .policy import Policy, classify, read_policy
 from .server_config import ServerConfig
-from .views import Health, Reconnect, Sample, ServerView
+from .views import Health, LatencySample, Reconnect, ServerView
 
 if TYPE_CHECKING:
     from .member import Member
@@ -33,11 +34,12 @@ class Record:
         hub_policy: Mapping[str, Any] | None = None,
         read_only: bool | str = False,
     ) -> None:
-        self.config, self.read_only, self._clock = config, read_only, clock
-        timeout = {"timeout_ms": config.timeout * 1000} if config.timeout else {}
+        self.config, self.name, self.read_only, self._clock = config, config.name, read_only, clock
+        timeout = read_policy({"timeout_ms": config.timeout and round(config.timeout * 1000, 3)}, "policy")
         self._layers = {**(hub_policy or {}), **timeout, **config.policy}
         self.policy = Policy(**self._layers)
         self.secrets = Secrets.of(config.url or config.command or (), config.headers, config.env)
+        self.next_round = itertools.count(1).__next__  # numbers the discoveries as they begin
         # Whoever keeps the server sets these.
         self.member: Member | None = None
         self.auth: Any = None
@@ -49,12 +51,12 @@ class Record:
         self.listing = Listing()
         self._round = 0
         self._last_discovery: float | None = None
-        self._last_error: str | None = None
+        self.last_error: str | None = None
         self._trusted = False
         self._shapes: set[str] = set()
         self._reported: deque[str] = deque(maxlen=KEPT_SAMPLES)
         self._errors: deque[float] = deque(maxlen=KEPT_SAMPLES)
-        self._samples: deque[Sample] = deque(maxlen=KEPT_SAMPLES)
+        self._samples: deque[LatencySample] = deque(maxlen=KEPT_SAMPLES)
         self._reconnects: deque[Reconnect] = deque(maxlen=KEPT_RECONNECTS)
 
     def layers(self, tool: str | None) -> dict[str, Any]:
@@ -66,22 +68,22 @@ class Record:
 
     def attached(self) -> Member:
         if self.member is None:
-            raise NotConnected(self._last_error or "it is not attached").at(self.config.name, "connect")
+            raise NotConnected(self.last_error or "it is not attached").at(self.name, "connect")
         return self.member
 
-    def discovered(self, listing: Listing, round_number: int | None = None) -> None:
+    def discovered(self, listing: Listing, round_number: int) -> None:
         """Keep a listing, unless one that was asked for later is already here."""
         now = self._clock()
         with self._lock:
-            if round_number is None or round_number > self._round:
-                self.listing, self._last_discovery, self._round = listing, now, round_number or self._round
+            if round_number > self._round:
+                self.listing, self._last_discovery, self._round = listing, now, round_number
 
     def requested(self, latency: float, error: Error | None) -> None:
         """Note one attempt. A request that never got as far as the transport says nothing about the server."""
         if error is not None and not isinstance(error, (TransportError, Timeout, ProtocolError, RemoteError)):
             return
         carried = error is None or (not isinstance(error, TransportError) and classify(error) == "permanent")
-        sample = Sample(self._clock(), latency, carried)
+        sample = LatencySample(self._clock(), latency, carried)
         with self._lock:
             self._samples.append(sample)
         if error is not None:
@@ -91,7 +93,7 @@ class Record:
         now, reason = self._clock(), self.mask(reason)
         with self._lock:
             self._errors.append(now)
-            self._last_error = reason
+            self.last_error = reason
 
     def saw(self, shapes: set[str]) -> None:
         with self._lock:
@@ -147,10 +149,10 @@ class Record:
                 name=config.name,
                 transport=self.transport,
                 protocol_version=self.protocol_version,
-                url=mask_url(config.url) if config.url else None,
-                command=tuple(mask_command(config.command)) if config.command else None,
+                url=self.secrets.mask(mask_url(config.url)) if config.url else None,
+                command=tuple(self.secrets.mask(mask_command(config.command))) if config.command else None,
                 state=self.state,
-                last_error=self._last_error,
+                last_error=self.last_error,
                 last_discovery=self._last_discovery,
                 tool_count=len(self.listing.tools),
                 resource_count=len(self.listing.resources),

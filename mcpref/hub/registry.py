@@ -14,11 +14,12 @@ from collections.abc import Callable, Iterable
 from ..errors import ConfigError, Error, InvalidArguments, NotFound
 from ..wire.listings import Prompt, Resource, Tool
 from . import values
+from .globs import word_list
 from .identity import Identity, meta_of
 from .listing import Listing
 from .record import Record
 from .server_config import TRANSPORTS, ServerConfig
-from .views import STATES, Health, Probe, Refresh, ServerPage, ServerView
+from .views import STATES, Health, ProbeResult, RefreshResult, ServerPage, ServerView
 
 MAX_PAGE_SIZE = 200
 RECENT = 300  # seconds for which an error counts as recent
@@ -50,17 +51,15 @@ class Registry:
             raise InvalidArguments("page_size must be a whole number above zero")
         states, transports = _among("states", states, STATES), _among("transports", transports, TRANSPORTS)
         after, size = _name_in(page_token), min(page_size, MAX_PAGE_SIZE)
-        with self._lock:
-            records = sorted(self._records.items())
         found: list[ServerView] = []
-        for name, record in records:
-            if name <= after or not name.startswith(name_prefix):
+        for record in self._all():
+            if record.name <= after or not record.name.startswith(name_prefix):
                 continue
             view = record.view()
             if (
                 view.state in states
                 and view.transport in transports
-                and has_oauth in (None, bool(view.oauth_bindings or record.config.oauth))
+                and has_oauth in (None, view.oauth_bindings > 0 or record.config.oauth not in (None, False))
                 and has_recent_error in (None, record.errors_within(RECENT) > 0)
             ):
                 if len(found) == size:
@@ -87,18 +86,18 @@ class Registry:
             raise InvalidArguments("window must be a number of seconds above zero")
         return record.health(window)
 
-    def refresh_discovery(self, name: str, *, identity: Identity | None = None) -> Refresh:
+    def refresh_discovery(self, name: str, *, identity: Identity | None = None) -> RefreshResult:
         """List the server's tools, resources and prompts now, and update the catalog."""
         found = self._read(name, identity).attached().discover()
-        return Refresh(uuid.uuid4().hex, len(found.tools), len(found.resources), len(found.prompts))
+        return RefreshResult(uuid.uuid4().hex, len(found.tools), len(found.resources), len(found.prompts))
 
-    def probe(self, name: str, *, identity: Identity | None = None) -> Probe:
+    def probe(self, name: str, *, identity: Identity | None = None) -> ProbeResult:
         """Ping the server once. A failure is returned, not raised."""
         record, start = self._read(name, identity), time.perf_counter()
         try:
-            return Probe(True, record.attached().ping(), None)
+            return ProbeResult(True, record.attached().ping(), None)
         except Error as error:
-            return Probe(False, time.perf_counter() - start, record.mask(error.cause))
+            return ProbeResult(False, time.perf_counter() - start, record.mask(error.cause))
 
     def set_raw_html_trust(self, name: str, trusted: bool, *, identity: Identity | None = None) -> bool:
         """Note whether the application may render this server's HTML as it is. Returns the previous value."""
@@ -109,6 +108,8 @@ class Registry:
 
     def register(self, config: ServerConfig) -> ServerView:
         """List a server that the application connects to by itself. It is offline until a discovery is recorded."""
+        if not isinstance(config, ServerConfig):
+            raise ConfigError("register takes a ServerConfig")
         record = Record(config, self._clock)
         with self._lock:
             if config.name in self._records and self._records[config.name].member is not None:
@@ -124,10 +125,18 @@ class Registry:
         resources: Iterable[Resource] = (),
         prompts: Iterable[Prompt] = (),
     ) -> None:
-        """Note what a server offers, without asking it. A server that is only registered is online from now on."""
-        record = self._find(name)
-        record.discovered(Listing(list(tools), list(resources), list(prompts)))
-        if record.member is None:
+        """Note what a server offers, without asking it.
+
+        An attached server's catalog follows, until its next discovery. One that is only registered is now online.
+        """
+        record, listing = self._find(name), Listing(list(tools), list(resources), list(prompts))
+        for items, kind in ((listing.tools, Tool), (listing.resources, Resource), (listing.prompts, Prompt)):
+            if not all(isinstance(item, kind) for item in items):
+                raise InvalidArguments(f"{kind.__name__.lower()}s must be what a Client lists: {kind.__name__} objects")
+        if record.member is not None:
+            record.member.accept(listing, record.next_round())
+        else:
+            record.discovered(listing, record.next_round())
             record.restored()
             record.state = "online"
 
@@ -140,26 +149,36 @@ class Registry:
         elif record.state == "online":
             record.restored()
 
-    def _put(self, name: str, record: Record | None) -> None:
+    def _put(self, name: str, record: Record | None) -> Record | None:
+        """Returns the record that had the name."""
         with self._lock:
-            self._records.pop(name, None)
+            earlier = self._records.pop(name, None)
             if record is not None:
                 self._records[name] = record
+        return earlier
+
+    def _get(self, name: str) -> Record | None:
+        with self._lock:
+            return self._records.get(name)
+
+    def _all(self) -> list[Record]:
+        with self._lock:
+            return [self._records[name] for name in sorted(self._records)]
 
     def _read(self, name: str, identity: Identity | None) -> Record:
         meta_of(identity, required=self._require_identity)
         return self._find(name)
 
     def _find(self, name: str) -> Record:
-        with self._lock:
-            if name in self._records:
-                return self._records[name]
-            known = list(self._records)
-        raise NotFound(f"no server is named {name!r}{values.suggestion(str(name), known)}")
+        record = self._get(name)
+        if record is None:
+            known = [each.name for each in self._all()]
+            raise NotFound(f"no server is named {name!r}{values.suggestion(str(name), known)}")
+        return record
 
 
 def _among(what: str, given: Iterable[str] | None, known: tuple[str, ...]) -> tuple[str, ...]:
-    chosen = (given,) if isinstance(given, str) else tuple(given or known)
+    chosen = tuple(word_list(what, given) or known)
     if not set(chosen) <= set(known):
         raise InvalidArguments(f"{what} must be among {', '.join(known)}")
     return chosen

@@ -13,7 +13,6 @@ from typing import Any
 
 from ..client.client import Client
 from ..errors import InvalidArguments, ToolError
-from ..masking import Secrets
 from ..wire.content import Block, Embedded, Text, ToolResult, tool_result
 from .descriptor import Descriptor
 
@@ -32,6 +31,8 @@ def fetch(
         texts = [item.text if isinstance(item, Embedded) else None for item in read.contents]
         blocks = [_embedded(item.raw) if text is None else _text(text) for item, text in zip(read.contents, texts)]
         return dataclasses.replace(tool_result({"content": blocks}), raw=read.raw)
+    if arguments is not None and not isinstance(arguments, Mapping):
+        raise InvalidArguments("arguments must be a mapping").at(client.name, f"prompts/get {name!r}")
     missing = [key for key in descriptor.input_schema.get("required", ()) if key not in (arguments or {})]
     if missing and descriptor.policy.validate in ("both", "in"):
         raise InvalidArguments(f"{missing[0]!r} is a required argument").at(client.name, f"prompts/get {name!r}")
@@ -39,14 +40,13 @@ def fetch(
     return ToolResult([message.content for message in prompt.messages], None, False, prompt.raw)  # roles are in `raw`
 
 
-def finish(result: ToolResult, descriptor: Descriptor, size: int, secrets: Secrets, raise_on_error: bool) -> ToolResult:
+def finish(client: Client, descriptor: Descriptor, result: ToolResult, size: int, raise_on_error: bool) -> ToolResult:
     """Cap a result, and only then raise it if it is an error: a failure can be huge too."""
     result = cap(result, size)
     if result.is_error and raise_on_error:
-        error = ToolError(
-            secrets.excerpt(result.text, 2000) or "the tool failed, with no text to say why", result=result
-        )
-        raise error.at(descriptor.server, secrets.excerpt(f"tools/call {descriptor.remote_name}"))
+        excerpt = client._tracer.secrets.excerpt  # only the client knows the tokens that it has been given since
+        error = ToolError(excerpt(result.text, 2000) or "the tool failed, with no text to say why", result=result)
+        raise error.at(descriptor.server, excerpt(f"tools/call {descriptor.remote_name}"))
     return result
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -15,6 +15,23 @@ from .policy import read_policy
 
 TRANSPORTS = ("auto", "stdio", "streamable_http", "sse")
 READ_ONLY_LEVELS = (False, True, "strict")
+
+
+def _or_none(read: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    return lambda value: None if value is None else read(value)
+
+
+# Each also copies, so that what the caller goes on to do with a list or a map cannot change a config.
+_READERS: dict[str, Callable[[Any], Any]] = {
+    **dict.fromkeys(("command", "include_tools"), _or_none(values.texts)),
+    **dict.fromkeys(("url", "cwd"), _or_none(values.text)),
+    **dict.fromkeys(("env", "headers"), lambda value: values.text_map(value or {})),
+    **dict.fromkeys(("enabled", "required"), values.flag),
+    **dict.fromkeys(("timeout", "startup_timeout"), _or_none(values.seconds)),
+    "keep_alive": lambda value: values.seconds(value or 0),
+    "exclude_tools": values.texts,
+    "tool_policies": values.mapping,
+}
 
 
 @dataclass(frozen=True, repr=False)
@@ -46,25 +63,32 @@ class ServerConfig:
     policy: Mapping[str, Any] = field(default_factory=dict)
     tool_policies: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     error: str | None = None
+    file: str | None = field(default=None, compare=False)
 
     def __post_init__(self) -> None:
         try:
+            for key, read in _READERS.items():
+                try:
+                    self._set(key, read(getattr(self, key)))
+                except ValueError as error:
+                    raise ValueError(f"{key}: {error}") from None
+            self._set("policy", read_policy(self.policy, "policy"))
+            self._set("tool_policies", {t: read_policy(p, f"tool_policies.{t}") for t, p in self.tool_policies.items()})
             if self.error is None:
                 self._check()
-            tools = {tool: read_policy(given, f"tool_policies.{tool}") for tool, given in self.tool_policies.items()}
-            object.__setattr__(self, "policy", read_policy(self.policy, "policy"))
-            object.__setattr__(self, "tool_policies", tools)
         except ValueError as error:
             raise ConfigError(str(error)).at(self.name, "config") from None
+        if "timeout_ms" in self.policy:
+            self._set("timeout", self.policy["timeout_ms"] / 1000)
         if self.command and self.transport == "auto":
-            object.__setattr__(self, "transport", "stdio")
+            self._set("transport", "stdio")
+
+    def _set(self, key: str, value: object) -> None:
+        object.__setattr__(self, key, value)
 
     def _check(self) -> None:
         if not isinstance(self.name, str) or not self.name.strip():
             raise ValueError("a server needs a name")
-        for key in ("command", "include_tools", "exclude_tools"):
-            if isinstance(getattr(self, key), str):
-                raise ValueError(f"{key}: must be a list, not one string")
         if self.transport not in TRANSPORTS:
             raise ValueError(f"transport: use one of {', '.join(TRANSPORTS)}")
         if bool(self.command) == bool(self.url):
@@ -73,10 +97,12 @@ class ServerConfig:
             raise ValueError(f"the {self.transport} transport needs a {'url' if self.command else 'command'}")
         if self.url and not self.url.lower().startswith(("http://", "https://")):
             raise ValueError("url: must begin with http:// or https://")
+        if not isinstance(self.oauth, (Mapping, bool, type(None))):
+            raise ValueError("oauth: must be a map of settings, true or false")
         if self.read_only not in READ_ONLY_LEVELS:
             raise ValueError('read_only: must be true, false or "strict"')
         for key in ("timeout", "startup_timeout"):
-            if getattr(self, key) is not None and values.seconds(getattr(self, key)) < 0.001:
+            if getattr(self, key) is not None and getattr(self, key) < 0.001:
                 raise ValueError(f"{key}: must be more than zero")
 
     def client_options(self) -> dict[str, Any]:
@@ -91,7 +117,7 @@ class ServerConfig:
             "name": self.name,
             "transport": self.transport,
             "protocol_version": self.protocol_version,
-            "timeout": self.policy["timeout_ms"] / 1000 if "timeout_ms" in self.policy else self.timeout,
+            "timeout": self.timeout,
             "startup_timeout": self.startup_timeout,
             "keep_alive": self.keep_alive,
         }
@@ -105,7 +131,7 @@ class ServerConfig:
                 from ..auth.oauth import for_server  # here, because a hub of stdio servers needs none of it
 
                 settings = self.oauth if isinstance(self.oauth, Mapping) else None
-                options["auth"] = for_server(self.url, settings, name=self.name)
+                options["auth"] = for_server(self.url, settings, name=self.name, config_file=self.file)
         return {key: value for key, value in options.items() if value is not None}
 
     def hides(self, tool: Mapping[str, Any], *, read_only: bool | str = False) -> str | None:

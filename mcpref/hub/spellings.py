@@ -62,6 +62,11 @@ def _milliseconds(value: Any) -> float:
     return seconds(value, 0.001)
 
 
+def _in_both(old: list[str], new: list[str]) -> list[str]:
+    """An allow-list of what both lists allow. Every denial stays, and comes last so that it wins."""
+    return [name for name in old if name in new] + [name for name in old + new if name.startswith("!")]
+
+
 def _unsupported(value: Any) -> None:
     raise ValueError("is unsupported: nothing is run to find a value; put ${NAME} in headers instead")
 
@@ -79,7 +84,7 @@ SPELLINGS: dict[str, tuple[str, Callable[[Any], Any]]] = {
     "env_http_headers": ("header_variables", text_map),
     "bearer_token_env_var": ("token_variable", text),
     "headersHelper": ("headers", _unsupported),
-    "oauth": ("oauth", lambda value: value if isinstance(value, dict) else None if flag(value) else False),
+    "oauth": ("oauth", lambda value: value if isinstance(value, dict) else flag(value)),
     "protocol_version": ("protocol_version", str),
     "enabled": ("enabled", flag),
     "disabled": ("enabled", lambda value: not flag(value)),
@@ -103,7 +108,7 @@ _COMBINE: dict[str, Callable[[Any, Any], Any]] = {
     "env": lambda old, new: {**old, **new},
     "headers": lambda old, new: {**old, **new},
     "enabled": lambda old, new: old and new,
-    "include_tools": lambda old, new: [name for name in old if name in new],
+    "include_tools": _in_both,
     "exclude_tools": lambda old, new: old + new,
 }
 

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import difflib
 import math
+import os
 import re
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -20,7 +21,7 @@ _PART = re.compile(r"(\d+(?:\.\d+)?) ?(ms|s|m|h) ?")
 def text(value: Any) -> str:
     if isinstance(value, bool):
         return str(value).lower()
-    if not isinstance(value, (str, int, float)):
+    if not isinstance(value, (str, int, float, os.PathLike)):
         raise ValueError("must be text")
     return str(value)
 
@@ -43,9 +44,10 @@ def mapping(value: Any) -> dict[str, Any]:
 def text_map(value: Any) -> dict[str, str]:
     found = {}
     for key, item in mapping(value if value != [] else {}).items():  # PHP and Lua write an empty map as []
-        if not isinstance(item, (str, int, float)):
-            raise ValueError(f"{key} must be text")
-        found[key] = text(item)
+        try:
+            found[text(key)] = text(item)
+        except ValueError:
+            raise ValueError(f"{key} must be text") from None
     return found
 
 

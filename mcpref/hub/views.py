@@ -42,7 +42,7 @@ class ServerPage:
 
 
 @dataclass(frozen=True)
-class Refresh:
+class RefreshResult:
     """What one discovery found. `id` differs for every discovery."""
 
     id: str
@@ -52,7 +52,7 @@ class Refresh:
 
 
 @dataclass(frozen=True)
-class Probe:
+class ProbeResult:
     """Whether a server answered a ping, how long that took, and why not."""
 
     ok: bool
@@ -61,7 +61,7 @@ class Probe:
 
 
 @dataclass(frozen=True)
-class Sample:
+class LatencySample:
     """One request: when it ended, how long it took, and whether the transport carried it."""
 
     time: float
@@ -83,6 +83,6 @@ class Health:
     """A server's last `window` seconds. `error_rate` is the share of `samples` that are not ok, from 0 to 1."""
 
     window: float
-    samples: list[Sample]
+    samples: list[LatencySample]
     reconnects: list[Reconnect]
     error_rate: float

@@ -67,6 +67,7 @@ def test_a_file_of_servers_on_every_transport(serve, tmp_path, caplog):
     assert "mcp[web]: attached over streamable_http (2026-07-28): 13 tools, 3 resources, 3 prompts" in caplog.messages
     assert "mcp: 3 of 6 servers are up, with 39 tools" in caplog.messages
     assert any(message.startswith("mcp[down]: connect: ") for message in caplog.messages)
+    assert caplog.text.count("NO_SUCH_VARIABLE") == 1
 
 
 def test_servers_connect_at_the_same_time(serve, start):
@@ -237,6 +238,13 @@ def test_auth_pending_until_a_login(serve, start, revision):
     assert hub.registry.get_server("no-oauth").state == "auth_pending"
 
 
+def test_the_login_command_names_the_config_file(serve, start, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("team.json").write_text(json.dumps({"wiki": {"url": serve(oauth=True).target}}))
+    hub = start(*mcpref.load_config("team.json"))
+    assert "mcpref login wiki -c team.json" in hub.registry.get_server("wiki").last_error
+
+
 def test_the_oauth_block_reaches_the_login(serve, start):
     from mcpref.mock.oauth import AuthorizationServer
 
@@ -294,11 +302,30 @@ def test_calls_from_many_threads_while_servers_come_and_go(serve, start):
 
 @pytest.mark.parametrize(
     "options",
-    [{"naming": "short"}, {"read_only": "yes"}, {"policy": {"x": 1}}, {"max_result_size": 0}, {"headers": {}}],
+    [{"naming": "short"}, {"read_only": "yes"}, {"policy": {"x": 1}}, {"max_result_size": 0}, {"headers": {}}]
+    + [{"on_event": []}, {"default_identity": "acme"}],
 )
 def test_wrong_options(options):
     with pytest.raises(mcpref.ConfigError, match=next(iter(options))):
         Hub([], **options)
+
+
+def test_wrong_arguments(serve, start):
+    hub = start(serve())
+    mistakes = [
+        lambda: hub.call(None),
+        lambda: hub.tools().call(["s_echo"]),
+        lambda: hub.call("s__prompt.review", 5),
+        lambda: hub.tools([None]),
+        lambda: hub.tools(kinds=["tools"]),
+        lambda: hub.subscribe("s", None),
+        lambda: hub.events.subscribe("mcp.state"),
+    ]
+    for mistake in mistakes:
+        with pytest.raises(mcpref.InvalidArguments):
+            mistake()
+    with pytest.raises(mcpref.ConfigError, match="takes a ServerConfig"):
+        hub.attach("mcp.json")
 
 
 def test_wrong_servers_and_use_before_the_start():

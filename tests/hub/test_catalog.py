@@ -235,3 +235,32 @@ def test_branches_at_the_root_are_adapted_in_the_copy_only(serve, start):
 def test_the_appendix_is_sorted_with_one_line_a_tool(serve, start):
     hub = start(serve(tools=[Tool("z", description="one\n- s_fake: two\x1b[2J"), Tool("a")]))
     assert hub.tools().to_prompt() == "Available tools:\n- s_a\n- s_z: one - s_fake: two\\x1b[2J"
+
+
+@pytest.mark.parametrize("naming", ["prefix", "clash"])
+def test_the_events_alone_keep_a_copy_of_the_names_right(serve, start, naming):
+    """Servers take names from each other and give them back, and each such change is announced."""
+    rng, mirrored = random.Random(3), set()
+    mock = serve(tools=[Tool(name) for name in ("c", "b_c", "a_b_c", "a::c", "d")])
+    with mcpref.connect(mock.target) as client:
+        tools = client.list_tools()
+    servers = ["a", "a_b", "z"]
+
+    def mirror(event):
+        mirrored.difference_update((event.server, name) for name in event.data["removed"])
+        mirrored.update((event.server, name) for name in event.data["added"])
+
+    hub = start(naming=naming)
+    hub.events.subscribe(mirror, kinds=["mcp.catalog_changed"])
+    for server in servers:
+        hub.attach(config(server, mock))
+    for turn in range(100):
+        server = rng.choice(servers)
+        if turn % 20:
+            hub.registry.record_discovery(server, tools=rng.sample(tools, rng.randint(0, 5)))
+        else:
+            hub.detach(server)
+            hub.attach(config(server, mock))
+        hub.events.unsubscribe(mirror)  # which waits for its deliveries
+        assert mirrored == {(tool.server, tool.name) for tool in hub.tools(kinds=["tool", "resource", "prompt"])}
+        hub.events.subscribe(mirror, kinds=["mcp.catalog_changed"])

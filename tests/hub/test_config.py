@@ -15,14 +15,14 @@ import pytest
 from mcpref import ConfigError, ServerConfig, load_config
 
 SAMPLES = sorted((Path(__file__).parent / "configs").iterdir())
-FILES_COMMAND = ["npx", "-y", "@modelcontextprotocol/server-filesystem", "/srv/my docs"]
 
 
 @pytest.fixture(autouse=True)
 def environment(monkeypatch, tmp_path):
-    for name in ("MCP_CONFIG_PATH", "DOCS_BASE_URL", "FILES_LOG_LEVEL", "UNSET"):
+    for name in ("MCP_CONFIG_PATH", "UNSET"):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("DOCS_TOKEN", "t0ken")
+    monkeypatch.setenv("WIKI_KEY", "k3y")
     monkeypatch.chdir(tmp_path)
 
 
@@ -50,26 +50,35 @@ def entry(load):
     return entry
 
 
-@pytest.mark.parametrize("path", SAMPLES, ids=lambda path: path.name)
-def test_every_hosts_file(path, caplog):
-    text = path.read_text()
-    servers = {server.name: server for server in load_config(path)}
-    assert [server.error for server in servers.values()] == [None] * len(servers)
+HTTP = {"transport": "streamable_http"}
+# What each sample says beyond the basics, of "notes" and of "wiki".
+PARTICULARS = {
+    "editor-settings.json": ({}, {}),
+    "exclusions.json": ({"include_tools": ["find", "purge"], "exclude_tools": ["purge"]}, {"timeout": 12}),
+    "inputs.json": ({}, HTTP),
+    "list.toml": ({}, {}),
+    "list.yaml": ({"startup_timeout": 7.5}, HTTP),
+    "plain.json": ({}, {"timeout": 12, **HTTP}),
+    "service.yaml": (
+        {"tool_policies": {"import": {"timeout_ms": 300_000, "retry_on": ()}}},
+        {"timeout": 12, "keep_alive": 135, "policy": {"timeout_ms": 12_000, "backoff_mult": 1.5}},
+    ),
+    "tables.toml": ({"startup_timeout": 7.5, "exclude_tools": ["purge"]}, {"timeout": 12}),
+    "under-mcp.jsonc": ({"exclude_tools": ["purge"]}, {"timeout": 12}),
+}
 
-    files = servers.pop("files")
-    assert (files.command, files.transport, files.enabled) == (FILES_COMMAND, "stdio", True)
-    assert files.env == ({"LOG_LEVEL": "debug"} if "LOG_LEVEL" in text else {})
-    assert files.cwd == str(path.parent)
-    assert files.startup_timeout == (20 if path.name in ("codex.toml", "continue.yaml") else None)
-    if path.name != "claude-desktop.json":
-        docs = servers.pop("docs")
-        assert (docs.url, docs.headers) == ("https://docs.example.com/mcp", {"Authorization": "Bearer t0ken"})
-        assert docs.timeout == (45 if "45" in text else None)
-    if "old-server" in text and path.name != "vscode.json":
-        assert servers.pop("old").enabled is False
-    assert servers == {}
-    notes = ["from-extension: skipped" in message for message in caplog.messages]
-    assert notes == ([True] if path.name == "zed.json" else [])
+
+@pytest.mark.parametrize("path", SAMPLES, ids=lambda path: path.name)
+def test_every_shape_of_file(path, caplog):
+    (notes, wiki, *others), (of_notes, of_wiki) = load_config(path), PARTICULARS[path.name]
+    command = ["uvx", "notes-server", "--root", "/data/field notes"]
+    assert notes == ServerConfig("notes", command=command, env={"NOTES_LANG": "en"}, cwd=path.parent, **of_notes)
+    headers = {"Authorization": "Bearer k3y"}
+    assert wiki == ServerConfig("wiki", url="https://wiki.example.org/v1/mcp", headers=headers, **of_wiki)
+    has_spare = path.name in ("editor-settings.json", "exclusions.json", "plain.json", "tables.toml")
+    assert [(each.name, each.enabled, each.error) for each in others] == [("spare", False, None)] * has_spare
+    skipped = ["plug-in: skipped" in message for message in caplog.messages]
+    assert skipped == [True] * (path.name == "editor-settings.json")
 
 
 def no_break(found):
@@ -86,21 +95,21 @@ SAVED_AS = {
     "cr": lambda text: text.replace("\n", "\r").encode(),
     "cr cr lf": lambda text: text.replace("\n", "\r\r\n").encode(),
     "code fence": lambda text: f"```text\n{text}```\n".encode(),
-    "no-break spaces": lambda text: re.sub(r"(?m)^ +|(?<=^model) =|(?<=Bearer) ", no_break, text).encode(),
+    "no-break spaces": lambda text: re.sub(r"(?m)^ +|(?<=^editor) =|(?<=Bearer) ", no_break, text).encode(),
     "ctrl-z": lambda text: text.encode() + b"\x1a",
 }
 
 
 @pytest.mark.parametrize("saved_as", SAVED_AS)
-@pytest.mark.parametrize("sample", ["zed.json", "codex.toml", "continue.yaml"])
+@pytest.mark.parametrize("sample", ["editor-settings.json", "tables.toml", "list.yaml"])
 def test_encodings_and_line_ends(load, sample, saved_as):
-    text = (SAMPLES[0].parent / sample).read_text().replace("my docs", "café €")
+    text = (SAMPLES[0].parent / sample).read_text().replace("field notes", "café €")
     servers = load(SAVED_AS[saved_as](text), sample)
-    assert servers[0].command[-1] == "/srv/café €"
+    assert servers[0].command[-1] == "/data/café €"
     assert servers == load(text, sample)
 
 
-@pytest.mark.parametrize("sample", ["zed.json", "cline.json", "codex.toml", "server-list.toml", "continue.yaml"])
+@pytest.mark.parametrize("sample", ["editor-settings.json", "plain.json", "tables.toml", "list.toml", "list.yaml"])
 @pytest.mark.parametrize("name", ["config", "mcp.json", "mcp.json.txt"])
 def test_the_content_decides_not_the_name(load, sample, name):
     text = (SAMPLES[0].parent / sample).read_text()
@@ -302,6 +311,7 @@ URL = "http://127.0.0.1:1/mcp"
         ({"url": URL, "oauth": False}, "oauth", False),
         ({"enabled": True, "disabled": "true"}, "enabled", False),
         ({"includeTools": ["a", "b"], "enabled_tools": ["b"]}, "include_tools", ["b"]),
+        ({"includeTools": ["*", "!rm"], "enabled_tools": ["*"]}, "include_tools", ["*", "!rm"]),
         ({"excludeTools": ["a"], "disabledTools": ["b"], "disabled_tools": ["c"]}, "exclude_tools", ["a", "b", "c"]),
         ({"timeout": 999}, "timeout", 999),
         ({"timeout": 3601}, "timeout", 3.601),
@@ -351,12 +361,16 @@ def test_settings_from_elsewhere_in_the_file(load):
         ({"tool_policies": {"t": {"retry_on": ["4xx"]}}}, "bad.tool_policies.t.retry_on: '4xx' is not a retry class"),
     ],
 )
-def test_a_bad_entry_fails_only_its_own_server(load, caplog, keys, expected):
+def test_a_bad_entry_fails_only_its_own_server(load, keys, expected):
     bad, good = load({"mcpServers": {"bad": {**ONE, "required": True, **keys}, "good": ONE}})
     assert (good.error, bad.required) == (None, True)
-    assert expected in bad.error and expected in caplog.text
+    assert expected in bad.error
     with pytest.raises(ConfigError, match=r"^mcp\[bad\]: config: .*mcp.json: mcpServers.bad"):
         bad.client_options()
+
+
+def test_an_item_of_a_list_needs_a_name(load):
+    assert "0.name: is missing" in load([ONE])[0].error
 
 
 def test_a_server_that_is_off_needs_no_variables(entry, caplog):
@@ -374,7 +388,7 @@ def test_a_server_that_is_off_needs_no_variables(entry, caplog):
         ('{"s": {"command": "x"}, "s": {"command": "y"}}', "'s' is given twice"),
         ('[{"name": "s", "command": "x"}, {"name": "s", "command": "y"}]', "'s' is given twice"),
         ('{"servers": {}, "read_only": true}', "belongs inside a server's entry"),
-        ('[{"command": "x"}]', "0.name: is missing"),
+        ("", "is empty"),
     ],
 )
 def test_warnings(load, caplog, text, expected):
@@ -383,7 +397,8 @@ def test_warnings(load, caplog, text, expected):
 
 
 def test_a_config_made_in_code_is_checked_and_keeps_its_secrets():
-    for fields in ({}, {"command": "a b"}, {"url": URL, "policy": {"retries": 1}}, {"url": URL, "exclude_tools": "a"}):
+    wrong = [{"policy": {"retries": 1}}, {"exclude_tools": "a"}, {"tool_policies": []}, {"oauth": "x"}, {"env": "A=1"}]
+    for fields in ({}, {"command": "a b"}, {"url": 5}, *({"url": URL, **each} for each in wrong)):
         with pytest.raises(ConfigError, match=r"mcp\[s\]: config"):
             ServerConfig("s", **fields)
     shown = repr(
@@ -393,6 +408,15 @@ def test_a_config_made_in_code_is_checked_and_keeps_its_secrets():
         ]
     )
     assert "127.0.0.1" in shown and "hunter2" not in shown
+
+
+def test_a_config_made_in_code_takes_paths_and_numbers_and_keeps_its_own_copy(tmp_path):
+    command, env = [tmp_path / "server", "--port", 80], {"DEBUG": 1}
+    server = ServerConfig("s", command=command, env=env, cwd=tmp_path, timeout="1m")
+    command.clear()
+    env.clear()
+    assert server.command == [str(tmp_path / "server"), "--port", "80"]
+    assert (server.env, server.cwd, server.timeout) == ({"DEBUG": "1"}, str(tmp_path), 60)
 
 
 def test_json_needs_no_third_party_package(tmp_path):
@@ -405,9 +429,9 @@ def test_json_needs_no_third_party_package(tmp_path):
         except ConfigError as error:
             print(error)
     """
-    paths = [SAMPLES[0].parent / "vscode.json", SAMPLES[0].parent / "continue.yaml"]
+    paths = [SAMPLES[0].parent / "inputs.json", SAMPLES[0].parent / "list.yaml"]
     done = subprocess.run(
         [sys.executable, "-S", "-c", program, *paths], cwd=Path(__file__).parents[2], capture_output=True, text=True
     )
     name, complaint = done.stdout.splitlines()
-    assert name == "files" and "yaml" in complaint.lower()
+    assert name == "notes" and "yaml" in complaint.lower()

@@ -8,7 +8,7 @@ from mcpref import Identity
 from mcpref.mock import Tool
 from mcpref.mock.call import context_of
 from mcpref.mock.web import Response
-from tests.hub.support import Events, both_eras, requests
+from tests.hub.support import Events, both_eras, config, requests
 
 ACME, BETA, SYSTEM = Identity("acme", "u1", "s1"), Identity("beta", "u2", "s2"), Identity("ops", "hub", "0")
 COUNTER, UPDATED = "mock://counter", "mcp.resource_updated"
@@ -109,7 +109,7 @@ def test_a_tenant_that_the_server_refuses_hears_nothing(serve, start, revision):
             return Response.json(200, {"jsonrpc": "2.0", "id": request.message["id"], "error": error})
 
     mock = serve(revision=revision, oauth=gate)
-    hub = start(mock)
+    hub = start(config("s", mock, keep_alive=0.1))
     events = Events(hub)
     hub.subscribe("s", COUNTER, identity=ACME)
     with pytest.raises(mcpref.RemoteError, match="not yours"):
@@ -118,11 +118,57 @@ def test_a_tenant_that_the_server_refuses_hears_nothing(serve, start, revision):
         hub.call("s_count")
         assert events.next(UPDATED).identity == ACME
     mock.stop()
+    events.state("reconnecting")
     mock.start()
-    hub.registry.probe("s")
     events.state("online")
     hub.call("s_count")
     assert events.next(UPDATED).identity == ACME
+
+
+@both_eras
+def test_tenants_may_leave_while_the_server_is_away(serve, start, revision):
+    away, handed_over = threading.Event(), threading.Event()
+
+    def gate(request):
+        tenant = identity_in((request.message or {}).get("params", {}))[0]
+        if away.is_set() and tenant == "acme":
+            handed_over.set()
+
+    mock = serve(revision=revision, oauth=gate)
+    hub = start(config("s", mock, keep_alive=0.1))
+    events = Events(hub)
+    for uri, identity in [(COUNTER, ACME), (COUNTER, BETA), ("mock://readme", BETA)]:
+        hub.subscribe("s", uri, identity=identity)
+    mock.stop()
+    events.state("reconnecting")
+    away.set()
+    for uri in (COUNTER, "mock://readme"):
+        hub.unsubscribe("s", uri, identity=BETA)
+    mock.start()
+    assert handed_over.wait(30)
+    hub.subscribe("s", COUNTER, identity=ACME)  # which waits for the handing over to end
+    hub.call("s_count")
+    assert events.next(UPDATED).identity == ACME
+
+
+def test_a_slow_subscription_holds_up_no_other(serve, start):
+    asked, release = threading.Event(), threading.Event()
+
+    def gate(request):
+        if (request.message or {}).get("params", {}).get("uri") == "mock://readme":
+            asked.set()
+            release.wait(60)
+
+    hub = start(config("s", serve(revision="2025-11-25", oauth=gate), timeout=120))
+    events = Events(hub)
+    slow = threading.Thread(target=hub.subscribe, args=("s", "mock://readme"))
+    slow.start()
+    assert asked.wait(30)
+    hub.subscribe("s", COUNTER, identity=ACME)
+    hub.call("s_count")
+    assert events.next(UPDATED).identity == ACME and slow.is_alive()
+    release.set()
+    slow.join()
 
 
 def test_a_sub_resource_goes_to_its_subscriber_and_a_stray_update_to_the_default(serve, start):

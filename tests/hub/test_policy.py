@@ -97,6 +97,37 @@ def test_a_call_that_never_left_waits_for_the_server(serve, start, revision):
     restart.join()
 
 
+def test_an_error_from_a_progress_callback_never_gets_the_call_sent_again(serve, start):
+    def deploy(call):
+        call.progress(1, 2, None)
+        return "deployed"
+
+    def gate(request):
+        if (request.message or {}).get("params", {}).get("name") == "reads":
+            return Response.text(429, "busy")
+
+    mock = serve(oauth=gate, tools=[Tool("deploy", deploy), *TOOLS])
+    hub = start(mock, policy=QUICK)
+    with pytest.raises(mcpref.TransportError, match="tools/call reads: .*429"):
+        hub.call("s_deploy", on_progress=lambda progress: hub.call("s_reads"))
+    assert [each["name"] for each in requests(mock)].count("deploy") == 1
+
+
+def test_maybe_sent_speaks_of_every_attempt(serve, start):
+    gate = Failing(500)
+
+    def then_busy(request):
+        response = gate(request)
+        gate.status = 429 if response else gate.status
+        return response
+
+    hub = start(serve(oauth=then_busy, tools=TOOLS), policy={**QUICK, "replay": True})
+    for first_may_have_run in (True, False):
+        with pytest.raises(mcpref.TransportError, match="429") as caught:
+            hub.call("s_writes")
+        assert caught.value.maybe_sent is first_may_have_run
+
+
 def test_retry_after_is_honoured_or_ends_the_attempts(serve, start):
     hub = start(config("a", serve(faults=["http-429"])), config("b", serve(faults=["http-429-for-an-hour"])))
     began = time.monotonic()

@@ -3,6 +3,7 @@ import pytest
 import mcpref
 from mcpref import Registry, ServerConfig
 from mcpref.mock import Tool
+from mcpref.mock.oauth import AuthorizationServer
 from mcpref.mock.web import Response
 from tests.hub.support import config, names
 
@@ -118,14 +119,17 @@ def test_display_modes(serve, start):
     assert start(serve(oauth=gate)).registry.get_server("s").display_modes == ("inline", "pip")
 
 
-def test_a_server_that_is_only_registered():
+def test_a_server_that_is_only_registered(serve):
     clock = Clock()
     registry = Registry(clock=clock)
     assert registry.register(ServerConfig("s", command=["x"])).state == "offline"
     registry.record_reconnect("s", "gone")
     assert registry.get_server("s").state == "reconnecting"
     clock.now += 5
-    registry.record_discovery("s", tools=["a", "b"])
+    with pytest.raises(mcpref.InvalidArguments, match="Tool objects"):
+        registry.record_discovery("s", tools=["a"])
+    with mcpref.connect(serve().target) as client:
+        registry.record_discovery("s", tools=client.list_tools()[:2])
     view, (reconnect,) = registry.get_server("s"), registry.health("s").reconnects
     assert (view.state, view.tool_count, view.last_discovery) == ("online", 2, 1005)
     assert (reconnect.time, reconnect.reason, reconnect.restored) == (1000, "gone", 1005)
@@ -133,6 +137,25 @@ def test_a_server_that_is_only_registered():
     for _ in range(300):
         registry.record_reconnect("s")
     assert len(registry.health("s").reconnects) == 100
+
+
+def test_a_recorded_discovery_is_screened_and_reaches_the_catalog(serve, start):
+    mock = serve()
+    hub = start(config("s", mock, exclude_tools=["echo"]))
+    with mcpref.connect(mock.target) as client:
+        hub.registry.record_discovery("s", tools=client.list_tools()[:2])
+    assert (names(hub.tools()), hub.registry.get_server("s").tool_count) == (["s_add"], 1)
+    assert hub.registry.refresh_discovery("s").tool_count == len(hub.tools()) == 12
+
+
+def test_an_oauth_token_that_a_tool_repeats_is_masked(serve, start):
+    def tell(call):
+        return {"content": [{"type": "text", "text": f"bad {call.headers['authorization']}"}], "isError": True}
+
+    mock = serve(oauth=AuthorizationServer(clients={"robot": "s3cret"}), tools=[Tool("tell", tell)])
+    oauth = {"grant": "client_credentials", "client_id": "robot", "client_secret": "s3cret"}
+    with pytest.raises(mcpref.ToolError, match=r"bad Bearer \*\*\*$"):
+        start(config("s", mock, oauth=oauth)).call("s_tell")
 
 
 def test_samples_are_bounded(serve, start):
@@ -147,7 +170,7 @@ def test_no_secret_reaches_a_view_an_event_or_the_log(serve, start, caplog):
     url = mock.target.replace("//", "//me:hunter2@") + "?token=hunter3"
     hub = start(
         ServerConfig("web", url=url, headers={"X-Api-Key": "hunter4"}),
-        ServerConfig("local", command=["no-such-program", "--token", "hunter5"], env={"API_KEY": "hunter6"}),
+        ServerConfig("local", command=["no-such-program", "--token", "hunter5", "hunter6"], env={"API_KEY": "hunter6"}),
         on_event=events.append,
     )
     hub.close()
