@@ -20,8 +20,8 @@ from ..hub.documents import read_text
 from ..optional import need
 from ..wire.jsonrpc import Message, member
 from ..wire.revisions import REVISIONS
-from .probe import CAPABILITY_FOR, Probe, answered
-from .rules import ASK, CASE, HTTP, SSE, STDIO, Check, expect, expect_none
+from .probe import CAPABILITY_FOR, Probe, lose
+from .rules import ASK, CASE, HTTP, SSE, STDIO, Check, expect, expect_none, skip
 from .tour import blocks
 from .turn import Turn, brief, dig, objects
 
@@ -130,13 +130,15 @@ def _case(case: Any, where: str) -> Check:
 
 def _run(method: str, params: Message, answers: Message, wanted: Message, server: Probe) -> None:
     if method == "tools/call":
-        server.tour.tool(params["name"])  # lists the tools before a call can change them
+        tool = server.tour.tool(params["name"])  # lists the tools before a call can change them
+        if why := server.tour.hides({**tool, "name": params["name"]}):
+            skip(f"the tool is not called: {why}")
     with server.answering(answers):
-        turn = answered(server.tour.use(method, params))
+        turn = _use(server, method, params)
         for _ in range(MAX_ROUNDS):
             if turn.result is None or turn.complete is not None:
                 break
-            turn = answered(server.tour.use(method, {**params, **_input(turn, answers)}))
+            turn = _use(server, method, {**params, **_input(turn, answers)})
     failed = turn.result is None or turn.result.get("isError") is True
     error = wanted.get("error", False)
     expected = {True: "an error", False: "success"}[error] if isinstance(error, bool) else f"error {error}"
@@ -144,6 +146,12 @@ def _run(method: str, params: Message, answers: Message, wanted: Message, server
     expect(failed or turn.complete is not None, expected="a complete result", actual=turn)
     for what, problem in _differences(turn, wanted):
         expect_none([(problem, turn)], expected=what)
+
+
+def _use(server: Probe, method: str, params: Message) -> Turn:
+    """A case that is turned away is an error and not a skip, since the user counts on it."""
+    turn = server.tour.use(method, params)
+    return turn if turn.answered and not turn.barred else lose(turn)
 
 
 def _input(turn: Turn, answers: Message) -> Message:

@@ -15,6 +15,7 @@ from .report import STATUSES, VERSION, Finding, Report
 
 ARROWS = {"send": "->", "receive": "<-", "note": " *"}
 STYLES = {"fail": "bold red", "error": "bold magenta", "warn": "bold yellow", "pass": "green", "skip": "dim"}
+STALE = "in the baseline, but it passes"
 Line = list[tuple[str, str]]  # pieces of text, each with a style for a terminal
 
 
@@ -43,7 +44,8 @@ def lines(report: Report, *, verbose: bool = False) -> Iterator[Line]:
     if verbose:
         yield []
     for entry in report.stale:
-        yield [("STALE ", "bold cyan"), (f"{entry['id']}  {entry['revision']}: in the baseline, but it passes", "")]
+        where = [entry["server"]] * (len(report.servers) > 1) + [entry["revision"]]
+        yield [("STALE ", "bold cyan"), (entry["id"], "bold"), (f"  {one_line(', '.join(where))}: {STALE}", "")]
     for server in report.servers:
         facts = [
             server.implementation,
@@ -110,6 +112,8 @@ def as_junit(report: Report) -> str:
             add(case, "skipped", message="in the baseline: " * each.known + each.message)
         elif each.status == "warn":
             add(case, "system-out", f"warning: {details(each, wire=True)}")
+        elif {"server": each.server, "revision": each.revision, "id": each.id} in report.stale:
+            add(case, "system-out", f"stale: {STALE}")
     if not report.ok and not failing:  # or a run that checked nothing would show as green
         suites[""] = add(root, "testsuite", name="mcpref check")
         add(add(suites[""], "testcase", classname="mcpref check", name="coverage"), "error", message=report.verdict)

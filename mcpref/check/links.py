@@ -2,32 +2,27 @@
 
 - Reader threads only queue what arrives. Turns change on the checker's thread, while it waits, so there are no locks.
 - Bytes are read twice: strictly, to note their flaws, and kindly, so that a flaw does not also look like a hang.
-- Only the target's origin is ever contacted.
 """
 
 from __future__ import annotations
 
 import json
 import queue
-import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
-from urllib.parse import urljoin
 
 from ..deadline import Deadline
-from ..errors import Error, ProtocolError
+from ..errors import ProtocolError
 from ..limits import Limits
-from ..masking import mask_headers, mask_url
 from ..trace import Tracer
-from ..transports.exchange import Exchange, Web, same_origin
 from ..transports.process import Child
-from ..wire import jsonrpc, sse
+from ..wire import jsonrpc
 from ..wire.jsonrpc import Message
 from ..wire.revisions import SUBSCRIPTION_ID
-from .turn import Heard, Turn, brief, dig
+from .turn import Heard, Turn, dig
 
 LIMITS = Limits()
 MAX_MESSAGES = 20_000  # on one connection; all are kept
@@ -144,15 +139,19 @@ class Link:
         named = message.get("id") if response else dig(params, "_meta", SUBSCRIPTION_ID)
         token = dig(params, "progressToken")
         for turn in reversed(self.turns):
-            if str(named) in map(str, turn.ids) or (token and token == dig(turn.params, "_meta", "progressToken")):
+            if _among(named, turn) or (token and token == dig(turn.params, "_meta", "progressToken")):
                 return turn
         # A response without an id is most likely to what had none, even if a request has followed.
         unnamed = [turn for turn in self.turns[-2:] if turn.id is None and turn.reply is None]
         return unnamed[-1] if response and named is None and unnamed else self.turns[-1]
 
 
+def _among(named: Any, turn: Turn) -> bool:
+    return any(named == each or str(named) == str(each) for each in turn.ids)
+
+
 def _answers(message: Message, turn: Turn, stream: Turn | None) -> bool:
-    return message.get("id") is None or str(message["id"]) in map(str, turn.ids) or bool(stream and stream.body)
+    return message.get("id") is None or _among(message["id"], turn) or bool(stream and stream.body)
 
 
 def _flaws(data: bytes, messages: list[Message]) -> list[str]:
@@ -191,141 +190,3 @@ class StdioLink(Link):
     def close(self) -> None:
         self.child.stop()
         super().close()
-
-
-class HttpLink(Link):
-    """Streamable HTTP. An anonymous link leaves out the login, and each header that looks like a credential."""
-
-    def __init__(self, target: Target, *, anonymous: bool = False) -> None:
-        super().__init__(target)
-        headers, web = target.headers, target.web
-        if anonymous:
-            headers = {name: value for name, value in mask_headers(headers).items() if value == headers[name]}
-            web = {**web, "auth": lambda request: request}
-        self.web = Web(str(target.address), tracer=self.tracer, limit=LIMITS.message_size, headers=headers, **web)
-        self._exchanges: list[tuple[Turn, Exchange, threading.Thread]] = []
-
-    def fetch(self, verb: str, during: str, headers: Headers, url: str | None = None) -> Turn:
-        """Start a turn that has no body."""
-        turn = self._begin(None, during)
-        self._start(turn, verb, url or self.web.url, headers, None)
-        return turn
-
-    def resume(self, turn: Turn, headers: Headers) -> None:
-        """Go on with a turn whose stream was closed early."""
-        turn.ended = False
-        self._start(turn, "GET", self.web.url, headers, None)
-
-    def hang_up(self, turn: Turn) -> None:
-        for each, exchange, _ in self._exchanges:
-            if each is turn:
-                exchange.abort()
-
-    def close(self) -> None:
-        for _, exchange, _ in self._exchanges:
-            exchange.abort()
-        deadline = Deadline(self.target.timeout)
-        for _, _, thread in self._exchanges:
-            thread.join(deadline.left())
-        self.web.close()
-        super().close()
-
-    def _write(self, turn: Turn, data: bytes, headers: Headers) -> None:
-        usual = {"Content-Type": "application/json", "Accept": "application/json, text/event-stream"}
-        self._start(turn, "POST", self.web.url, {**usual, **headers}, data)
-
-    def _start(self, turn: Turn, verb: str, url: str, headers: Headers, body: bytes | None) -> None:
-        if not turn.request_line:
-            turn.request_line = f"{verb} {mask_url(url)}"
-            turn.request_headers = {name: value for name, value in headers.items() if value is not None}
-        exchange = Exchange(self.web)
-        args = (turn, exchange, verb, url, headers, body)
-        thread = threading.Thread(target=self._exchange, args=args, name="mcpref-check", daemon=True)
-        self._exchanges.append((turn, exchange, thread))
-        thread.start()
-
-    def _exchange(self, turn: Turn, exchange: Exchange, verb: str, url: str, headers: Headers, body: Any) -> None:
-        trouble = ""
-        try:
-            exchange.open(verb, url, headers, body, timeout=self.target.timeout)
-            if exchange.status == 200 and exchange.content_type == "text/event-stream":
-                self._queue(0, self._take_head, turn, exchange, b"")
-                parser = sse.Parser(LIMITS.message_size)
-                for chunk in exchange.chunks():
-                    for event in parser.feed(chunk):
-                        self._queue(len(event.data), self._take_event, turn, event)
-            else:
-                content = exchange.read()
-                self._queue(len(content), self._take_head, turn, exchange, content)
-        except Error as error:
-            trouble = "" if exchange.aborted.is_set() else error.cause
-        finally:
-            exchange.close()
-            self._inbox.put(partial(self._take_end, turn, trouble))
-
-    def _take_head(self, turn: Turn, exchange: Exchange, body: bytes) -> None:
-        if turn.status:  # resumed: the turn keeps its first head
-            return
-        turn.status, turn.headers, turn.content_type = exchange.status, exchange.headers, exchange.content_type
-        turn.body = body
-        self._take_body(turn)
-
-    def _take_body(self, turn: Turn) -> None:
-        if turn.id is not None or (turn.sent is not None and b'"jsonrpc"' in turn.body):
-            self._take(turn.body, turn)
-
-    def _take_event(self, turn: Turn, event: sse.ServerSentEvent) -> None:
-        self._note_event(turn, event)
-        if event.type == "message":
-            self._take(event.data, turn)
-
-    def _note_event(self, turn: Turn, event: sse.ServerSentEvent) -> None:
-        turn.events.append(event)
-        fields = {"id": event.id, "retry": event.retry}
-        self.tracer.record(
-            "sse", event=event.type, **{key: value for key, value in fields.items() if value is not None}
-        )
-
-    def _take_end(self, turn: Turn, trouble: str) -> None:
-        turn.ended, turn.trouble = True, turn.trouble or trouble
-
-
-class SseLink(HttpLink):
-    """HTTP+SSE: messages are posted to the endpoint that the stream names, and all answers come on the stream."""
-
-    endpoint = ""
-
-    def open(self, during: str, headers: Headers | None = None) -> Turn:
-        stream = self.stream = self.fetch("GET", during, {"Accept": "text/event-stream", **(headers or {})})
-        self.wait(lambda: self.endpoint or stream.ended, self.target.timeout)
-        if not self.endpoint:
-            self._lose(f"the stream gave no endpoint event ({stream.summary})")
-        return stream
-
-    def _write(self, turn: Turn, data: bytes, headers: Headers) -> None:
-        if not self.lost:
-            self._start(turn, "POST", self.endpoint, {"Content-Type": "application/json", **headers}, data)
-
-    def _take_body(self, turn: Turn) -> None:
-        """The body of a POST's response means nothing here."""
-
-    def _take_event(self, turn: Turn, event: sse.ServerSentEvent) -> None:
-        self._note_event(turn, event)
-        if event.type == "endpoint" and not self.endpoint:
-            text = event.data.decode("utf-8", "replace").strip()
-            try:
-                url = self.web.requests.utils.requote_uri(urljoin(self.web.url, text))
-            except ValueError:
-                url = ""
-            if same_origin(self.web.url, url):
-                self.endpoint = url
-            else:
-                self._lose(f"the endpoint {brief(mask_url(text))} is on another origin, which is never contacted")
-        elif event.type == "message" or b'"jsonrpc"' in event.data:
-            self._take(event.data)
-
-    def _take_end(self, turn: Turn, trouble: str) -> None:
-        if turn is self.stream and self.endpoint:
-            self._lose(trouble or "the server closed the stream")
-        if turn is self.stream or trouble or turn.status >= 300:
-            super()._take_end(turn, trouble)

@@ -22,8 +22,9 @@ from ..wire import jsonrpc
 from ..wire.headers import standard_headers
 from ..wire.jsonrpc import Message, member
 from ..wire.revisions import CLIENT_CAPABILITIES, CLIENT_INFO, PROTOCOL_VERSION
-from .links import Headers, HttpLink, Link, SseLink, StdioLink, Target
-from .rules import MODERN, Lost, skip
+from .http_links import HttpLink, SseLink
+from .links import Headers, Link, StdioLink, Target
+from .rules import MODERN, Lost, Skipped, skip
 from .turn import Heard, Turn, dig
 
 if TYPE_CHECKING:
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
 
 CLIENT = {"name": "mcpref-check", "version": __version__}
 CAPABILITY_FOR = {"elicitation/create": "elicitation", "sampling/createMessage": "sampling", "roots/list": "roots"}
+MAX_TURNS = 1000  # on one connection, after which a flood of requests goes unanswered
 STRIKES = 3  # hangs in a row, after which the server is given up
 
 
@@ -137,7 +139,7 @@ class Probe:
         method = member(request, "method", str) or ""
         result = {} if method == "ping" else self.answers.get(method)
         refusal = jsonrpc.error_response(request["id"], jsonrpc.METHOD_NOT_FOUND, "Method not found")
-        if self._link and (not self.modern or not self.http):
+        if self._link and (not self.modern or not self.http) and len(self._link.turns) < MAX_TURNS:
             self.send(refusal if result is None else jsonrpc.response(request["id"], result))
 
     # Saying things
@@ -175,7 +177,7 @@ class Probe:
         """Wait for the reply. If none comes, the turn's `trouble` says why."""
         link, deadline = turn.link, Deadline(seconds or self.target.timeout)
         while link.wait(lambda: turn.reply is not None or turn.ended, deadline.left()) and not turn.answered:
-            turn.closed_early = turn.streamed
+            turn.closed_early = turn.streamed and not turn.too_much
             if not self._resume(turn, deadline):
                 break
         if not turn.answered:
@@ -193,12 +195,20 @@ class Probe:
         self.web.resume(turn, {**self.headers(), "Accept": "text/event-stream", "Last-Event-ID": last})
         return True
 
+    def request(self, message: Message, headers: Headers | None = None) -> Turn:
+        """Send a request and wait. A server may end a session at any time; then it is sent again in a new one."""
+        turn = self.wait(self.send(message, headers))
+        if turn.status == 404 and turn.link.session and not headers and dig(turn.reply, "id") != turn.id:
+            self.disconnect()
+            turn = self.wait(self.send(message))
+        return turn
+
     def attempt(self, message: Message, headers: Headers | None = None) -> Turn:
         """Make a request. One that is not answered costs the connection."""
         key = json.dumps([message["method"], {**message.get("params", {}), "_meta": None}, headers])
         if self._hung.get(key):
             skip(f"{message['method']} was not answered before; see {self._hung[key]}")
-        turn = self.wait(self.send(message, headers))
+        turn = self.request(message, headers)
         self._strikes = 0 if turn.answered else self._strikes + (not turn.ended and not turn.link.lost)
         self._hung.setdefault(key, "" if turn.answered else self.during or "the error above")
         if not turn.answered:
@@ -317,9 +327,13 @@ def answered(turn: Turn) -> Turn:
     """The turn, if there is something in it to judge."""
     if not turn.answered:
         lose(turn)
-    if turn.status in (401, 429):
-        skip(f"{turn.subject} was refused with HTTP {turn.status}")
+    if turn.barred:
+        raise barred(turn)
     return turn
+
+
+def barred(turn: Turn) -> Skipped:
+    return Skipped(f"{turn.subject} was turned away: {turn.summary}", turn)
 
 
 def lose(turn: Turn) -> NoReturn:

@@ -8,13 +8,14 @@ from __future__ import annotations
 import json
 import os
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
-from ..errors import ConfigError
-from ..hub.documents import read_text
+from ..errors import ConfigError, Error
+from ..hub.documents import read_document
+from ..wire.jsonrpc import member
 
 VERSION = 1  # of the JSON report, and of the baseline
 STATUSES = ("fail", "error", "warn", "pass", "skip")
@@ -77,7 +78,7 @@ class Report:
     @property
     def ok(self) -> bool:
         """Whether nothing failed, and something was checked on every server."""
-        judged = {each.server for each in self.findings if each.status != "skip"}
+        judged = {each.server for each in self.findings if each.status in ("pass", "warn", "fail")}
         return bool(judged) and not self.failures and all(server.name in judged for server in self.servers)
 
     @property
@@ -107,33 +108,47 @@ class Report:
         return formats.FORMATS[format](self)
 
     def write_baseline(self, path: str | os.PathLike[str]) -> None:
-        """Save the failures, errors and warnings as known. A server that could not be reached is never known."""
+        """Save the failures, errors and warnings as known.
+
+        If a server could not be reached this raises, and leaves the file alone: what is known of it would be lost.
+        """
+        name = os.fspath(path)
+        if any(each.id == CONNECT for each in self.findings):
+            raise Error(f"{name}: was not written, since a server could not be checked")
         known = {_key(self, each): each.status for each in self.findings if _lasting(each)}
         entries = [dict(zip(("server", "revision", "id", "status"), (*key, known[key]))) for key in sorted(known)]
         lines = ",".join(f"\n    {json.dumps(entry)}" for entry in entries)
-        target = Path(path)
+        target = Path(os.path.realpath(path))
+        if target.exists() and not target.is_file():
+            raise ConfigError(f"{name}: cannot be written: it is not a regular file")
         draft = target.with_name(f".{target.name}.{os.getpid()}")
         try:
             draft.write_text(f'{{\n  "version": {VERSION},\n  "known": [{lines}\n  ]\n}}\n', encoding="utf-8")
             os.replace(draft, target)
         except OSError as error:
-            if draft.exists():
+            with suppress(OSError):
                 draft.unlink()
-            raise ConfigError(f"{target}: cannot be written: {error.strerror}") from None
+            raise ConfigError(f"{name}: cannot be written: {error.strerror}") from None
 
 
 def read_baseline(path: str | os.PathLike[str]) -> dict[Key, str]:
-    try:
-        document = json.loads(read_text(Path(path)))
-        if document["version"] != VERSION:
+    """The status of each known finding. People edit the file, so it is read as leniently as a config file."""
+    name, document = os.fspath(path), read_document(Path(path))[0]
+    entries, version = member(document, "known", list), member(document, "version", object)
+    if version is not None and version != VERSION:
+        raise ConfigError(f"{name}: has the version {version!r}; this mcpref reads baselines of version {VERSION}")
+    if entries is None or version is None:
+        raise ConfigError(f"{name}: is not a baseline, which has `version` and `known`; use --write-baseline")
+    known = {}
+    for number, entry in enumerate(entries, 1):
+        given = {"server": "", "status": "fail", **entry} if isinstance(entry, dict) else {}
+        server, revision, id = (member(given, key, str) for key in ("server", "revision", "id"))
+        if server is None or not revision or not id or given["status"] not in STATUSES[:3]:
             raise ConfigError(
-                f"{os.fspath(path)}: is a baseline of version {document['version']!r}; this mcpref reads {VERSION}"
+                f"{name}: entry {number} needs an `id`, a `revision` and a `status` of fail, error or warn"
             )
-        entries: Iterable[Any] = document["known"]
-        return {(each.get("server", ""), each["revision"], each["id"]): each.get("status", "fail") for each in entries}
-    except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
-        cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error)
-        raise ConfigError(f"{os.fspath(path)}: is not a baseline ({cause}); write one with --write-baseline") from None
+        known[server, revision, id] = given["status"]
+    return known
 
 
 def against(report: Report, baseline: Mapping[Key, str]) -> Report:

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
+SITE = "https://modelcontextprotocol.io/specification/"
 LEGACY = "2025-11-25"  # the last revision with a handshake
 MODERN = "2026-07-28"  # the first without
 
@@ -34,6 +35,7 @@ STDIO, HTTP, SSE = ("stdio",), ("streamable_http",), ("sse",)
 # When a check runs. Those that WATCH judge all that the earlier ones made the server say.
 ASK, DISTURB, WATCH, END = range(4)
 
+# By revision, and then by section or by the id of a check.
 MOVED = {
     "2024-11-05": {
         "basic#messages": "basic/messages",
@@ -50,7 +52,7 @@ MOVED = {
         "basic/lifecycle#stdio": "basic/transports/stdio#shutdown",
         "basic/transports#security-warning": "basic/transports/streamable-http#security-%26-endpoint",
         "basic/transports#sending-messages-to-the-server": "basic/transports/streamable-http#sending-messages",
-        "basic/utilities/": "basic/patterns/",
+        "http.stream-ends": "basic/transports/streamable-http#receiving-messages",
         "basic/authorization#authorization-server-location": (
             "basic/authorization/authorization-server-discovery#authorization-server-location"
         ),
@@ -70,13 +72,12 @@ class Check:
 
     def link(self, revision: str) -> str:
         """The address of the check's section. A section that names its revision is in that one alone."""
-        place = self.spec
-        for old, new in MOVED.get(revision, {}).items():
-            if place == old or (old.endswith("/") and place.startswith(old)):
-                place = new + place[len(old) :]
-                break
+        moved = MOVED.get(revision, {})
+        place = moved.get(self.id) or moved.get(self.spec, self.spec)
+        if revision >= MODERN:
+            place = place.replace("basic/utilities/", "basic/patterns/")
         prefix = "" if place.startswith(REVISIONS) else f"{revision}/"
-        return f"https://modelcontextprotocol.io/specification/{prefix}{place}"
+        return SITE + prefix + place
 
 
 CHECKS: dict[str, Check] = {}

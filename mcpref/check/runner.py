@@ -24,7 +24,7 @@ from ..wire.revisions import REVISIONS, SERVER_INFO
 from . import pages  # noqa: F401 (it fills CHECKS)
 from .cases import load_cases
 from .links import Target
-from .probe import Probe
+from .probe import Probe, barred
 from .report import CONNECT, CheckedServer, Finding, Report, against, read_baseline
 from .rules import (
     ASK,
@@ -188,7 +188,7 @@ class Run:
         revision = self.revision if self.revision in REVISIONS else MODERN
         assert revision
         yield self._finding(OPENS, revision, loss, loss.turns, 0)
-        if any(turn.status in (401, 403) or "mcpref login" in turn.trouble for turn in loss.turns):
+        if any(turn.status in (401, 403) for turn in loss.turns):
             yield from self._check(revision, [each for each in self.plan.checks if each.id.startswith("auth.")])
 
     def _check(self, revision: str, checks: list[Check]) -> list[Finding]:
@@ -222,6 +222,9 @@ class Run:
                 if check.phase == DISTURB or (server.connected and server.link.lost):
                     server.disconnect()
                 own = [turn for turn in server.turns()[first:] if turn.during == check.id and turn.wire()]
+                if check.phase != WATCH and not check.id.startswith("auth."):
+                    judged = outcome.turns if isinstance(outcome, Broken) else () if outcome else own
+                    outcome = next((barred(turn) for turn in judged if turn.barred), outcome)
                 turns = outcome.turns if outcome and outcome.turns else own[:2]
                 findings[check.id] = self._finding(check, revision, outcome, turns, time.monotonic() - began)
         finally:

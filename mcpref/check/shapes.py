@@ -128,10 +128,8 @@ SAMPLING = {
     "tools? 4+": [TOOL],
     "toolChoice? 4+": {"mode?": ("auto", "none", "required")},
 }
-ELICITATION = (
-    {**ASKING, "mode? 4+": "form", "message": str, "requestedSchema": FORM},
-    In("4+", {**ASKING, "mode": "url", "message": str, "url": str, "elicitationId 4": str}),
-)
+URL_ELICITATION = {**ASKING, "mode": "url", "message": str, "url": str, "elicitationId 4": str}
+ELICITATION = ({**ASKING, "mode? 4+": "form", "message": str, "requestedSchema": FORM}, In("4+", URL_ELICITATION))
 BARE = {"params?": {"_meta?": {"progressToken? 1-4": ID}}}
 INPUT_REQUESTS: dict[str, dict[str, Any]] = {
     "sampling/createMessage": {"params": SAMPLING},

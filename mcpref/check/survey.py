@@ -54,11 +54,8 @@ class Survey:
     def speaks(self, revision: str) -> bool:
         if revision <= LEGACY:
             return bool(dig(self.offer(revision).result, "protocolVersion") == revision)
-        if self.transport == "sse":
-            return False
-        return self.discovery().result is not None and not {"supportedVersions", "resultType"}.isdisjoint(
-            self.discovery().result or ()
-        )
+        result = self.transport != "sse" and self.discovery().result
+        return not {"supportedVersions", "resultType"}.isdisjoint(result or ())
 
     def spoken(self) -> list[str]:
         return [revision for revision in revisions.REVISIONS if self.speaks(revision)]
@@ -67,13 +64,16 @@ class Survey:
         """The answer to a modern request."""
         if self._discovery is None:
             first = self.offer(LEGACY)
-            patience = self.target.timeout
-            if first.result is not None and self.transport == "stdio":  # a legacy server may just stay silent
-                patience = min(self.target.startup_timeout, 2 * first.seconds + 2 * self.target.grace)
+            may_ignore = first.result is not None and self.transport == "stdio"  # as legacy servers do
+            patience = first.seconds + self.target.grace if may_ignore else self.target.timeout
             probe = Probe(self.target, self.transport, MODERN)
             try:
-                probe.connect()
-                self._discovery = probe.greet(seconds=patience)
+                link = probe.connect()
+                self._discovery = turn = probe.greet(seconds=patience)
+                if may_ignore and not turn.answered and not link.lost:  # or it is only slow to start this time
+                    fence = probe.send({**first.sent, "id": "fence"})
+                    link.wait(lambda: turn.answered or fence.answered, self.target.startup_timeout)
+                    link.wait(lambda: turn.answered, self.target.grace / 2)
                 if self._discovery.error and first.result is None:  # perhaps modern, but without server/discover
                     self._discovery = probe.wait(probe.send(probe.message("tools/list")))
             finally:

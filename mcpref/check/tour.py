@@ -41,8 +41,9 @@ NO_CALLS = "no tool was called; use --call-read-only or --cases"
 class Tour:
     def __init__(self, server: Probe, call_read_only: bool, hides: Callable[[Message], object]) -> None:
         self.server = server
-        self.call_read_only, self._hides = call_read_only, hides
+        self.call_read_only, self.hides = call_read_only, hides
         self.aftermath: dict[Turn, Turn] = {}  # the fence that followed each use
+        self.slow: set[Turn] = set()  # the uses that were cancelled
         self._pages: dict[str, list[Turn]] = {}
 
     def take(self) -> None:
@@ -137,7 +138,7 @@ class Tour:
             for tool, _ in self.listed("tools/list")
             if dig(tool, "annotations", "readOnlyHint") is True
             and dig(tool, "execution", "taskSupport") != "required"
-            and not self._hides(tool)
+            and not self.hides(tool)
             and (arguments := arguments_for(tool.get("inputSchema"))) is not None
         ]
         turns = []
@@ -157,12 +158,12 @@ class Tour:
         self._attend()
         logs = LOG_THRESHOLD if server.modern and server.declares("logging") else None
         message = server.message(method, params, {"progressToken": f"progress-{len(server.turns())}", LOG_LEVEL: logs})
-        turn = server.wait(server.send(message, headers))
+        turn = server.request(message, headers)
         if turn.link.lost:
-            turn.ended = True
             server.disconnect()
             return turn
         if not turn.answered and not turn.ended:
+            self.slow.add(turn)
             server.cancel(turn)
         with suppress(Skipped):  # for what comes late, and to tell a slow tool from a server that hangs
             self.aftermath[turn] = server.attempt(server.message(server.harmless))

@@ -31,7 +31,8 @@ def masked(value: Any) -> Any:
 def brief(value: Any, size: int = 80) -> str:
     """A server's value, fit to stand in a sentence."""
     text = json.dumps(masked(value), ensure_ascii=False)
-    return text if len(text) <= size else text[:size] + "..."
+    shown = "".join(each if each.isprintable() else json.dumps(each)[1:-1] for each in text[:size])
+    return shown + "..." * (len(text) > size)
 
 
 def dig(value: Any, *names: str) -> Any:
@@ -79,6 +80,7 @@ class Turn:
     reply: Message | None = None
     ended: bool = False  # no more can come
     closed_early: bool = False  # its stream ended before the reply
+    too_much: bool = False  # the checker stopped reading it
     trouble: str = ""  # why there is no reply
     began: float = field(default_factory=time.monotonic)
     seconds: float = 0.0  # until the reply
@@ -125,6 +127,12 @@ class Turn:
         return self.reply is not None or self.status >= 300
 
     @property
+    def barred(self) -> bool:
+        """Whether it was turned away for its rate or its credentials, which says nothing about any other rule."""
+        lacks_scope = self.status == 403 and "insufficient_scope" in self.headers.get("WWW-Authenticate", "")
+        return self.status in (401, 429) or lacks_scope
+
+    @property
     def streamed(self) -> bool:
         return self.status == 200 and self.content_type == "text/event-stream"
 
@@ -137,7 +145,8 @@ class Turn:
     @property
     def summary(self) -> str:
         """What came back, in a few words."""
-        said = [f"HTTP {self.status}"] if self.status else []
+        elsewhere = self.status == 202 and self.reply is not None and not self.body  # as over HTTP+SSE
+        said = [f"HTTP {self.status}"] if self.status and not elsewhere else []
         if self.error is not None:
             said.append(f"error {brief(self.code)} {brief(self.error.get('message'), 160)}")
         elif self.reply is not None:

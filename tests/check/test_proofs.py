@@ -47,18 +47,25 @@ def test_a_check_is_broken_by_its_fault(name, cases):
 
 
 def add_what_the_mock_lacks(mock):
-    """Tasks, an extension, and no completions: all lawful."""
+    """Tasks, an extension, a trace, a demand for a visit to a URL, and no completions: all lawful."""
 
     def opening(ctx, result):
         capabilities = {name: value for name, value in result["capabilities"].items() if name != "completions"}
         tasks = {"tasks": {"list": {}, "cancel": {}, "requests": {"tools": {"call": {}}}}}
         result["capabilities"] = {**capabilities, **({"extensions": {"com.example/x": {}}} if ctx.modern else tasks)}
+        result.setdefault("_meta", {})["traceparent"] = f"00-{'a' * 32}-{'b' * 16}-01"
 
     def methods(ctx):
         if ctx.method == "tasks/list" and not ctx.params:
             return {"tasks": []}
         raise RpcError(-32601 if ctx.method == "completion/complete" else -32602, "No such thing")
 
+    def visit_first(ctx):
+        if not ctx.modern:
+            visit = {"mode": "url", "elicitationId": "1", "url": "https://example.invalid/", "message": "Sign in."}
+            raise RpcError(-32042, "Sign in first", {"elicitations": [visit]})
+
+    mock._hooks.add("incoming", visit_first, "resources/read")
     mock._hooks.add("result", opening, "initialize", "server/discover")
     mock._hooks.add(
         "incoming", methods, "completion/complete", *(f"tasks/{verb}" for verb in ("list", "get", "result", "cancel"))
@@ -70,7 +77,7 @@ def add_what_the_mock_lacks(mock):
 def clean_findings(setup, cases):
     if setup == "extras":
         with add_what_the_mock_lacks(MockServer(transport="streamable_http")) as mock:
-            return run(mock.target, only=["tasks", "completion", "version"]).findings
+            return run(mock.target, only=["tasks", "completion", "version", "elicitation", "meta"]).findings
     if setup.startswith("oauth"):
         with MockServer(transport=setup.split()[1], oauth=True) as mock:
             reports = [run(mock.target, revision=revision) for revision in ("2025-06-18", LEGACY, MODERN)]

@@ -18,6 +18,7 @@ PAGES = {
     "progress": "Progress",
     "cancellation": "Cancellation",
     "mrtr": "Multi round-trip requests",
+    "elicitation": "Elicitation",
     "tasks": "Tasks",
     "base": "Base protocol",
     "schema": "Schema",

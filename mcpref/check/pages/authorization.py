@@ -74,6 +74,8 @@ def oauth_guard(server: Probe) -> Guard:
 def uses_oauth(server: Probe) -> None:
     """A server that wants credentials follows the authorization specification, and so has resource metadata."""
     found = guard(server)
+    if not found.is_oauth and found.refusal.status != 401:
+        skip(f"a stranger gets HTTP {found.refusal.status}, which does not ask for credentials")
     saying = f"HTTP {found.refusal.status}, with none named in WWW-Authenticate or at the well-known addresses"
     expect(found.is_oauth, expected="resource metadata", actual=found.refusal, saying=saying)
 

@@ -184,13 +184,13 @@ def types_its_results(server: Probe) -> None:
     extended = bool(dig(server.opened().result, "capabilities", "extensions"))
     expect_none(
         (
-            (f"{turn.method} has the resultType {brief(kind)}", turn)
+            (f"{turn.method} has " + ("none" if kind is None else f"the resultType {brief(kind)}"), turn)
             for turn in server.turns()
             if turn.result is not None
             for kind in [turn.result.get("resultType")]
             if kind not in ("complete", "input_required") and not (extended and isinstance(kind, str))
         ),
-        expected='"complete" or "input_required"',
+        expected='the resultType "complete" or "input_required"',
     )
 
 
@@ -218,6 +218,15 @@ def names_meta_keys_validly(server: Probe) -> None:
     keys = [(key, turn) for meta, turn in members(server, "_meta") if isinstance(meta, dict) for key in meta]
     wrong = [(key, turn) for key, turn in some(keys, "the server sent no _meta") if not META_KEY.fullmatch(key)]
     expect_none(((f"it used {brief(key)}", turn) for key, turn in wrong), expected="a key such as com.example/name")
+
+
+@check("meta.trace-context", MUST, since=MODERN, spec="basic#meta", phase=WATCH)
+def traces_in_the_w3c_format(server: Probe) -> None:
+    """A `traceparent` in `_meta` has the format of W3C Trace Context."""
+    found = [(meta["traceparent"], turn) for meta, turn in members(server, "_meta") if dig(meta, "traceparent")]
+    valid = re.compile(r"[0-9a-f]{2}-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}(-.*)?").fullmatch
+    wrong = [(brief(text), turn) for text, turn in some(found, "no traceparent was seen") if not valid(str(text))]
+    expect_none(wrong, expected="a version, a trace id, a parent id and flags, in hexadecimal")
 
 
 @check("meta.required", MUST, since=MODERN, spec="basic#meta", phase=DISTURB)

@@ -8,10 +8,10 @@ from typing import Any
 
 from ...wire import revisions
 from .. import shapes
-from ..probe import Probe, answered
+from ..probe import CAPABILITY_FOR, Probe, answered
 from ..rules import expect, skip
 from ..tour import LISTS, items, names
-from ..turn import Turn, brief
+from ..turn import Turn, brief, dig
 
 _LABEL = r"[A-Za-z](?:[A-Za-z0-9-]*[A-Za-z0-9])?"
 META_KEY = re.compile(rf"(?:{_LABEL}(?:\.{_LABEL})*/)?(?:[A-Za-z0-9](?:[A-Za-z0-9._-]*[A-Za-z0-9])?)?")
@@ -30,6 +30,18 @@ def expect_error(server: Probe, turn: Turn, code: int, *, status: int | None = N
     status = status if server.http else None
     expected = f"HTTP {status}, error {code}" if status else f"error {code}"
     expect(turn.code == code and status in (None, turn.status), expected=expected, actual=turn)
+
+
+def undeclared(request: Any, turn: Turn) -> str | None:
+    """What a server's request uses that the checker did not declare. It never declares URLs or tools."""
+    method = str(dig(request, "method"))
+    if method not in CAPABILITY_FOR:
+        return None
+    if CAPABILITY_FOR[method] not in turn.link.capabilities:
+        return method
+    if dig(request, "params", "mode") == "url":
+        return f"{method} in URL mode"
+    return f"{method} with tools" if dig(request, "params", "tools") else None
 
 
 def needs_modern_only(server: Probe) -> None:

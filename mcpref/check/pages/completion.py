@@ -34,6 +34,13 @@ def refuses_an_unknown_prompt(server: Probe) -> None:
     expect_error(server, turn, INVALID_PARAMS)
 
 
+@check("completion.missing-argument", SHOULD, since="2025-03-26", spec=f"{PAGE}#error-handling")
+def refuses_a_missing_argument(server: Probe) -> None:
+    """A completion that names no argument gets error -32602."""
+    first = some((turn for turn in server.tour.completions if turn.result), "no completion was seen")[0]
+    expect_error(server, server.ask(METHOD, {"ref": first.params["ref"]}), INVALID_PARAMS)
+
+
 @check("completion.declared", MUST, since="2025-03-26", spec=f"{PAGE}#capabilities")
 def declares_completions(server: Probe) -> None:
     """A server that completes arguments declares the `completions` capability."""

@@ -10,7 +10,7 @@ from ..turn import brief
 from .common import result_problems
 
 
-@check("discover.result", MUST, since=MODERN, spec="server/discover#response")
+@check("discover.result", MUST, since=MODERN, spec="server/discover")
 def answers_discover(server: Probe) -> None:
     """`server/discover` is answered with the server's capabilities and its versions, the one in use among them."""
     turn = server.opened()

@@ -47,13 +47,12 @@ def answers_in_json_or_sse(server: Probe) -> None:
 
 @check("http.notification", MUST, since=FIRST, over=HTTP, spec=SENDING, phase=DISTURB)
 def accepts_notifications_with_202(server: Probe) -> None:
-    """A notification is accepted with 202 and no body, or refused with an HTTP error."""
-    link = server.notify(f"notifications/{NO_SUCH}-thing").link
-    for turn in link.turns:
-        if turn.method and turn.id is None:
-            expect(
-                turn.status >= 400 or (turn.status == 202 and not turn.body), expected="HTTP 202, no body", actual=turn
-            )
+    """A notification or a response is accepted with 202 and no body, or refused with an HTTP error."""
+    last = server.notify(f"notifications/{NO_SUCH}-thing")
+    for turn in server.turns():
+        if turn is last or (isinstance(turn.sent, dict) and not turn.ids and turn.status and not turn.barred):
+            fine = turn.status >= 400 or (turn.status == 202 and not turn.body)
+            expect(fine, expected="HTTP 202, no body", actual=turn)
 
 
 @check("http.stream-response", SHOULD, since=FIRST, until=LEGACY, over=HTTP, spec=SENDING, phase=WATCH)

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from ...wire import jsonrpc, revisions
 from .. import shapes
-from ..probe import CAPABILITY_FOR, Probe, answered
+from ..probe import Probe, answered
 from ..rules import DISTURB, LEGACY, MUST, SHOULD, WATCH, check, expect, expect_none, skip
 from ..turn import brief, dig
+from .common import undeclared
 
 NO_VERSION = "1999-01-01"
 NEGOTIATION = "basic/lifecycle#version-negotiation"
@@ -73,13 +74,10 @@ def waits_for_initialized(server: Probe) -> None:
     phase=WATCH,
 )
 def asks_only_what_the_client_offers(server: Probe) -> None:
-    """A server asks for sampling, elicitation or roots only if the client declared that capability."""
+    """A server asks for sampling, elicitation or roots only if the client declared the capability, and the mode or
+    the use of tools."""
     expect_none(
-        (
-            (f"it sent {each.method}", each.turn)
-            for each in server.heard(*CAPABILITY_FOR)
-            if CAPABILITY_FOR[str(each.method)] not in each.turn.link.capabilities
-        ),
+        ((f"it sent {what}", each.turn) for each in server.heard() if (what := undeclared(each.message, each.turn))),
         expected="no request that the client's capabilities do not cover",
     )
 

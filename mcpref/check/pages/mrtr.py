@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-
 from ...wire import jsonrpc
 from ...wire.jsonrpc import MISSING_CAPABILITY, member
-from ..probe import CAPABILITY_FOR, Probe
+from ..probe import Probe
 from ..rules import MODERN, MUST, WATCH, check, expect_none, some
 from ..turn import Turn, brief, dig
+from .common import undeclared
 
 PAGE = "basic/patterns/mrtr"
 REQUIREMENTS = f"{PAGE}#server-requirements-basic-workflow"
@@ -45,17 +44,15 @@ def asks_for_something(server: Probe) -> None:
 @check("mrtr.capabilities", MUST, since=MODERN, spec=REQUIREMENTS, phase=WATCH)
 def asks_only_what_the_client_offers(server: Probe) -> None:
     """Input is asked only of a client that declared the capability, and the mode or the use of tools."""
-
-    def offences() -> Iterator[tuple[str, Turn]]:
-        for turn in some(asking(server), NOT_ASKED):
-            for request in (member(turn.result, "inputRequests", dict) or {}).values():
-                method = str(dig(request, "method"))
-                if method in CAPABILITY_FOR and CAPABILITY_FOR[method] not in turn.link.capabilities:
-                    yield f"{turn.subject} asked for {method}", turn
-                elif dig(request, "params", "mode") == "url" or dig(request, "params", "tools"):
-                    yield f"{turn.subject} asked for {method} with a URL or tools", turn
-
-    expect_none(offences(), expected="error -32021, or a result that does without")
+    expect_none(
+        (
+            (f"{turn.subject} asked for {what}", turn)
+            for turn in some(asking(server), NOT_ASKED)
+            for request in (member(turn.result, "inputRequests", dict) or {}).values()
+            if (what := undeclared(request, turn))
+        ),
+        expected="error -32021, or a result that does without",
+    )
 
 
 @check("mrtr.missing-capability", MUST, since=MODERN, spec="basic#meta", phase=WATCH)

@@ -33,6 +33,15 @@ def payloads(server: Probe) -> Iterator[tuple[Message, Turn]]:
         yield from ((each, turn) for each in found)
 
 
+def uris(server: Probe) -> list[tuple[str, Turn]]:
+    return [(each["uri"], turn) for each, turn in payloads(server) if isinstance(each.get("uri"), str)]
+
+
+def expect_uris(found: list[tuple[str, Turn]]) -> None:
+    valid = re.compile(f"[A-Za-z][A-Za-z0-9+.-]*:{URI_REFERENCE.pattern}").fullmatch
+    expect_none(((brief(uri), turn) for uri, turn in found if not valid(uri)), expected="RFC 3986 URIs")
+
+
 @check("resources.list", IMPLIED, then={MODERN: MUST}, spec="server/resources#capabilities")
 def lists_resources(server: Probe) -> None:
     """A server that declares `resources` answers `resources/list`."""
@@ -93,17 +102,17 @@ def takes_subscriptions(server: Probe) -> None:
         expect(turn.result is not None, expected=f"a result of {method}", actual=turn)
 
 
-@check("resources.uris", IMPLIED, then={"2025-06-18": MUST}, spec="server/resources#common-uri-schemes", phase=WATCH)
+@check("resources.uris", IMPLIED, spec="server/resources#common-uri-schemes", phase=WATCH)
 def uses_valid_uris(server: Probe) -> None:
     """A resource's URI has a scheme, and only the characters that RFC 3986 allows."""
+    expect_uris(some(uris(server), "no URI was seen"))
 
-    def valid(uri: str) -> bool:
-        return bool(re.match(r"[A-Za-z][A-Za-z0-9+.-]*:", uri) and URI_REFERENCE.fullmatch(uri))
 
-    uris = some(
-        ((each["uri"], turn) for each, turn in payloads(server) if isinstance(each.get("uri"), str)), "no URI was seen"
-    )
-    expect_none(((brief(uri), turn) for uri, turn in uris if not valid(uri)), expected="RFC 3986 URIs")
+@check("resources.custom-uris", MUST, since="2025-06-18", spec="server/resources#custom-uri-schemes", phase=WATCH)
+def uses_valid_custom_uris(server: Probe) -> None:
+    """A URI in a scheme of the server's own has only the characters that RFC 3986 allows."""
+    custom = [(uri, turn) for uri, turn in uris(server) if re.match(r"(?i)(?!(https?|file|git):)[^:/]{2,}:", uri)]
+    expect_uris(some(custom, "no URI in a custom scheme was seen"))
 
 
 @check("resources.timestamps", IMPLIED, since="2025-06-18", spec="server/resources#annotations", phase=WATCH)

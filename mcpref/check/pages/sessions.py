@@ -7,10 +7,10 @@ from collections import Counter
 from functools import partial
 
 from ...wire import jsonrpc
-from ..probe import Probe, lose
+from ..probe import Probe, answered, lose
 from ..rules import DISTURB, END, HTTP, LEGACY, MUST, SHOULD, WATCH, expect, expect_none, skip, some
 from ..rules import check as any_check
-from ..turn import brief
+from ..turn import Turn, brief
 from .http import FIRST, SENDING, streams
 
 check = partial(any_check, since=FIRST, until=LEGACY, over=HTTP)
@@ -23,6 +23,11 @@ SESSIONS, VERSION = "basic/transports#session-management", "basic/transports#pro
 
 def session(server: Probe) -> str:
     return server.link.session or skip("the server gives no session id")
+
+
+def primed(turn: Turn) -> bool:
+    first = next((event for event in turn.events if event.id or (event.data and event.type == "message")), None)
+    return first is not None and not first.data
 
 
 @check("http.get", MUST, spec=LISTENING)
@@ -50,10 +55,9 @@ def sends_no_response_on_get(server: Probe) -> None:
 @check("http.priming", SHOULD, since=LEGACY, spec=SENDING, phase=WATCH)
 def primes_streams(server: Probe) -> None:
     """A stream begins with an event that has an id and no data, from which a client can resume."""
-    turns = [turn for turn in streams(server) if turn.events and turn.method != "initialize"]
-    bare = [
-        turn for turn in some(turns, "only initialize was streamed") if not turn.events[0].id or turn.events[0].data
-    ]
+    # Without the version header, the server may take the client for an older one, which empty data can upset.
+    turns = [t for t in streams(server) if t.events and t.request_headers.get("MCP-Protocol-Version") == LEGACY]
+    bare = [turn for turn in some(turns, "no later request was streamed") if not primed(turn)]
     expect_none((("a stream began without one", turn) for turn in bare), expected="an event with an id and empty data")
 
 
@@ -141,6 +145,6 @@ def says_404_after_the_end(server: Probe) -> None:
         lose(ending)
     if ending.status >= 300:
         skip(f"the server does not let a client end its session (HTTP {ending.status})")
-    turn = server.ask("ping")
+    turn = answered(server.wait(server.send(server.message("ping"))))
     turn.link.session = None
     expect(turn.status == 404, expected="HTTP 404", actual=turn)

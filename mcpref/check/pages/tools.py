@@ -104,11 +104,11 @@ def answers_calls(server: Probe) -> None:
     turns = some(server.tour.calls, "no tool is marked read-only and has a schema that arguments could be made for")
     for turn in turns:
         after = server.tour.aftermath.get(turn)
-        if turn.answered or turn.ended or (after and not after.answered):
+        if turn not in server.tour.slow or (after and not after.answered):
             expect(answered(turn).reply and turn.code != -32601, expected=f"a reply to {turn.subject}", actual=turn)
         if after:
             answered(after)
-    some((turn for turn in turns if turn.answered), "no tool finished in time")
+    some((turn for turn in turns if turn not in server.tour.slow), "no tool finished in time")
 
 
 @check("tools.unknown", IMPLIED, spec="server/tools#error-handling")

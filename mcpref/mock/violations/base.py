@@ -165,6 +165,12 @@ def invalid_meta_key(ctx: Context, result: Json) -> None:
     result["tools"][0]["_meta"] = {"_private": True}
 
 
+@on_result("tools/list", revisions=MODERN)
+def homemade_traceparent(ctx: Context, result: Json) -> None:
+    """Puts a number of its own in `traceparent`."""
+    result["_meta"]["traceparent"] = "request-42"
+
+
 @on_incoming(revisions=MODERN)
 def requires_client_info(ctx: Context) -> None:
     """Refuses a modern request without `clientInfo`, which is optional."""

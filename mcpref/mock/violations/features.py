@@ -111,7 +111,7 @@ def declares_but_lacks_methods(ctx: Context) -> None:
 @on_result("resources/list")
 def uri_with_spaces(ctx: Context, result: Json) -> None:
     """Lists a resource whose URI has a space."""
-    result["resources"].append({"uri": "file:///My Documents/notes.txt", "name": "notes"})
+    result["resources"].append({"uri": "mock://my notes", "name": "notes"})
 
 
 @on_result("resources/list", revisions=since("2025-06-18"))
@@ -170,6 +170,13 @@ def too_many_completions(ctx: Context, result: Json) -> None:
 def tasks_in_name_only(ctx: Context, result: Json) -> None:
     """Declares tasks, but has none of their methods."""
     result["capabilities"]["tasks"] = {"list": {}, "requests": {"tools": {"call": {}}}}
+
+
+@on_incoming("tools/call", revisions=LEGACY[-1:])
+def refuses_task_metadata(ctx: Context) -> None:
+    """Has no tasks, and refuses a call that asks for one."""
+    if "task" in ctx.params:
+        raise RpcError(INTERNAL_ERROR, "Tasks are not supported")
 
 
 without(

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import os
 
-from ..context import MISSING_CAPABILITY, Context, mapping
+from ..context import MISSING_CAPABILITY, Context, RpcError, mapping
 from ..hooks import on_error, on_incoming, on_outgoing, on_result, without
-from ..revisions import META, MODERN, STDIO, Json
+from ..revisions import LEGACY, META, MODERN, STDIO, Json
 from .base import tell
 
 ACKNOWLEDGED = "notifications/subscriptions/acknowledged"
@@ -93,6 +93,12 @@ def unnamed_missing_capability(ctx: Context, error: Json) -> None:
     """Says -32021 without naming the capability."""
     if error["code"] == MISSING_CAPABILITY:
         mapping(error.get("data")).clear()
+
+
+@on_incoming("resources/read", revisions=LEGACY[-1:])
+def unnamed_url_elicitation(ctx: Context) -> None:
+    """Says -32042 to a read without listing the elicitations that it requires."""
+    raise RpcError(-32042, "Sign in first")
 
 
 without("cursor", name="accepts-any-cursor", description="Takes an invalid cursor for none.")
