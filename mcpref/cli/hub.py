@@ -17,6 +17,7 @@ from typing import Any
 from ..client.events import Event
 from ..errors import ConfigError, Error
 from ..hub import Descriptor, Hub, ServerConfig, ServerView
+from ..hub.listing import counts
 from ..hub.threads import at_once
 from ..hub.views import LatencySample, ProbeResult
 from ..trace import log
@@ -30,6 +31,7 @@ _SPARKS = 20
 
 def ping(cli: Parser) -> int:
     cli.add_server("any")
+    cli.add_examples("", "-c servers.yaml --format json", "-- python server.py")
     args = cli.parse()
     hub = _start(args)
     probes = _probe(hub)
@@ -46,7 +48,10 @@ def status(cli: Parser) -> int:
     cli.add_argument("--watch", action="store_true", help="keep pinging, and show the latencies as they come")
     cli.add_argument("--interval", type=seconds, default=2, metavar="SECONDS", help="between rounds (default: 2)")
     cli.add_argument("--count", type=int, metavar="N", help="stop watching after N rounds")
+    cli.add_examples("", "demo --watch --interval 0.5")
     args = cli.parse()
+    if args.count is not None and not args.watch:
+        cli.error("--count needs --watch")
     rounds = _rounds(cli, args.count) if args.watch else [0]
     hub = _start(args)
     for number in rounds:
@@ -70,6 +75,7 @@ def watch(cli: Parser) -> int:
     cli.add_argument("uri", metavar="URI", help="the resource to follow")
     cli.add_argument("--read", action="store_true", help="read the resource after each change, and show its text")
     cli.add_argument("--count", type=int, metavar="N", help="stop after N changes")
+    cli.add_examples("files file:///notes/today.md --read")
     args = cli.parse()
     rounds, server = _rounds(cli, args.count), servers.one(args)
     events: queue.Queue[Event] = queue.Queue(10_000)
@@ -183,8 +189,8 @@ def _ping_row(view: ServerView, probe: ProbeResult) -> list[Piece]:
     start: list[Piece] = [Paint(view.name, "bold"), Paint("ok", "green") if probe.ok else Paint("failed", "red")]
     if not probe.ok:
         return [*start, probe.error or view.state]
-    counts = f"{view.tool_count} tools, {view.resource_count} resources, {view.prompt_count} prompts"
-    return [*start, view.transport, view.protocol_version or "", _milliseconds(probe.latency), counts]
+    offered = counts(view.tool_count, view.resource_count, view.prompt_count)
+    return [*start, view.transport, view.protocol_version or "", _milliseconds(probe.latency), offered]
 
 
 def _ping_json(view: ServerView, probe: ProbeResult) -> dict[str, Any]:
@@ -199,9 +205,9 @@ def _status_row(hub: Hub, view: ServerView, watching: bool) -> list[Piece]:
         latency = f"{latency:>8} {_sparkline(hub.registry.health(view.name, 3600).samples[-_SPARKS:]):<{_SPARKS}}"
     failing = view.state != "online" or view.errors_per_minute
     detail = (failing and view.last_error) or view.url or " ".join(view.command or ())
-    counts = map(str, (view.tool_count, view.resource_count, view.prompt_count))
+    numbers = map(str, (view.tool_count, view.resource_count, view.prompt_count))
     state = Paint(view.state, _COLOURS[view.state])
-    return [Paint(view.name, "bold"), state, view.transport, *counts, latency, str(view.errors_per_minute), detail]
+    return [Paint(view.name, "bold"), state, view.transport, *numbers, latency, str(view.errors_per_minute), detail]
 
 
 def _sparkline(samples: list[LatencySample]) -> str:

@@ -22,6 +22,7 @@ from .variables import Variables
 
 DEFAULT_FILES = ("mcp.json", ".mcp.json", "mcp.yaml")
 WRAPPERS = ("mcpServers", "servers", "mcp_servers", "context_servers", "mcp.servers", "tools.mcp_servers")
+_PARTS = ("args", "env", "headers", "type", "transport", "required")
 _OWN_KEYS = ("keep_alive", "tool_policies", "read_only", "policy")
 
 
@@ -110,7 +111,8 @@ class _File:
             )
         except RecursionError:
             fields, problems = {}, ["is nested too deeply"]
-        if not problems and all(dig(entry, key) is None for key in LAUNCH_KEYS):
+        # An editor's extension supplies its own command. An entry with other parts of a server has lost its own.
+        if not problems and all(dig(entry, key) is None for key in (*LAUNCH_KEYS, *_PARTS)):
             self.warn(f"{where}: skipped, because it has no command and no url")
             return None
         self.apply_outer_settings(where, name, fields)

@@ -29,7 +29,7 @@ from .config import load_config
 from .descriptor import Descriptor, ToolView
 from .events import EventBus, HubEvent, Listener
 from .identity import Identity, meta_of
-from .listing import Dropped, describe
+from .listing import Dropped, counts, describe
 from .member import Member
 from .policy import read_policy
 from .record import Record
@@ -342,6 +342,6 @@ def _log_nameless(record: Record, change: Change) -> None:
 
 def _log_attached(record: Record) -> None:
     listing = record.listing
-    counts = f"{len(listing.tools)} tools, {len(listing.resources)} resources, {len(listing.prompts)} prompts"
+    offered = counts(len(listing.tools), len(listing.resources), len(listing.prompts))
     name = printable(record.name)
-    log.info("mcp[%s]: attached over %s (%s): %s", name, record.transport, record.protocol_version, counts)
+    log.info("mcp[%s]: attached over %s (%s): %s", name, record.transport, record.protocol_version, offered)

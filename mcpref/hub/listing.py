@@ -33,6 +33,12 @@ class Listing:
     dropped: list[Dropped] = field(default_factory=list)
 
 
+def counts(tools: int, resources: int, prompts: int) -> str:
+    """For people: "1 tool, 0 resources, 3 prompts"."""
+    numbers = {"tool": tools, "resource": resources, "prompt": prompts}
+    return ", ".join(f"{number} {noun}{'s' * (number != 1)}" for noun, number in numbers.items())
+
+
 def screen(server: str, tools: Sequence[Tool], hides: Callable[[Tool], str | None]) -> tuple[list[Tool], list[Dropped]]:
     """The tools that can be offered, and the others."""
     kept, dropped = [], []

@@ -76,6 +76,7 @@ def test_status_watch(run):
     assert sparks == [4, 5, 6] and "\x1b" not in out  # three lists, then a ping a round
     out = run("status", "demo", "--watch", "--count", "2", "--interval", "0.01", "--format", "json").out
     assert [json.loads(line)[0]["state"] for line in out.splitlines()] == ["online", "online"]
+    assert run("status", "demo", "--count", "2").code == 2
 
 
 def test_status_watch_on_a_terminal_follows_the_server(web):

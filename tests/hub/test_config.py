@@ -352,6 +352,7 @@ def test_settings_from_elsewhere_in_the_file(load):
         ({"type": "websocket"}, "bad.type: is not a transport"),
         ({"type": "http"}, "needs a url"),
         ({"url": URL}, "not both"),
+        ({"command": None, "args": ["a"]}, "bad: give either a command or a url"),
         ({"command": None, "url": "localhost:1"}, "bad.url: must begin with http"),
         ({"timeout": 0}, "bad.timeout: must be more than zero"),
         ({"timeout": "soon"}, "bad.timeout: must be a number"),
