@@ -8,7 +8,6 @@
 
 from __future__ import annotations
 
-import os
 import signal
 import sys
 from collections.abc import Iterator, Sequence
@@ -81,12 +80,12 @@ def main(argv: Sequence[str] | None = None) -> int:
             output.note()  # the terminal has echoed ^C
         return _fail("interrupted", 130)
     except BrokenPipeError:  # as in `| head`: the reader has all that it wants
-        _abandon_stdout()
+        output.abandon(sys.stdout)
         return 141
     except Error as error:
         return _fail(str(error), 2 if isinstance(error, _USERS_MISTAKES) else 1)
     except OSError as error:
-        _abandon_stdout()
+        output.abandon(sys.stdout)
         return _fail(str(error), 1)
     except Exception as error:
         if sys.flags.dev_mode:
@@ -136,14 +135,5 @@ def _signals_unwind() -> Iterator[None]:
 
 
 def _fail(message: str, code: int) -> int:
-    with suppress(OSError):
-        output.complain(message)
+    output.complain(message)
     return code
-
-
-def _abandon_stdout() -> None:
-    """Python flushes stdout once more as it exits, and would print the same failure again."""
-    try:
-        sys.stdout.flush()
-    except OSError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

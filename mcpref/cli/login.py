@@ -16,7 +16,7 @@ _OPEN = "import sys, webbrowser; sys.exit(not webbrowser.open(sys.argv[1]))"
 
 
 def login(cli: Parser) -> int:
-    cli.add_server("one")
+    cli.add_url(connects=True)
     cli.add_argument("--no-browser", action="store_true", help="print the URL, and read the redirect from stdin")
     cli.add_argument("--scope", action="append", default=[], help="ask for this scope too; may be repeated")
     cli.add_argument("--client-id", metavar="ID", help="a client that is registered with the provider")
@@ -32,7 +32,7 @@ def login(cli: Parser) -> int:
 
 
 def logout(cli: Parser) -> int:
-    cli.add_server("one")
+    cli.add_url(connects=False)
     args = cli.parse()
     server = servers.one(args)
     removed = _oauth(server).logout()

@@ -45,7 +45,10 @@ def say(*pieces: Piece) -> None:
 
 def note(*pieces: Piece, end: str = "\n") -> None:
     """Print one line that is not a result."""
-    _write(sys.stderr, _render(pieces, sys.stderr) + end)
+    try:
+        _write(sys.stderr, _render(pieces, sys.stderr) + end)
+    except OSError:  # losing stderr must not cost the result, nor end a thread of the client's
+        abandon(sys.stderr)
 
 
 def complain(message: str) -> None:
@@ -179,6 +182,14 @@ def prepare_streams() -> None:
             setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115
         elif mode == "w" and isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
+
+
+def abandon(stream: TextIO) -> None:
+    """Silence a stream if it is broken. Python flushes it once more as it exits, and would fail again."""
+    try:
+        stream.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def trace_printer() -> Callable[[dict[str, Any]], None]:

@@ -65,10 +65,21 @@ class Parser(argparse.ArgumentParser):
                 self.add_argument("server", metavar="SERVER", nargs="?", help=f"{which} (default: all configured)")
             else:
                 self.add_argument("server", metavar="SERVER", help=which)
+        self._add_reaching(revisions)
+
+    def add_url(self, *, connects: bool) -> None:
+        """Declare SERVER for a verb that is only for HTTP. One that never `connects` needs only the config file."""
+        self.add_argument("server", metavar="SERVER", help="a URL or a configured name")
+        self._add_reaching(REVISIONS if connects else ())
+
+    def _add_reaching(self, revisions: Sequence[str]) -> None:
         add = self.add_argument_group("reaching the server").add_argument
         add("-c", "--config", metavar="FILE", help="the config file (default: $MCP_CONFIG_PATH, or mcp.json here)")
+        if not revisions:
+            return
         add("-H", "--header", dest="headers", action="append", metavar="'NAME: VALUE'", help="add an HTTP header")
-        add("--env", action="append", metavar="NAME[=VALUE]", help="set a variable for a stdio server, or pass ours on")
+        if self._takes_command:
+            add("--env", action="append", metavar="NAME[=VALUE]", help="set a variable for a command, or pass ours on")
         add("--timeout", type=seconds, metavar="SECONDS", help="wait for the start (60), and for each answer (30)")
         add("--transport", choices=TRANSPORTS, metavar="NAME", help=f"one of {', '.join(TRANSPORTS)}")
         add("--revision", choices=revisions, metavar="DATE", help=f"one of {', '.join(revisions)}")

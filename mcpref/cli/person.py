@@ -42,8 +42,8 @@ def is_present() -> bool:
 
 
 def show_progress(progress: Progress) -> None:
-    done, total = progress.progress, progress.total
-    if total and total > 0:
+    done, total = max(-1e300, min(1e300, progress.progress)), progress.total  # a JSON integer can outgrow a float
+    if total and 0 < total <= 1e300:
         share = max(0.0, min(1.0, done / total))
         output.status(f"[{'#' * round(share * 24):-<24}] {share:.0%} {progress.message or ''}")
     else:

@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING, Any
 from ..client.client import Client
 from ..errors import ConfigError
 from ..masking import mask_command, mask_url
+from ..trace import log
 from . import output
 from .parser import Args, suggestion
 
@@ -72,7 +73,9 @@ class Server:
             return None
         from ..auth.oauth import for_server
 
-        return for_server(self.target, settings, name=self.label)
+        return for_server(
+            self.target, settings, name=self.label, config_file=self._args.config if self.config else None
+        )
 
     def connect(self, args: Args, **more: Any) -> Client:
         """A connected client, which is closed when the verb ends."""
@@ -144,8 +147,8 @@ def _configured(args: Args) -> list[ServerConfig]:
     def is_about_the_file(record: logging.LogRecord) -> bool:
         return not record.getMessage().startswith("mcp[")  # an unusable entry is reported once, if it is used
 
-    config.log.addFilter(is_about_the_file)
+    log.addFilter(is_about_the_file)
     try:
         return config.load_config(args.config)
     finally:
-        config.log.removeFilter(is_about_the_file)
+        log.removeFilter(is_about_the_file)

@@ -79,6 +79,8 @@ def test_every_verb_has_the_output_options(run, verb):
         (["info", "demo", "--record", "missing/trace.jsonl"], "cannot record"),
         (["info", "demo", "-phunter2"], "unknown option -p"),
         (["info", "demo", "--record", "-"], "--record takes a file"),
+        (["logout", "demo", "--timeout", "1"], "unknown option --timeout"),
+        (["login", "demo", "--env", "A=b"], "unknown option --env"),
         (["mock", "--record"], "expected one argument"),
         (["explain", "x", "y"], "too many arguments (see"),
         (["explain", "x", "--", "server"], "takes no '-- COMMAND'"),
@@ -218,6 +220,19 @@ def test_a_full_disk_is_one_message():
     with open("/dev/full", "wb") as full:
         code, _, err = finish(start("info", "demo", stdout=full))
     assert (code, err.count(b"\n")) == (1, 1) and b"No space left" in err
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")
+def test_a_broken_stderr_does_not_cost_the_result():
+    with open("/dev/full", "wb") as full:
+        assert finish(start("call", "demo", "echo", "text=hi", "--trace", stderr=full))[:2] == (0, b"hi\n")
+
+
+def test_the_advice_to_log_in_keeps_the_config_file(run):
+    with MockServer(transport="streamable_http", oauth=True) as mock:
+        Path("other.json").write_text(json.dumps({"mcpServers": {"web": {"url": mock.target}}}))
+        code, _, err = run("tools", "web", "-c", "other.json")
+    assert code == 1 and "mcpref login web -c other.json" in err
 
 
 def test_an_ascii_locale_costs_no_data():
