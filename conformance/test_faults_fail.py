@@ -14,7 +14,8 @@ CUT_OFF = {
     "exit-leaving-grandchild": CRASH,
     "killed-mid-call": "SIGKILL|signal 9",
     "closes-stdout": "closed its (stdout|output)",
-    "cut-off-reply": "",
+    "cut-off-reply": "cut off|broke off",
+    "http-303": "303",
     "cut-off-stream": "",
     "stream-without-reply": "",
     "hang-up": "",
@@ -30,6 +31,9 @@ ANSWERED_BADLY = {
     "unknown-result-type": (mcpref.ProtocolError, "deferred"),
     "error-without-id": (mcpref.RemoteError, "The disk is full"),
     "error-as-text": (mcpref.RemoteError, "The disk is full"),
+    "error-like-header-mismatch": (mcpref.RemoteError, "The card was charged"),
+    "error-with-404": (mcpref.RemoteError, "no such order"),
+    "error-about-another-session": (mcpref.RemoteError, "in the browser"),
     "internal-error": (mcpref.RemoteError, "The disk is full.*-32603"),
 }
 
@@ -81,6 +85,29 @@ def test_a_bad_answer_fails_only_its_call(fault, way):
         assert not fault.startswith("http-") or error.status == int(fault[-3:])
         assert echo(client, "next") == "next"
     assert len(mock.pids) <= 1
+    assert [call["params"]["arguments"]["text"] for call in calls(mock)].count("hi") <= 1
+
+
+@under("stray-error")
+def test_an_error_without_an_id_is_named_in_the_timeout(fault, way):
+    with connected(way, fault) as (client, _):
+        client.list_tools()
+        with pytest.raises(mcpref.Timeout, match="too large"):
+            echo(client, timeout=2, validate="none")
+
+
+@under("notifications-hang", over="streamable_http")
+def test_a_cancellation_that_is_never_taken_is_hung_up_on(fault, way):
+    posts = []
+
+    def give_up(progress):
+        posts.extend(request for request in mock.requests if request.method == "POST")
+        raise InterruptedError
+
+    with connected(way, fault) as (client, mock):
+        with pytest.raises(InterruptedError):
+            client.call_tool("wait", on_progress=give_up)
+        assert mock.wait_for("POST", kind="http", count=len(posts) + 1).gone.wait(PATIENCE)
 
 
 @under("no-answer", "late-answer", "endless-progress", "endless-keep-alives", "trickling-body", both_eras=True)
@@ -127,8 +154,9 @@ def test_new_sessions_are_not_tried_for_ever(fault, way):
 @under("wrong-structured-content")
 def test_a_result_that_breaks_its_schema(fault, way):
     with connected(way, fault) as (client, _):
-        with pytest.raises(mcpref.ProtocolError, match="outputSchema.*sum"):
+        with pytest.raises(mcpref.ProtocolError, match="outputSchema.*sum") as failure:
             client.call_tool("add", {"a": 1, "b": 2})
+        assert failure.value.result.structured == {"sum": "many"}
         assert client.call_tool("add", {"a": 1, "b": 2}, validate="in").structured == {"sum": "many"}
 
 

@@ -6,6 +6,8 @@ import re
 import signal
 import subprocess
 import sys
+import threading
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -63,6 +65,40 @@ def test_keep_alive_notices_a_deaf_server(fault, way):
         assert "ping" in events.next("mcp.state", state="reconnecting").data["error"]
         assert echo(client) == "hi"
         assert_ended(mock.pids[:1])
+
+
+@under("freezes")
+def test_keep_alive_notices_a_frozen_server_though_calls_overlap(fault, way):
+    def keep_calling(delay):
+        stop.wait(delay)
+        while not stop.is_set():
+            with suppress(mcpref.Error):
+                echo(client, timeout=3)
+
+    stop = threading.Event()
+    with connected(way, fault, on_event=(events := Events()), keep_alive=0.1) as (client, _):
+        callers = [threading.Thread(target=keep_calling, args=[delay]) for delay in (0, 1, 2)]
+        for caller in callers:
+            caller.start()
+        try:
+            assert "ping" in events.next("mcp.state", state="reconnecting").data["error"]
+        finally:
+            stop.set()
+            for caller in callers:
+                caller.join()
+
+
+@under("refuses-to-resubscribe", both_eras=True)
+def test_a_subscription_that_could_not_be_restored_is_tried_again(fault, way):
+    with connected(way, fault, on_event=(events := Events())) as (client, mock):
+        client.subscribe("mock://counter")
+        client.set_log_level("emergency")
+        os.kill(mock.pids[0], signal.SIGKILL)
+        if way.revision == MODERN:
+            mock.wait_for("notifications/subscriptions/acknowledged", kind="sent", count=4)  # two are for the lists
+        else:
+            mock.wait_for("resources/subscribe", count=3)
+        assert_restored(client, events)
 
 
 @under("exit-after-call", both_eras=True)

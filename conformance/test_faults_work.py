@@ -12,17 +12,18 @@ QUIET = """
     sse-no-charset sse-cr sse-crlf sse-multiline-data sse-comments sse-empty-events sse-terse sse-foreign-events
     sse-left-open sse-unchunked gzip deflate absolute-endpoint odd-content-type chunked-json
     empty-cursor empty-first-page extra-fields batched-replies draft-07-schema
-    redirect-307 redirect-308 connection-close post-only sessionless
+    redirect-307 redirect-308 connection-close post-only sessionless interim-responses
 """.split()
 TOLERATED = """
     run-together unterminated-noise pretty-json sse-unfinished-event json-as-text
     null-optionals null-members float-id no-jsonrpc-member php-json raw-tabs nan-and-infinity stray-replies
     no-result-type no-cache-hints unknown-notifications progress-after-reply ecmascript-pattern explosive-pattern
-    overlapping-pages accepted-200 accepted-204 get-400 get-404 get-web-page get-no-headers
+    empty-schema-parts overlapping-pages accepted-200 accepted-204 get-400 get-404 get-web-page get-no-headers
 """.split()
-WARNED = (
-    "banner stdout-logs string-id duplicate-reply malformed-tool repeated-cursor cursor-cycle cursor-unread".split()
-)
+WARNED = """
+    banner stdout-logs string-id duplicate-reply malformed-tool repeated-cursor cursor-cycle cursor-unread
+    broken-output-schema
+""".split()
 
 
 def ordinary_use(client):
@@ -116,6 +117,22 @@ def test_the_get_stream_is_opened_again(fault, way):
         mock.wait_for("GET", kind="http", count=2)
         mock.notify("notifications/prompts/list_changed")
         assert events.next("mcp.list_changed").data == {"list": "prompts"}
+
+
+@under("get-503", "forgets-event-ids")
+def test_a_get_that_is_refused_for_now_is_tried_again_in_the_same_session(fault, way):
+    with connected(way, fault, on_event=(events := Events())) as (client, mock):
+        client.subscribe("mock://counter")
+        mock.wait_for("GET", kind="http", count=2 if fault == "get-503" else 3)
+        client.call_tool("count")
+        assert events.next("mcp.resource_updated")
+    assert [message.get("method") for message in mock.received].count("initialize") == 1
+
+
+@under("logs-what-it-receives")
+def test_our_own_reply_in_a_log_is_not_taken_for_the_servers(fault, way):
+    with connected(way, fault) as (client, _):
+        assert echo(client) == "hi"
 
 
 @under("idle-close")

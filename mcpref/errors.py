@@ -5,13 +5,16 @@ The layer that sees a failure gives its cause. The layer that knows the server a
 
 from __future__ import annotations
 
-from typing import Any, TypeVar
+from typing import Any, Callable, TypeVar
 
 E = TypeVar("E", bound="Error")
+T = TypeVar("T")
 
 
 class Error(Exception):
     """The base of every mcpref error. It reads `mcp[<server>]: <step>: <cause>`."""
+
+    _from_callback = False  # if so it says nothing about the request that ran the callback
 
     def __init__(self, cause: str) -> None:
         super().__init__(cause)
@@ -82,7 +85,11 @@ class NotConnected(Error):
 
 
 class ProtocolError(Error):
-    """The server broke the rules of the protocol, or went past a limit."""
+    """The server broke the rules, or went past a limit. `result` is the ToolResult that broke its outputSchema."""
+
+    def __init__(self, cause: str, *, result: Any = None) -> None:
+        super().__init__(cause)
+        self.result = result
 
 
 class RemoteError(Error):
@@ -110,6 +117,10 @@ class SchemaError(Error):
     """A schema from the server is invalid, or uses a dialect or a `$ref` that cannot be supported."""
 
 
+class NoVerdict(SchemaError):
+    """A schema could not be applied to this value, which may well be valid."""
+
+
 class InvalidArguments(Error):
     """The caller's arguments are wrong. Nothing was sent."""
 
@@ -120,3 +131,18 @@ class NotFound(Error):
 
 class IdentityMissing(Error):
     """An identity is required, and none or only part of one was given."""
+
+
+class CallbackFailed(Exception):
+    """Carries an Error from the user's callback past the code that would take it for the request's, and resend."""
+
+
+def shielded(callback: Callable[[Any], T]) -> Callable[[Any], T]:
+    def call(argument: Any) -> T:
+        try:
+            return callback(argument)
+        except Error as error:
+            error._from_callback = True
+            raise CallbackFailed(error) from error
+
+    return call

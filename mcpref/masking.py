@@ -12,6 +12,7 @@ from typing import Any
 from urllib.parse import unquote
 
 MASK = "***"
+_LEARNED = 200  # secrets that are remembered; an auth object may sign every request anew
 
 _CONTROL = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
 # Names of headers, variables, flags and query parameters.
@@ -59,7 +60,9 @@ class Secrets:
     """The secret values that one server was given, to be masked in whatever comes back from it."""
 
     def __init__(self) -> None:
-        self._values: tuple[str, ...] = ()
+        self._values: tuple[str, ...] = ()  # longest first
+        self._known: list[str] = []  # oldest first
+        self._given = 0  # how many of those came with the options, and are never forgotten
 
     @classmethod
     def of(
@@ -72,12 +75,16 @@ class Secrets:
         for name, value in [*(headers or {}).items(), *(env or {}).items()]:
             for secret in [value] if _is_secret(name, value) else _in_url(value):
                 secrets.add(secret)
+        secrets._given = len(secrets._known)
         return secrets
 
     def add(self, value: str) -> None:
         value = re.sub(r"(?i)^(bearer|basic|token) +", "", value.strip())
-        if len(value) >= 4 and value not in self._values:  # masking a shorter value would garble ordinary words
-            self._values = tuple(sorted({*self._values, value, unquote(value)}, key=len, reverse=True))
+        # Masking a short or a plain value would garble ordinary words.
+        if len(value) >= 4 and value not in self._known and value.lower() not in ("true", "false", "none", "null"):
+            self._known.append(value)
+            del self._known[self._given : -_LEARNED]
+            self._values = tuple(sorted({*self._known, *map(unquote, self._known)}, key=len, reverse=True))
 
     def mask(self, value: Any) -> Any:
         """A copy of a text or a JSON value, without known secrets and without members named like secrets."""

@@ -36,7 +36,10 @@ class Tracer:
     def record(self, kind: str, **fields: Any) -> None:
         if self._sink is not None:
             try:
-                self._sink({"time": time.time(), "server": self.server, "kind": kind, **self.secrets.mask(fields)})
+                masked = {
+                    name: value if name == "direction" else self.secrets.mask(value) for name, value in fields.items()
+                }
+                self._sink({"time": time.time(), "server": self.server, "kind": kind, **masked})
             except Exception as error:  # a broken trace must not break the connection that it watches
                 if self._first("trace"):
                     log.warning("mcp[%s]: the trace failed: %r", self.server, error)

@@ -69,3 +69,10 @@ def test_headers_env_and_members():
     value = {"log": ["t0ken k3y-k3y abcd debug"], "password": "x", "progressToken": "p"}
     assert secrets.mask(value) == {"log": ["*** *** *** debug"], "password": "***", "progressToken": "p"}
     assert secrets.excerpt("ab\nk3y-k3y and more", 5) == "ab **..."
+
+
+def test_given_secrets_outlast_any_number_of_learned_ones():
+    secrets = Secrets.of(["server"], env={"TOKEN": "hunter2", "AUTH_ENABLED": "true"})
+    for number in range(1000):
+        secrets.add(f"signature-{number}.")
+    assert secrets.mask("hunter2 true signature-0. signature-999.") == "*** true signature-0. ***"

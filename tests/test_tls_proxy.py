@@ -168,9 +168,10 @@ def test_verify_wins_over_the_variables(https, ca, pem, monkeypatch):
         echo(https, verify=pem(trustme.CA().cert_pem))
 
 
-def test_an_unknown_ca_is_refused_with_the_cure(https, mock):
+@pytest.mark.parametrize("options", [{}, {"verify": None}])
+def test_an_unknown_ca_is_refused_with_the_cure(https, mock, options):
     with pytest.raises(mcpref.TransportError, match="CERTIFICATE_VERIFY_FAILED.*REQUESTS_CA_BUNDLE") as caught:
-        echo(https)
+        echo(https, **options)
     assert not caught.value.maybe_sent
     assert not mock.requests
 

@@ -6,12 +6,7 @@ from collections.abc import Mapping
 from typing import Any, Callable
 
 from ..deadline import Deadline
-from ..errors import (
-    Error,
-    InvalidArguments,
-    NotConnected,
-    ToolError,
-)
+from ..errors import CallbackFailed, ConfigError, Error, InvalidArguments, NotConnected, ToolError
 from ..limits import Limits
 from ..masking import Secrets, mask_url
 from ..protocol.connection import OnProgress
@@ -81,6 +76,9 @@ class Client:
             web,
         )
         self._tracer = Tracer(name or options.label(), trace, Secrets.of(options.target, options.headers, options.env))
+        for option, callback in {"on_event": on_event, "on_elicit": on_elicit, "on_sample": on_sample}.items():
+            if callback is not None and not callable(callback):
+                raise ConfigError(f"{option} must be callable, not {type(callback).__name__}")
         self._link = ServerLink(options, Handlers(on_elicit, on_sample, roots), self._tracer, on_event)
         self._tools = Tools(self._link, self._tracer, validate)
 
@@ -290,7 +288,9 @@ class _Step:
         return Deadline(seconds("timeout", self._timeout))
 
     def __exit__(self, kind: object, error: object, traceback: object) -> None:
-        if isinstance(error, Error) and error.server is None:  # else it comes from a callback's own call
+        if isinstance(error, CallbackFailed):
+            raise error.args[0] from error.args[0].__cause__
+        if isinstance(error, Error):
             error.at(self._tracer.server, self._tracer.secrets.excerpt(self._step))
 
 

@@ -8,7 +8,8 @@ from __future__ import annotations
 
 import functools
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Callable, TypeVar
 
 from ..deadline import Deadline
@@ -37,7 +38,7 @@ class ServerLink:
     ) -> None:
         self._options, self._tracer = options, tracer
         self._events = on_event and EventQueue(tracer.server, on_event, options.limits.queued_events)
-        self.supervisor = Supervisor(options, tracer, self._restore, self._on_state)
+        self.supervisor = Supervisor(options, tracer, self)
         context = Context(handlers, tracer, options.limits, self._on_notification, self.supervisor.wake)
         make = functools.partial(options.make_transport, tracer)
         self._dialer = Dialer(make, options.transports, options.protocol_version, context)
@@ -119,16 +120,9 @@ class ServerLink:
         return self.run(timed, deadline, repeatable=True)
 
     def subscribe(self, uri: str, meta: Message, deadline: Deadline) -> None:
-        # Noted first, so that a reconnect at any moment from now on restores it.
-        before, self._subscriptions[uri] = self._subscriptions.get(uri), meta
-        try:
-            self.run(lambda dialect: dialect.subscribe(uri, meta, deadline), deadline, repeatable=True)
-        except BaseException:
-            if before is None:
-                self._subscriptions.pop(uri, None)
-            else:
-                self._subscriptions[uri] = before
-            raise
+        self.run(lambda dialect: dialect.subscribe(uri, meta, deadline), deadline, repeatable=True)
+        self._subscriptions[uri] = meta
+        self.supervisor.wake()  # the connection may be another by now
 
     def unsubscribe(self, uri: str, meta: Message, deadline: Deadline) -> None:
         self.supervisor.check()
@@ -142,9 +136,8 @@ class ServerLink:
     def pages(self, method: str, key: str, read: Callable[[object], T], identity: str, deadline: Deadline) -> list[T]:
         """Every item of a list, once. `key` holds a page's items, and `identity` tells one item from another."""
         capabilities = self.supervisor.dialect(deadline).capabilities
-        if (
-            capabilities and method.partition("/")[0] not in capabilities
-        ):  # one that declares nothing may have forgotten
+        # A server that declares nothing at all may have forgotten to.
+        if capabilities and method.partition("/")[0] not in capabilities:
             return []
         items: dict[object, T] = {}
         cursors: list[object] = []
@@ -170,23 +163,44 @@ class ServerLink:
             cursors.append(cursor)
         raise ProtocolError(f"the list has too many pages (Limits.pages is {self._options.limits.pages})")
 
-    def _restore(self, dialect: Dialect, deadline: Deadline) -> None:
-        """Tell a new connection what the last one knew. A server that now refuses some of it is still usable."""
+    def restore(self, dialect: Dialect, deadline: Deadline) -> None:
+        """Tell a new connection what the last one knew. What is not done promptly is left to `mend`."""
         self.tools_changed += 1
-        steps: list[Callable[[Deadline], None]] = [
-            functools.partial(dialect.subscribe, *item) for item in self._subscriptions.copy().items()
-        ]
+        deadline = deadline.within(min(3, deadline.left() / 2))
         if self._log_level:
-            steps.append(functools.partial(dialect.set_log_level, self._log_level))
-        if self._events:
-            steps.append(dialect.watch)
-        for step in steps:
-            try:
-                step(deadline.within(min(3, deadline.left() / 2)))
-            except Error as error:
-                if dialect.connection.lost is not None:
+            with self._forgiving(dialect, "the log level could not be set"):
+                dialect.set_log_level(self._log_level, deadline)
+        self.mend(dialect, deadline)
+
+    def missing(self, dialect: Dialect) -> list[str | None]:
+        """The subscriptions that are wanted and not open: URIs, and None for the lists."""
+        wanted: list[str | None] = [*self._subscriptions.copy(), *([None] if self._events else [])]
+        return list(filter(dialect.needs_opening, wanted))
+
+    def mend(self, dialect: Dialect, deadline: Deadline) -> None:
+        for uri in self.missing(dialect):
+            with self._forgiving(dialect, "a subscription could not be opened"):
+                try:
+                    if uri is None:
+                        dialect.watch(deadline)
+                    else:
+                        dialect.subscribe(uri, meta := self._subscriptions.get(uri, {}), deadline)
+                        if uri not in self._subscriptions:  # it was ended meanwhile
+                            dialect.unsubscribe(uri, meta, deadline)
+                except RemoteError as error:
+                    if error.code in (None, jsonrpc.METHOD_NOT_FOUND):  # not on offer, so asking again is no use
+                        dialect.settled.add(uri)
                     raise
-                self._tracer.warn("a subscription or the log level could not be set up", error.cause)
+
+    @contextmanager
+    def _forgiving(self, dialect: Dialect, what: str) -> Iterator[None]:
+        """A server that refuses this is still usable."""
+        try:
+            yield
+        except Error as error:
+            if isinstance(error, SessionExpired) or dialect.connection.lost is not None:
+                raise
+            self._tracer.warn(what, error.cause)
 
     def _on_notification(self, message: Message) -> None:
         if message["method"] == "notifications/tools/list_changed":
@@ -194,7 +208,7 @@ class ServerLink:
         if self._events:
             self._events.put(from_notification(self._tracer.server, message))
 
-    def _on_state(self, state: str, error: Error | None) -> None:
+    def on_state(self, state: str, error: Error | None) -> None:
         if self._events:
             data = {"state": state, "error": error and error.cause}
             self._events.put(Event("mcp.state", self._tracer.server, time.time(), data))

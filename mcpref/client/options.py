@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Union
 
@@ -18,6 +18,17 @@ from ..wire.revisions import MODERN, REVISIONS
 
 Path = Union[str, "os.PathLike[str]"]
 Target = Union[str, Sequence[Path]]
+
+_KINDS: dict[str, tuple[Any, str]] = {
+    "limits": (Limits, "a Limits"),
+    "env": (Mapping, "a mapping"),
+    "headers": (Mapping, "a mapping"),
+    "proxies": (Mapping, "a mapping from scheme to URL"),
+    "cwd": ((str, os.PathLike), "a path"),
+    "verify": ((bool, str, os.PathLike), "True, False or the path of a CA bundle"),
+    "cert": ((str, os.PathLike, tuple, list), "a path, or (certificate, key)"),
+    "auth": ((Callable, tuple, list), "a requests-style auth object or (user, password); a token goes in headers"),
+}
 
 
 @dataclass(repr=False)  # it holds secrets
@@ -53,20 +64,35 @@ class Options:
         seconds("timeout", self.timeout)
         seconds("startup_timeout", self.startup_timeout)
         self.keep_alive = self.keep_alive and min(seconds("keep_alive", self.keep_alive), 1e6)
+        self.web["verify"] = True if self.web["verify"] is None else self.web["verify"]  # as in requests
+        for name, value in {
+            "limits": self.limits,
+            "env": self.env,
+            "headers": self.headers,
+            "cwd": self.cwd,
+            **self.web,
+        }.items():
+            kinds, what = _KINDS[name]
+            if value is not None and (not isinstance(value, kinds) or (name == "verify" and value == "")):
+                raise ConfigError(f"{name} must be {what}, not {type(value).__name__}")
         self.cwd = _plain(self.cwd)
-        self.env = {name: _text(f"env {name!r}", value) for name, value in (self.env or {}).items()}
+        self.env = {str(name): _text(f"env {name!r}", value) for name, value in (self.env or {}).items()}
         self.headers = {name: _header(name, value) for name, value in (self.headers or {}).items()}
         self.web = {name: _plain(value) for name, value in self.web.items()}
-        auth = self.web["auth"]
-        if not (auth is None or callable(auth) or (isinstance(auth, tuple) and len(auth) == 2)):
-            raise ConfigError("auth must be a requests-style auth object, or (user, password); a token goes in headers")
+        for name in ("auth", "cert"):
+            if isinstance(self.web[name], tuple) and len(self.web[name]) != 2:
+                raise ConfigError(f"{name} must be {_KINDS[name][1]}")
 
     def label(self) -> str:
         """A short name for the server, without secrets."""
         if isinstance(self.target, str):
-            return printable(mask_url(self.target).partition("://")[2].rpartition("@")[2].partition("?")[0])
-        # The program, and its first argument that is not a flag: "npx server-filesystem", "python server.py".
-        words = [os.path.basename(word) for word in mask_command(self.target) if not word.startswith("-")]
+            return printable(re.split("[?#]", mask_url(self.target).partition("://")[2])[0].rpartition("@")[2])
+        # The program and what it runs: "npx server-filesystem", "python server.py". A flag's value may be a secret.
+        words = [
+            os.path.basename(word)
+            for before, word in zip(["", *self.target], mask_command(self.target))
+            if word[:1] != "-" and (before[:1] != "-" or before in ("-m", "-y") or word.endswith((".py", ".js")))
+        ]
         return printable(" ".join(word for word in words[:2] if re.fullmatch(r"[\w@.+-]{1,60}", word)) or "server")
 
     def make_transport(self, tracer: Tracer, name: str, session: bool) -> Transport:

@@ -10,7 +10,7 @@ import os
 import random
 import threading
 import time
-from typing import Callable
+from typing import TYPE_CHECKING
 
 from ..deadline import Deadline
 from ..errors import AuthRequired, Error, NotConnected, RemoteError, SessionExpired, Timeout, TransportError
@@ -19,6 +19,9 @@ from ..protocol.negotiate import Dialer
 from ..trace import Tracer, log
 from ..transports.process import GRACE
 from .options import Options
+
+if TYPE_CHECKING:
+    from .link import ServerLink
 
 _STABLE = 5.0  # seconds online after which a loss counts as new, not as one more of a series
 _PATIENCE = 5.0  # seconds for which a call waits while attempts to reconnect fail
@@ -30,14 +33,10 @@ def _backoff(failures: int) -> float:
 
 
 class Supervisor:
-    def __init__(
-        self,
-        options: Options,
-        tracer: Tracer,
-        restore: Callable[[Dialect, Deadline], None],
-        on_state: Callable[[str, Error | None], None],
-    ) -> None:
-        self._options, self._tracer, self._restore, self._on_state = options, tracer, restore, on_state
+    def __init__(self, options: Options, tracer: Tracer, link: ServerLink) -> None:
+        self._options, self._tracer, self._link = options, tracer, link
+        self._asked_at = self._pinged_at = 0.0  # when the last keep-alive ping began, and ended
+        self._busy_with: set[int] = set()  # the calls that were under way when the server fell silent
         self._pid = os.getpid()
         self._changed = threading.Condition()  # guards all that follows
         self._thread: threading.Thread | None = None
@@ -111,7 +110,7 @@ class Supervisor:
             if not self._running:
                 raise NotConnected(f"not connected{why}" if why else "not connected; call connect() first")
             if deadline.expired:
-                raise Timeout(f"not connected again within {deadline.seconds:g} s{why}")
+                raise Timeout(f"no connection within {deadline.seconds:g} s{why}")
             self._waiting += 1
             try:
                 if hurry:  # the supervisor may be in a long pause
@@ -141,8 +140,9 @@ class Supervisor:
         deadline, dialect = Deadline(self._options.startup_timeout), None
         try:
             dialect = self._dialer.open(deadline)
-            self._restore(dialect, deadline)
-        except Error as error:
+            self._link.restore(dialect, deadline)
+        except Exception as failure:
+            error = self._as_error(failure)
             if dialect is not None:
                 dialect.connection.lose(error)
                 self._dialer.sweep()
@@ -164,40 +164,46 @@ class Supervisor:
             draining = self._dialer.sweep()
             with self._changed:
                 due = {
-                    "ping": connection.heard_at + keep_alive if keep_alive else None,
-                    "mend": mended_at + _backoff(mends) if dialect.needs_mending() else None,
+                    "ping": max(connection.heard_at, self._pinged_at) + keep_alive if keep_alive else None,
+                    "mend": mended_at + _backoff(mends) if self._link.missing(dialect) else None,
                     "sweep": time.monotonic() + 1 if draining else None,
                 }
                 at, job = min(((at, job) for job, at in due.items() if at is not None), default=(None, ""))
                 if connection.lost is None and (at is None or at > time.monotonic()):
                     self._changed.wait(None if at is None else at - time.monotonic())
                     continue
-            if job == "ping":
-                self._ping(dialect)
-            elif job == "mend":
-                mends, mended_at = 1 if time.monotonic() > mended_at + 60 else mends + 1, time.monotonic()
-                try:
-                    dialect.mend(Deadline(self._options.timeout))
-                except SessionExpired as error:
-                    connection.lose(error, pending_too=False)
-                except Error as error:
-                    self._tracer.warn("a subscription could not be opened again", error.cause)
+            try:
+                if job == "ping":
+                    self._ping(dialect)
+                elif job == "mend":
+                    mends, mended_at = 1 if time.monotonic() > mended_at + 60 else mends + 1, time.monotonic()
+                    self._tracer.note("a subscription is not open any more, so it is asked for again")
+                    self._link.mend(dialect, Deadline(self._options.timeout))
+            except Exception as error:
+                connection.lose(self._as_error(error), pending_too=False)
 
     def _ping(self, dialect: Dialect) -> None:
         connection, asked_at = dialect.connection, time.monotonic()
-        earlier = connection.waiting()
+        if connection.heard_at > self._asked_at:
+            self._busy_with = connection.waiting()
+        self._asked_at = asked_at
         try:
             dialect.ping(Deadline(min(self._options.timeout, max(1, self._options.keep_alive))))
         except Error as error:
             # A server with one thread answers no ping during a long call. That call has a deadline of its own.
-            busy = isinstance(error, Timeout) and (earlier & connection.waiting() or connection.heard_at > asked_at)
+            alive = self._busy_with & connection.waiting() or connection.heard_at > asked_at
+            busy = isinstance(error, Timeout) and alive
             answered = isinstance(error, RemoteError) or getattr(error, "status", None) == 429
             if isinstance(error, (SessionExpired, AuthRequired)):
                 connection.lose(error, pending_too=False)
             elif not busy and not answered:
                 cause = f"the server failed a keep-alive ping: {error.cause}"
                 connection.lose(TransportError(cause), pending_too=isinstance(error, Timeout))
-        connection.heard_at = time.monotonic()
+        self._pinged_at = time.monotonic()
+
+    def _as_error(self, error: Exception) -> Error:
+        """Whatever goes wrong on this thread, those who wait for it must hear of it."""
+        return error if isinstance(error, Error) else TransportError(self._tracer.secrets.excerpt(repr(error)))
 
     def _lost(self, dialect: Dialect) -> None:
         error = dialect.connection.lost
@@ -226,7 +232,7 @@ class Supervisor:
             self.state, self._failure, self._running = state, error, running
             self._attempts += attempted
             self.latest = dialect or self.latest
-            self._on_state(state, error)
+            self._link.on_state(state, error)
             self._changed.notify_all()
 
 

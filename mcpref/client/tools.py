@@ -15,6 +15,7 @@ from ..errors import (
     ConfigError,
     Error,
     InvalidArguments,
+    NoVerdict,
     ProtocolError,
     RemoteError,
     SchemaError,
@@ -42,8 +43,7 @@ class Tools:
         self._directions: dict[str | None, tuple[str, ...]] = {}
 
     def list_all(self, deadline: Deadline) -> list[Tool]:
-        mirrored = self._link.supervisor.dialect(deadline).connection.transport.mirrors_headers
-        changes = self._link.tools_changed
+        mirrored, changes = self._mirrored(deadline), self._link.tools_changed
         tools = self._link.pages("tools/list", "tools", listings.tool, "name", deadline)
         known = {tool.name: _Definition(tool, mirrored, self._tracer) for tool in tools}
         self._known, self._known_at = known, changes
@@ -65,26 +65,30 @@ class Tools:
             )
 
         definition = self._known.get(name) if self._known_at == self._link.tools_changed else None
-        if definition is None or definition.refusal(arguments, "in" in checks):
+        if definition is None or definition.refusal(arguments, "in" in checks, deadline):
             definition = self._look_up(name, deadline)
-            if error := definition.refusal(arguments, "in" in checks):
+            if error := definition.refusal(arguments, "in" in checks, deadline):
                 raise error
         try:
             result = send(definition)
         except RemoteError as mismatch:
-            if mismatch.code != jsonrpc.HEADER_MISMATCH:
+            # Where no headers are mirrored, this code is a server's own, and says nothing of whether the tool ran.
+            if mismatch.code != jsonrpc.HEADER_MISMATCH or not self._mirrored(deadline):
                 raise
             self._tracer.note("the server found the headers wrong and ran nothing, so the tools are listed again")
             result = send(definition := self._look_up(name, deadline))
-        if "out" in checks and definition.objection(result):
+        if "out" in checks and definition.objection(result, deadline):
             with suppress(Error):  # whatever goes wrong now, the caller must hear that the tool ran
                 definition = self._look_up(name, deadline)
-            if error := definition.objection(result):
+            if error := definition.objection(result, deadline):
                 raise error
         for block in result.content:
             if isinstance(block, content.Unknown):
                 self._tracer.warn("a content block is unknown or malformed, and is kept as it came", repr(block.type))
         return result
+
+    def _mirrored(self, deadline: Deadline) -> bool:
+        return self._link.supervisor.dialect(deadline).connection.transport.mirrors_headers
 
     def _look_up(self, name: str, deadline: Deadline) -> _Definition:
         try:
@@ -94,6 +98,8 @@ class Tools:
             self._known, self._known_at = {}, self._link.tools_changed
         except (TransportError, Timeout) as error:
             error.maybe_sent = False  # that was said of the listing, and the call has not left
+            if self._link.supervisor.state == "online":
+                error.cause = f"listing the tools first: {error.cause}"
             raise
         if name in self._known:
             return self._known[name]
@@ -102,9 +108,9 @@ class Tools:
 
     def _checks(self, validate: str | None) -> tuple[str, ...]:
         """Which of "in" and "out" to validate. By default both, if jsonschema is there."""
-        validate = self._validate if validate is None else validate
+        validate = self._validate if validate is None else _checked(validate)
         if validate not in self._directions:
-            directions = _VALIDATE[_checked(validate) or "both"]
+            directions = _VALIDATE[validate or "both"]
             try:
                 if directions:
                     need("jsonschema", "validation")
@@ -123,7 +129,7 @@ class _Definition:
     def __init__(self, tool: Tool, mirrored: bool, tracer: Tracer) -> None:
         self._raw = {"inputSchema": tool.input_schema, "outputSchema": tool.output_schema}
         self._schemas: dict[str, Schema] = {}
-        self._excerpt = tracer.secrets.excerpt
+        self._name, self._warn, self._excerpt = tool.name, tracer.warn, tracer.secrets.excerpt
         self.repeatable = tool.annotations.get("readOnlyHint") is True or tool.annotations.get("idempotentHint") is True
         self.mirrors: headers.Mirrors = {}
         self.fault = ""  # why the tool is left out of the list
@@ -135,35 +141,37 @@ class _Definition:
             self.fault = self._excerpt(error.cause)
             tracer.warn(f"leaving out the tool {tool.name!r}", self.fault)
 
-    def refusal(self, arguments: Message, validate: bool) -> Error | None:
+    def refusal(self, arguments: Message, validate: bool, deadline: Deadline) -> Error | None:
         """Why these arguments cannot be sent."""
         try:
-            problem = validate and self._problem("inputSchema", arguments)
+            problem = validate and self._problem("inputSchema", arguments, deadline)
         except SchemaError as error:
             return SchemaError(f'its inputSchema is unusable: {self._excerpt(error.cause)}; validate="none" skips it')
         return SchemaError(self.fault) if self.fault else InvalidArguments(problem) if problem else None
 
-    def objection(self, result: ToolResult) -> Error | None:
+    def objection(self, result: ToolResult, deadline: Deadline) -> Error | None:
         """Why this result cannot be accepted."""
         if self._raw["outputSchema"] is None or result.is_error:
             return None
-        cure = 'validate="in" accepts the result'
         try:
-            problem = self._problem("outputSchema", result.structured)
-        except SchemaError as error:
-            return SchemaError(f"the tool ran, but its outputSchema is unusable: {self._excerpt(error.cause)}; {cure}")
-        if problem and result.structured is None:
-            problem = "it has no structured content"
-        return (
-            ProtocolError(f"the tool ran, but its result breaks its outputSchema: {problem}; {cure}")
-            if problem
-            else None
-        )
+            problem = self._problem("outputSchema", result.structured, deadline)
+        except SchemaError as error:  # the tool has run, and its result may be fine
+            self._warn(f"the outputSchema of {self._name!r} is unusable, so its results are not validated", error.cause)
+            return None
+        if problem is None:
+            return None
+        problem = "it has no structured content" if result.structured is None else problem
+        cause = f'the tool ran, but its result breaks its outputSchema: {problem}; validate="in" accepts the result'
+        return ProtocolError(cause, result=result)
 
-    def _problem(self, which: str, value: Any) -> str | None:
+    def _problem(self, which: str, value: Any, deadline: Deadline) -> str | None:
         if which not in self._schemas:
             self._schemas[which] = Schema(self._raw[which])
-        problem = self._schemas[which].problem(value)
+        try:
+            problem = self._schemas[which].problem(value, deadline.left() / 2)
+        except NoVerdict as error:
+            self._warn(f"a value is not checked against the {which} of {self._name!r}", error.cause)
+            return None
         return problem and self._excerpt(problem)
 
 

@@ -52,6 +52,7 @@ class Response:
     def __init__(self, status: int, headers: dict[str, str] | None = None, body: bytes | Iterable[bytes] = b"") -> None:
         self.status, self.headers, self.body = status, headers or {}, body
         self.hang_up = False  # close the connection afterwards, without saying so
+        self.interim = b""  # 1xx responses to send first
 
     @classmethod
     def json(cls, status: int, value: Any, headers: dict[str, str] | None = None) -> Response:
@@ -198,7 +199,7 @@ def _write(connection: socket.socket, response: Response, *, head_only: bool = F
     if chunked:
         headers["Transfer-Encoding"] = "chunked"
     lines = [f"HTTP/1.1 {response.status} {_PHRASES.get(response.status, '')}", *map(": ".join, headers.items())]
-    head = "\r\n".join([*lines, "", ""]).encode("latin-1")
+    head = response.interim + "\r\n".join([*lines, "", ""]).encode("latin-1")
     if head_only or isinstance(body, bytes):
         connection.sendall(head + body if isinstance(body, bytes) and not head_only else head)
         return

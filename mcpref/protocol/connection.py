@@ -17,7 +17,7 @@ from dataclasses import dataclass, field
 from typing import Callable, Optional
 
 from ..deadline import Deadline
-from ..errors import Error, NotConnected, ProtocolError, Timeout, TransportError
+from ..errors import Error, NotConnected, ProtocolError, RemoteError, Timeout, TransportError, shielded
 from ..limits import Limits
 from ..trace import Tracer
 from ..transports.base import Transport, Withdraw
@@ -49,6 +49,7 @@ class Call:
         self.mailbox: Mailbox = mailbox or queue.SimpleQueue()
         self.outcome: Message | Error | None = None  # the result, or why there is none
         self.stranded = False  # by the loss of the connection, whose error it shares with others
+        self.clue = ""  # to why it has no outcome
         self.withdraw: Withdraw = lambda: True  # until the transport has said, assume the worst
         self.on_end: Callable[[], None] | None = None  # set on a request that stays open with nobody waiting
 
@@ -65,7 +66,7 @@ class Call:
                 done, total = (
                     params.get(key) if type(params.get(key)) in (int, float) else None for key in ("progress", "total")
                 )
-                on_progress(Progress(done or 0, total, member(params, "message", str), params))
+                shielded(on_progress)(Progress(done or 0, total, member(params, "message", str), params))
                 if deadline.expired:  # progress does not put the deadline off
                     return
 
@@ -134,7 +135,7 @@ class Connection:
         if outcome is None:
             reason = f"no answer within {deadline.seconds:g} s"
             maybe_sent = self.cancel(call, reason if cancellable else None)
-            raise Timeout(reason + self.transport.clue(), maybe_sent=maybe_sent)
+            raise Timeout(reason + call.clue + self.transport.clue(), maybe_sent=maybe_sent)
         if isinstance(outcome, Error):
             raise _copy(outcome, maybe_sent=call.withdraw()) if call.stranded else outcome
         return outcome
@@ -164,7 +165,7 @@ class Connection:
     def post(self, message: Message) -> None:
         """Send a response or a notification, and forget it. A server that is gone has no use for it."""
         with suppress(TransportError):
-            self._send(message, None, Deadline(10), lambda error: None)
+            self._send(message, None, Deadline(5), lambda error: None)
 
     def is_pending(self, request_id: int) -> bool:
         return request_id in self._pending
@@ -226,6 +227,9 @@ class Connection:
             outcome = ProtocolError(f"the response has no result object: {self._tracer.secrets.excerpt(repr(message))}")
         if request_id is not None and type(message["id"]) is not int:
             self._tracer.warn("the server changes the type of request ids")
+        if isinstance(outcome, RemoteError) and message.get("id") is None:
+            for call in self._pending.copy().values():  # it may be meant for any of them, or for none
+                call.clue = f"; meanwhile the server sent an error without an id: {outcome.cause}"
         if not self.end(request_id or 0, outcome) and request_id not in self._cancelled and self.lost is None:
             detail = outcome.cause if isinstance(outcome, Error) else f"id {message.get('id')!r}"
             self._tracer.warn("ignoring a response that no request waits for", detail)

@@ -33,6 +33,7 @@ class Context:
 class Dialect:
     def __init__(self, connection: Connection, context: Context, version: str) -> None:
         self.connection, self.version, self._context = connection, version, context
+        self.settled: set[str | None] = set()  # subscriptions that are open for good, or that cannot be had
         self._describe({}, None)
 
     def request(
@@ -62,12 +63,9 @@ class Dialect:
     def unsubscribe(self, uri: str, meta: Message, deadline: Deadline) -> None:
         raise NotImplementedError
 
-    def needs_mending(self) -> bool:
-        """Whether a subscription has ended although the connection lives."""
-        return False
-
-    def mend(self, deadline: Deadline) -> None:
-        """Open those subscriptions again."""
+    def needs_opening(self, key: str | None) -> bool:
+        """Whether `subscribe` to this URI, or for None `watch`, has yet to succeed on this connection, or has ended."""
+        return key not in self.settled
 
     def close(self) -> None:
         """Wait, briefly, for whatever threads the dialect has started."""

@@ -11,7 +11,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Callable, Optional, Union
 
-from ..errors import ConfigError, InvalidArguments
+from ..errors import ConfigError, InvalidArguments, shielded
 from ..wire.jsonrpc import Message, member
 
 Handler = Optional[Callable[[Message], Message]]
@@ -22,11 +22,14 @@ class Handlers:
     def __init__(self, on_elicit: Handler, on_sample: Handler, roots: Roots) -> None:
         self.by_method: dict[str, Callable[[Message], Message]] = {}
         if on_elicit is not None:
-            self.by_method["elicitation/create"] = lambda params: _elicit(on_elicit, params)
+            self.by_method["elicitation/create"] = lambda params: _elicit(shielded(on_elicit), params)
         if on_sample is not None:
-            self.by_method["sampling/createMessage"] = lambda params: _sample(on_sample, params)
+            self.by_method["sampling/createMessage"] = lambda params: _sample(shielded(on_sample), params)
         if roots is not None:
-            listed = [_root(root) for root in ([roots] if isinstance(roots, (str, os.PathLike)) else roots)]
+            listed = [
+                _root(root)
+                for root in (roots if isinstance(roots, Iterable) and not isinstance(roots, str) else [roots])
+            ]
             self.by_method["roots/list"] = lambda params: {"roots": listed}
 
     def capabilities(self, version: str) -> Message:
@@ -36,6 +39,16 @@ class Handlers:
         elif version < "2025-06-18":
             offered.pop("elicitation", None)
         return offered
+
+    @staticmethod
+    def not_offered(method: str, params: Message, version: str) -> str | None:
+        """The part of a question that goes beyond the capability of its handler."""
+        mode = params.get("mode") or "form"
+        if method == "elicitation/create" and mode != "form" and (mode != "url" or version < "2025-11-25"):
+            return "this mode of elicitation"
+        if method == "sampling/createMessage" and (params.get("tools") or params.get("toolChoice")):
+            return "sampling with tools"
+        return None
 
 
 def _elicit(on_elicit: Callable[[Message], Message], params: Message) -> Message:

@@ -79,12 +79,15 @@ class Legacy(Dialect):
 
     def watch(self, deadline: Deadline) -> None:
         self.connection.transport.listen(deadline)
+        self.settled.add(None)
 
     def subscribe(self, uri: str, meta: Message, deadline: Deadline) -> None:
         self.connection.transport.listen(deadline)
         self.request("resources/subscribe", {"uri": uri, "_meta": meta} if meta else {"uri": uri}, deadline)
+        self.settled.add(uri)
 
     def unsubscribe(self, uri: str, meta: Message, deadline: Deadline) -> None:
+        self.settled.discard(uri)
         self.request("resources/unsubscribe", {"uri": uri, "_meta": meta} if meta else {"uri": uri}, deadline)
 
     def close(self) -> None:
@@ -108,16 +111,19 @@ class Legacy(Dialect):
             self._context.on_notification(message)
 
     def _on_request(self, request_id: object, method: str, params: Message) -> None:
-        if type(request_id) not in (int, str):
-            self._context.tracer.warn("ignoring a request whose id is neither a string nor an integer")
+        def refuse(code: int, reason: str) -> None:
+            self.connection.post(jsonrpc.error_response(request_id, code, reason))
+
+        if type(request_id) not in (int, str) or len(str(request_id)) > 1000:
+            self._context.tracer.warn("ignoring a request whose id is neither a short string nor an integer")
         elif method == "ping":
             self.connection.post(jsonrpc.response(request_id, {}))
         elif method not in self._context.handlers.by_method:
-            self.connection.post(jsonrpc.error_response(request_id, jsonrpc.METHOD_NOT_FOUND, "Method not found"))
+            refuse(jsonrpc.METHOD_NOT_FOUND, "Method not found")
+        elif what := self._context.handlers.not_offered(method, params, self.version):
+            refuse(jsonrpc.INVALID_PARAMS, f"The client does not offer {what}")
         elif len(self._running) >= _HANDLERS:
-            self.connection.post(
-                jsonrpc.error_response(request_id, jsonrpc.INTERNAL_ERROR, "Too many requests at once")
-            )
+            refuse(jsonrpc.INTERNAL_ERROR, "Too many requests at once")
         else:
             # On a thread of its own: a handler may wait for a person, or call the client.
             name = f"mcpref-handler-{self._context.tracer.server}"

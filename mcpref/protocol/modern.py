@@ -88,28 +88,26 @@ class Modern(Dialect):
 
     def watch(self, deadline: Deadline) -> None:
         changing = [name for name in _LISTS if member(self.capabilities.get(name), "listChanged", bool)]
-        if changing:
-            self._listen(None, {"notifications": {f"{name}ListChanged": True for name in changing}}, deadline)
+        if not changing:
+            self.settled.add(None)
+            return
+        again = None in self._subscriptions
+        self._listen(None, {"notifications": {f"{name}ListChanged": True for name in changing}}, deadline)
+        for name in changing if again else ():  # a change in between would have gone unheard
+            self._context.on_notification(jsonrpc.notification(f"notifications/{name}/list_changed"))
 
     def subscribe(self, uri: str, meta: Message, deadline: Deadline) -> None:
         params = {"notifications": {"resourceSubscriptions": [uri]}, "_meta": meta}
         self._listen(uri, params, deadline)
 
     def unsubscribe(self, uri: str, meta: Message, deadline: Deadline) -> None:
+        self.settled.discard(uri)
         if subscription := self._subscriptions.pop(uri, None):
             self.connection.cancel(subscription.call, "unsubscribed")
 
-    def needs_mending(self) -> bool:
-        return any(subscription.call.outcome is not None for subscription in list(self._subscriptions.values()))
-
-    def mend(self, deadline: Deadline) -> None:
-        for key, subscription in list(self._subscriptions.items()):
-            if subscription.call.outcome is not None and self._subscriptions.get(key) is subscription:
-                self._context.tracer.note(f"subscription {subscription.call.id} has ended, so it is opened again")
-                self._listen(key, subscription.params, deadline)
-                for name in _LISTS:  # a change in between would have gone unheard
-                    if f"{name}ListChanged" in subscription.params["notifications"]:
-                        self._context.on_notification(jsonrpc.notification(f"notifications/{name}/list_changed"))
+    def needs_opening(self, key: str | None) -> bool:
+        subscription = self._subscriptions.get(key)
+        return super().needs_opening(key) and (subscription is None or subscription.call.outcome is not None)
 
     def _dress(
         self, method: str, params: Message | None, headers: Mapping[str, str] | None
@@ -124,13 +122,15 @@ class Modern(Dialect):
         """What to add to a request, after a result that says `input_required`."""
         questions, answers = member(result, "inputRequests", dict) or {}, {}
         for key, question in questions.items():
-            method = member(question, "method", str) or ""
+            method, params = member(question, "method", str) or "", member(question, "params", dict) or {}
             if method not in self._context.handlers.by_method:
                 shown = self._context.tracer.secrets.excerpt(repr(method))
                 raise ProtocolError(
                     f"the server asks for {shown}, which was not offered; give on_elicit, on_sample or roots"
                 )
-            answers[key] = self._context.handlers.by_method[method](member(question, "params", dict) or {})
+            if what := self._context.handlers.not_offered(method, params, self.version):
+                raise ProtocolError(f"the server asks for {what}, which was not offered")
+            answers[key] = self._context.handlers.by_method[method](params)
         if not questions:
             time.sleep(pause)  # the server only wants to be asked again
         added = {"inputResponses": answers or None, "requestState": result.get("requestState")}

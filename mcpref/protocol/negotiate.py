@@ -32,6 +32,7 @@ from .modern import Modern
 
 # Seconds of silence before `initialize` is tried too. A process may have to be started again after that.
 _SILENCE = {"stdio": 1.5, "streamable_http": 2.5}
+_LAST_CHANCE = 10.0  # seconds more for the probe, once `initialize` has failed
 _HURRY = 0.3  # the grace, in seconds, for closing a connection that has failed
 
 # Builds a transport of the given name; the flag says whether it is for a legacy session.
@@ -130,6 +131,8 @@ class Dialer:
         legacy = Legacy(self._session_for(probed, deadline), self._context, LEGACY[-1])
         hello = legacy.begin(deadline, probe.mailbox)
         hello.wait(deadline, until=lambda: _versions(probe) is not None)
+        if isinstance(hello.outcome, Error):  # a modern server may refuse it sooner than it answers the probe
+            probe.wait(deadline.within(_LAST_CHANCE))
         late = _versions(probe) is not None
         probed.cancel(probe, None)
         if late or _versions(hello) is not None:
@@ -138,7 +141,7 @@ class Dialer:
             hello.wait(deadline.within(_SILENCE["stdio"]))
             probe = Modern(probed, self._context, MODERN[-1]).begin(deadline)
             probe.wait(deadline.within(_SILENCE["stdio"]) if isinstance(hello.outcome, dict) else deadline)
-            if set(_versions(probe) or ()) & set(MODERN) or not isinstance(hello.outcome, dict):
+            if any(version in MODERN for version in _versions(probe) or ()) or not isinstance(hello.outcome, dict):
                 legacy.connection.cancel(hello, None)
                 return self._modern(probed, probe, deadline)
             probed.cancel(probe, None)
@@ -195,8 +198,13 @@ class Dialer:
         with self._lock:  # whoever takes a connection off the list closes it
             connections = [c for c in connections if c in self._connections]
             self._connections = [c for c in self._connections if c not in connections]
-        for connection in connections:
-            connection.close(grace)
+        try:
+            for connection in connections:
+                connection.close(grace)
+        except KeyboardInterrupt:  # nobody else will, so be quick about it
+            for connection in connections:
+                connection.close(0)
+            raise
 
 
 def _versions(call: Call) -> list[object] | None:

@@ -99,6 +99,8 @@ class Exchange:
         self._response: Any = None
         self.aborted = threading.Event()
         self.sent = False  # whether any byte of a request has left
+        self.patience: float | None = None  # seconds for each read or write; by default only `abort` ends one
+        self.url = web.url  # after redirects
         self.status = 0
         self.headers: Mapping[str, str] = {}  # of the response; names in any case
 
@@ -110,6 +112,7 @@ class Exchange:
         `timeout` bounds only the making of a TCP connection, the one wait that `abort` cannot end.
         """
         for _ in range(_REDIRECTS):
+            self.url = url
             self._send(method, url, headers, body, timeout)
             if self.status not in (301, 302, 303, 307, 308) or "Location" not in self.headers:
                 return
@@ -120,7 +123,8 @@ class Exchange:
             if not same_origin(self._web.url, url) or (self.status < 307 and method != "GET"):
                 where = self._web.tracer.secrets.excerpt(mask_url(url))
                 cause = f"HTTP {self.status} redirects to {where}; only a 307 or 308 within one origin is followed"
-                raise TransportError(f"{cause}, so use that URL if you trust it", status=self.status)
+                done = self.status == 303  # "see other" can mean "done, and the outcome is there"
+                raise TransportError(f"{cause}, so use that URL if you trust it", maybe_sent=done, status=self.status)
         raise TransportError(f"HTTP {self.status}: too many redirects", status=self.status)
 
     @property
@@ -207,7 +211,7 @@ class Exchange:
                 request.headers[name] = value
         if body is not None:
             request.headers["Content-Length"] = str(len(body))
-        settings = {**web.settings, "timeout": (max(timeout, 0.001), None)}
+        settings = {**web.settings, "timeout": (max(timeout, 0.001), self.patience)}
         self.sent = False
         outer, current.exchange = current.exchange, self  # an auth hook may open exchanges of its own
         try:

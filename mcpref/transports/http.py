@@ -54,6 +54,8 @@ class Http(Transport):
     def send(self, message: Message, headers: Mapping[str, str], deadline: Deadline, done: Done) -> Withdraw:
         body = jsonrpc.encode(message)
         stream = Stream(Exchange(self._web), deadline, message["id"] if jsonrpc.is_request(message) else None)
+        if stream.request_id is None:
+            stream.exchange.patience = deadline.seconds  # nobody waits for it, so nobody would hang up
 
         def job() -> None:
             try:
@@ -134,7 +136,7 @@ class Http(Transport):
                 excerpt = self._tracer.secrets.excerpt
                 raise ProtocolError(f"{error.cause} ({excerpt(what)}): {excerpt(body)}") from None
             self._tracer.warn("the server sent an event stream under another content type")
-            messages = [message for event in events for message in self._messages(event)]
+            messages = [message for event in events for message in self._messages(stream, event)]
         self._deliver(stream, messages)
         if messages and not stream.answered:
             raise ProtocolError(
@@ -144,7 +146,7 @@ class Http(Transport):
     def _read_events(self, stream: Stream) -> None:
         chunks = stream.exchange.chunks()
         for event in self._events(stream, chunks):
-            self._deliver(stream, self._messages(event))
+            self._deliver(stream, self._messages(stream, event))
             if stream.answered:
                 # Reading to the end keeps the connection, but some servers leave the stream open.
                 stream.exchange.read_briefly(0.2, chunks)
@@ -153,9 +155,10 @@ class Http(Transport):
     def _events(self, stream: Stream, chunks: Iterator[bytes]) -> Iterator[sse.ServerSentEvent]:
         parser = sse.Parser(self._limits.message_size)
         for chunk in chunks:
-            for event in parser.feed(chunk):
+            events = parser.feed(chunk)
+            stream.retry = stream.retry if parser.retry is None else parser.retry / 1000
+            for event in events:
                 stream.last_event_id = stream.last_event_id if event.id is None else event.id
-                stream.retry = stream.retry if event.retry is None else event.retry / 1000
                 if self._tracer.on:
                     data = None if event.type == "message" else mask_url(event.data.decode("utf-8", "replace"))
                     fields = {"event": event.type, "id": event.id, "retry": event.retry, "data": data}
@@ -167,14 +170,15 @@ class Http(Transport):
                 self._tracer.warn("the server's last event lacks its empty line")
                 yield sse.ServerSentEvent("message", last, None, None)
 
-    def _messages(self, event: sse.ServerSentEvent) -> list[Message]:
+    def _messages(self, stream: Stream, event: sse.ServerSentEvent) -> list[Message]:
         try:
             return jsonrpc.decode(event.data, self._limits.nesting) if event.type == "message" else []
         except ProtocolError as error:
             request_id = jsonrpc.response_id(event.data)
-            if request_id is None:
+            if request_id is None or stream.request_id not in (None, request_id):
                 self._tracer.warn("ignoring an event that is not JSON-RPC", event.data)
             else:
+                stream.answered = stream.request_id is not None
                 self._receiver.end(request_id, error)
             return []
 

@@ -13,7 +13,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 
 from ..deadline import Deadline
-from ..errors import Error, ProtocolError, SessionExpired, TransportError
+from ..errors import Error, ProtocolError, RemoteError, SessionExpired, TransportError
 from ..limits import Limits
 from ..wire import jsonrpc
 from ..wire.jsonrpc import Message
@@ -22,6 +22,8 @@ from .exchange import Exchange, Web
 from .http import Http, Stream
 
 _RESUME_AFTER = 0.5  # seconds, when the server gave no `retry`
+_NOTICES = 256  # notifications and responses that may be on their way at once
+_NO_SUCH_SESSION = r"(?i)(valid|unknown|missing|expired) session|mcp-session-id|session( id)? (not found|\w* ?expired)"
 
 
 class LegacyHttp(Http):
@@ -32,25 +34,26 @@ class LegacyHttp(Http):
 
     def __init__(self, web: Web, limits: Limits, retry: bool) -> None:
         super().__init__(web, limits, retry)
-        self._last_notice = threading.Event()
-        self._last_notice.set()
+        self._notices: set[threading.Event] = set()  # each is set once its message is delivered
 
     def send(self, message: Message, headers: Mapping[str, str], deadline: Deadline, done: Done) -> Withdraw:
         if jsonrpc.is_request(message):
             return super().send(message, headers, deadline, done)
-        delivered = threading.Event()
+        if len(self._notices) >= _NOTICES:
+            raise TransportError("the server is not taking messages")
+        self._notices.add(delivered := threading.Event())
 
         def finish(error: Error | None) -> None:
+            self._notices.discard(delivered)
             delivered.set()
             done(error)
 
-        withdraw = super().send(message, headers, deadline, finish)
-        self._last_notice = delivered
-        return withdraw
+        return super().send(message, headers, deadline, finish)
 
     def close(self, grace: float) -> None:
-        self._last_notice.wait(grace)
-        self._last_notice.set()
+        deadline, notices, self._notices = Deadline(grace), self._notices.copy(), set()
+        for delivered in notices:
+            delivered.wait(deadline.left())
         self._end_session(grace)
         super().close(grace)
 
@@ -86,8 +89,12 @@ class HttpSession(LegacyHttp):
     def _refusal(self, stream: Stream) -> Error:
         error, status = super()._refusal(stream), stream.exchange.status
         # The specification says 404. Servers built on the reference example say 400, and name the session.
-        gone = status == 404 or (status == 400 and re.search(r"(?i)session.?id|(invalid|unknown) session", error.cause))
-        if gone and "Mcp-Session-Id" in self._session and getattr(error, "code", None) != jsonrpc.METHOD_NOT_FOUND:
+        named = status in (400, 404) and bool(re.search(_NO_SUCH_SESSION, error.cause))
+        if isinstance(error, RemoteError):  # an answer to this very request, which may have run
+            gone = named and (status == 404 or error.code in (-32000, -32001, -32600))
+        else:
+            gone = named or status == 404
+        if gone and "Mcp-Session-Id" in self._session:
             self._expired = True
             return SessionExpired(f"the session has expired: {error.cause}", status=status)
         return error
@@ -129,10 +136,12 @@ class HttpSession(LegacyHttp):
             except Error as error:
                 ready.set()
                 status = getattr(error, "status", None)
-                if not worked and status:
+                if not worked and status and status not in (409, 429, 502, 503, 504):  # these pass
                     self._tracer.note(f"{error.cause}, so the server speaks only in its replies")
                     return
-                if status in (400, 404) or (worked and not status and not stream.exchange.sent):
+                if status == 400 and stream.last_event_id:
+                    stream.last_event_id = None  # the server may have forgotten the event, and not the session
+                elif status in (400, 404) or (worked and not status and not stream.exchange.sent):
                     gone = SessionExpired(f"the session has expired: {error.cause}", status=status) if status else error
                     self._receiver.lose(gone, pending_too=False)
                     return

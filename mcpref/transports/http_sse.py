@@ -42,22 +42,19 @@ class HttpSse(LegacyHttp):
                 raise ProtocolError(f"a GET got HTTP {exchange.status} with {what}, not an event stream")
             for event in self._events(stream, exchange.chunks()):
                 if event.type == "endpoint":
-                    self._url = self._endpoint(event.data.decode("utf-8", "replace").strip())
+                    self._url = self._endpoint(exchange.url, event.data.decode("utf-8", "replace").strip())
                     ready.set()
-                self._deliver(stream, self._messages(event))
+                self._deliver(stream, self._messages(stream, event))
         except Error as failure:
-            error = (
-                TransportError("the server's event stream broke off")
-                if getattr(failure, "maybe_sent", 0) and ready.is_set()
-                else failure
-            )
+            broke_off = isinstance(failure, TransportError) and failure.maybe_sent and ready.is_set()
+            error = TransportError("the server's event stream broke off") if broke_off else failure
         finally:
             self._receiver.lose(error)
             ready.set()
 
-    def _endpoint(self, reference: str) -> str:
+    def _endpoint(self, base: str, reference: str) -> str:
         with suppress(ValueError):
-            reference = urljoin(self._web.url, reference)
+            reference = urljoin(base, reference)
             if same_origin(self._web.url, reference):  # another origin would get our credentials
                 return reference
         where = self._tracer.secrets.excerpt(mask_url(reference))

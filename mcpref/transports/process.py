@@ -29,6 +29,7 @@ from ..wire.lines import Lines
 
 POSIX = os.name == "posix"
 GRACE = 1.5  # seconds to exit after EOF, and again after SIGTERM
+_BACKLOG = 10_000  # writes that may wait for a child that does not read
 
 # A child inherits these and no more, so that one server's secrets do not reach the next.
 _INHERITED = """
@@ -77,17 +78,23 @@ class Child:
         self._lines = Lines(limit)
         self._stderr_tail = b""
         self._exited = threading.Event()
+        self.output_ended = False
         self._lock = threading.Lock()  # guards the next three
         self._queue: deque[Write] = deque()
-        self._writing = False  # whoever sets this owns stdin
+        self._writer: threading.Thread | None = None
         self._input_ended = False
-        self._process = _spawn(command, env, cwd)
-        self._stdin = cast(IO[bytes], self._process.stdin)
+        self._one_writer = threading.Lock()
         self._wake, self._waker = os.pipe()  # readable once the child has exited
+        try:
+            self._process = _spawn(command, env, cwd)
+        except BaseException:
+            os.close(self._wake)
+            os.close(self._waker)
+            raise
+        self._stdin = cast(IO[bytes], self._process.stdin)
         if POSIX:
             os.set_blocking(self._stdin.fileno(), False)
         _living.add(self)
-        self._writer: threading.Thread | None = None
         self._drainer = self._start("stderr", self._drain_stderr)
         self._reader = self._start("reader", self._read_stdout)
         self._watcher = self._start("watcher", self._watch)
@@ -105,23 +112,26 @@ class Child:
         """Send `data` whole and in order, without waiting for the child to read it."""
         write = Write(data)
         with self._lock:
-            if self._input_ended:
+            # What could never be answered is not sent, which lets the caller know that it never left.
+            if self._input_ended or self.output_ended or len(self._queue) >= _BACKLOG:
                 return write
+            if POSIX and not self._queue and len(data) <= select.PIPE_BUF:
+                with suppress(OSError):
+                    os.write(self._stdin.fileno(), data)  # never blocks, and takes this little whole or not at all
+                    write.claim()
+                    return write
             self._queue.append(write)
-            if self._writing:
-                return write
-            self._writing = True
-        self._flush(patient=False)
+            self._writer = self._writer or self._start("writer", self._write_queue)
         return write
 
     def end_input(self) -> None:
         """Close stdin once what is queued has been written."""
         with self._lock:
             self._input_ended = True
-            if self._writing:
-                return
-            self._writing = True  # for good
-        self._stdin.close()
+            if self._queue:
+                self._writer = self._writer or self._start("writer", self._write_queue)
+            else:
+                self._stdin.close()
 
     def wait(self, seconds: float) -> bool:
         """Whether the child exits within `seconds`."""
@@ -131,36 +141,30 @@ class Child:
         """End the child and its group: by EOF, then SIGTERM, then SIGKILL, `grace` seconds apart."""
         _stop([self], grace)
 
-    def _start(self, name: str, target: Callable[..., None], *args: Any) -> threading.Thread:
-        thread = threading.Thread(target=target, args=args, name=f"mcpref-{name}-{self._process.pid}", daemon=True)
+    def _start(self, name: str, target: Callable[[], None]) -> threading.Thread:
+        thread = threading.Thread(target=target, name=f"mcpref-{name}-{self._process.pid}", daemon=True)
         thread.start()
         return thread
 
-    def _flush(self, patient: bool) -> None:
-        """Write the queue. The caller's thread does what cannot block; a patient writer thread does the rest."""
-        try:
-            # A pipe takes a write of up to PIPE_BUF bytes whole or not at all.
-            while self._queue and (
-                patient or (POSIX and len(self._queue[0].data) <= select.PIPE_BUF and self._ready(0))
-            ):
-                write = self._queue.popleft()
-                if write.claim():
-                    self._write_all(write)
-        finally:  # also after Ctrl-C, or stdin would stay owned for ever
-            with self._lock:
-                more, ended = bool(self._queue), self._input_ended
-                self._writing = more or ended
-            if more:
-                self._writer = self._start("writer", self._flush, True)
-            elif ended:
-                self._stdin.close()
+    def _write_queue(self) -> None:
+        with self._one_writer:  # Ctrl-C can make `write` forget a writer that it has started
+            while True:
+                with self._lock:
+                    if not self._queue:
+                        self._writer = None
+                        if self._input_ended:
+                            self._stdin.close()
+                        return
+                if self._queue[0].claim():
+                    self._write_all(self._queue[0])
+                self._queue.popleft()  # only now, so that no other write overtakes it
 
-    def _ready(self, milliseconds: int | None) -> bool:
-        """Whether a write would return at once."""
+    def _poller(self, pipe: Any, event: int) -> select.poll:
+        """Waits for a pipe, or for the child's exit."""
         poller = select.poll()
-        poller.register(self._stdin, select.POLLOUT)
+        poller.register(pipe, event)
         poller.register(self._wake, select.POLLIN)
-        return bool(poller.poll(milliseconds))
+        return poller
 
     def _write_all(self, write: Write) -> None:
         rest = memoryview(write.data)
@@ -171,7 +175,7 @@ class Child:
                 try:
                     rest = rest[os.write(self._stdin.fileno(), rest) :]
                 except BlockingIOError:
-                    self._ready(None)
+                    self._poller(self._stdin, select.POLLOUT).poll()
         except OSError:
             write.data = b""  # without its newline, no message arrived
             self._signal(kill=False, after=0.2)  # a child that closed its stdin can serve no more
@@ -180,12 +184,9 @@ class Child:
         """Read a pipe to its end, or until it is quiet after the child's exit: a grandchild may hold it open."""
         with pipe:
             descriptor, last_call = pipe.fileno(), None
-            if POSIX:
-                poller = select.poll()
-                poller.register(descriptor, select.POLLIN)
-                poller.register(self._wake, select.POLLIN)
+            poller = self._poller(descriptor, select.POLLIN) if POSIX else None
             while True:
-                if POSIX and self._wake in (ready := dict(poller.poll())):
+                if poller and self._wake in (ready := dict(poller.poll())):
                     last_call = last_call or Deadline(0.5)
                     if descriptor not in ready or last_call.expired:
                         return
@@ -200,6 +201,7 @@ class Child:
             for chunk in self._chunks(self._process.stdout):
                 for line in self._lines.feed(chunk):
                     self._on_line(line)
+            self.output_ended = True
             if rest := self._lines.rest():
                 self._on_line(rest)
         except Error as refusal:

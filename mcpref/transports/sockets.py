@@ -7,6 +7,7 @@ place that subclasses urllib3, and it works on 1.26 and 2.x.
 from __future__ import annotations
 
 import functools
+import http.client
 import math
 import threading
 import time
@@ -20,7 +21,14 @@ class _Current(threading.local):
 current = _Current()
 
 
+class _Response(http.client.HTTPResponse):
+    def _read_status(self) -> tuple[str, int, str]:
+        version, status, reason = super()._read_status()  # type: ignore[misc]
+        return version, 100 if status in (102, 103) else status, reason  # http.client skips no other interim response
+
+
 class _WatchedConnection:
+    response_class = _Response
     sock: Any
     _spare: Any = None
     idle_since = math.inf
@@ -50,7 +58,7 @@ class _WatchedConnection:
             self.connect()
         if self._spare is None:  # else this is a proxy's CONNECT, not the request
             current.exchange.use(self.sock, sending=True)
-            self.sock.settimeout(None)  # from here on, `abort` ends any wait
+            self.sock.settimeout(current.exchange.patience)
         super().send(data)  # type: ignore[misc]
 
 

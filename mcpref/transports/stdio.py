@@ -5,11 +5,13 @@ Servers print banners and logs to stdout although they must not. Such noise is s
 
 from __future__ import annotations
 
+import json
+from collections import deque
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 from ..deadline import Deadline
-from ..errors import NotConnected, ProtocolError, TransportError
+from ..errors import Error, NotConnected, ProtocolError, TransportError
 from ..limits import Limits
 from ..trace import Tracer
 from ..wire import jsonrpc
@@ -17,8 +19,6 @@ from ..wire.jsonrpc import Message
 from ..wire.lines import too_large
 from .base import Done, Receiver, Transport, Withdraw
 from .process import Child
-
-_OUR_NOTIFICATIONS = ("notifications/initialized", "notifications/cancelled")
 
 
 class Stdio(Transport):
@@ -32,6 +32,8 @@ class Stdio(Transport):
         self._closed = False
         self._indented = bytearray()  # a pretty-printed message, while its lines come in
         self._noise = b""
+        self._said: deque[Message] = deque(maxlen=32)  # our latest notifications and responses
+        self._cut_off = False  # by the end of the output
 
     def start(self, receiver: Receiver, deadline: Deadline) -> None:
         self._receiver = receiver
@@ -42,7 +44,7 @@ class Stdio(Transport):
             limit=self._limits.message_size,
             tracer=self._tracer,
             on_line=self._line,
-            on_end=receiver.lose,
+            on_end=self._ended,
         )
         if self._closed:  # by another thread, while the child was starting
             self._child.stop()
@@ -50,10 +52,11 @@ class Stdio(Transport):
     def send(self, message: Message, headers: Mapping[str, str], deadline: Deadline, done: Done) -> Withdraw:
         if self._child is None:
             raise NotConnected("the server is still starting")
-        write = self._child.write(jsonrpc.encode(message) + b"\n")
+        line = jsonrpc.encode(message) + b"\n"
         if not jsonrpc.is_request(message):
+            self._said.append(json.loads(line))
             done(None)  # a pipe keeps the order, so there is nothing to wait for
-        return write.withdraw
+        return self._child.write(line).withdraw
 
     def clue(self) -> str:
         noise = self._noise and f"; the last line of its stdout was: {self._tracer.secrets.excerpt(self._noise)}"
@@ -64,6 +67,11 @@ class Stdio(Transport):
         self._closed = True
         if self._child is not None:
             self._child.stop(grace)
+
+    def _ended(self, error: Error) -> None:
+        if self._cut_off:
+            error.cause = f"a reply was cut off: {error.cause}"
+        self._receiver.lose(error)
 
     def _line(self, line: bytes) -> None:
         if self._indented or (len(line) < 3 and line.rstrip() == b"{"):
@@ -96,14 +104,16 @@ class Stdio(Transport):
         request_id = jsonrpc.response_id(line)
         if request_id is not None:
             cut_off = "invalid JSON" in error.cause and line.count(b"{") > line.count(b"}")
-            self._receiver.end(
-                request_id, TransportError("the reply was cut off", maybe_sent=True) if cut_off else error
-            )
+            if cut_off and self._child and self._child.output_ended:
+                self._cut_off = True  # how the child ended will say more
+            else:
+                failure = TransportError("the reply was cut off", maybe_sent=True) if cut_off else error
+                self._receiver.end(request_id, failure)
             return []
         self._noise = line[:8192]
         self._tracer.warn("ignoring what the server wrote to stdout that is not JSON-RPC", line)
         # A banner with no newline runs into the next message. But it may be a log that quotes one of ours.
         with suppress(ProtocolError):
             messages = jsonrpc.decode(line[max(0, line.find(b'{"')) :], self._limits.nesting)
-            return [m for m in messages if not jsonrpc.is_request(m) and m.get("method") not in _OUR_NOTIFICATIONS]
+            return [m for m in messages if not jsonrpc.is_request(m) and m not in self._said.copy()]
         return []

@@ -120,8 +120,8 @@ def response_id(data: bytes) -> int | None:
     number = rb'"id"\s*:\s*"?(\d{1,18})"?\s*'
     found = re.match(rb"\s*\{\s*" + version + number + rb",\s*" + version + rb'"(?:result|error)"', data[:200])
     if not found and re.match(rb"\s*\{\s*" + version + rb'"(?:result|error)"', data[:200]):
-        # Next to "jsonrpc", or it could be an id inside a result that was cut off.
-        found = re.search(rb'"2\.0"\s*,\s*' + number + rb"\}\s*$", data[-200:])
+        # In a message that was cut off, the last id could be one inside the result.
+        found = re.search(number + rb"\}\s*$", data[-200:]) if data.count(b"{") == data.count(b"}") else None
     return int(found[1]) if found else None
 
 

@@ -18,7 +18,7 @@ from typing import Any, Callable
 from urllib.parse import unquote, urljoin
 
 from ..deadline import Deadline
-from ..errors import SchemaError
+from ..errors import NoVerdict, SchemaError
 from ..optional import need
 
 _DIALECTS = {
@@ -102,21 +102,22 @@ class Schema:
         self._visit(self._root, "", "#")
         for holder, base in self._refs:  # grows while it is read
             self._link(holder, base)
-        for holder, _ in (
-            self._refs if self._dialect in ("Draft4Validator", "Draft6Validator", "Draft7Validator") else ()
-        ):
-            for keyword in holder.keys() - {"$ref"}:
-                del holder[keyword]  # these drafts ignore whatever stands beside a reference
+        if self._dialect in ("Draft4Validator", "Draft6Validator", "Draft7Validator"):
+            for holder, _ in self._refs:
+                for keyword in holder.keys() - {"$ref"}:
+                    del holder[keyword]  # these drafts ignore whatever stands beside a reference
 
-    def problem(self, value: Any) -> str | None:
-        """What is wrong with `value`, naming the field; None if nothing is. Needs jsonschema."""
+    def problem(self, value: Any, seconds: float = _SECONDS) -> str | None:
+        """What is wrong with `value`, naming the field; None if nothing is. Needs jsonschema. May raise NoVerdict."""
         if self._validator is None:
             self._validator = _validator_class(self._dialect, self._partial)(self._root)
-        _running.deadline, _running.targets = Deadline(_SECONDS), self._targets
+        _running.deadline, _running.targets = Deadline(min(seconds, _SECONDS)), self._targets
         try:
             error = next(self._validator.iter_errors(value), None)
         except RecursionError:
-            raise SchemaError("the schema refers to itself without end") from None
+            raise NoVerdict("the schema refers to itself too deeply") from None
+        except (TypeError, ValueError, ArithmeticError, AttributeError) as failure:  # as over a value that is not JSON
+            raise NoVerdict(f"the validator failed with {type(failure).__name__}") from None
         if error is None:
             return None
         error = need("jsonschema", "validation").exceptions.best_match([error])
@@ -153,9 +154,13 @@ class Schema:
     def _tidy(self, schema: dict[str, Any]) -> None:
         """Rewrite what encoders and older drafts leave behind, where the meaning is clear."""
         for keyword, value in list(schema.items()):
-            # jsonschema would leave our rules for its own at a `$schema`. PHP writes an empty object as [].
-            if keyword == "$schema" or (value is None and keyword != "const") or (value == [] and keyword in _MAP):
+            # PHP writes an empty object as [], Lua an empty list as {}, and Go an unset string as "".
+            empty = (value == [] and keyword in _MAP) or (keyword, value) in (("required", {}), ("type", ""))
+            # jsonschema would leave our rules for its own at a `$schema`.
+            if keyword == "$schema" or (value is None and keyword != "const") or empty:
                 del schema[keyword]
+            elif keyword == "properties" and isinstance(value, dict):
+                value.update({name: {} for name, child in value.items() if child in (None, [])})
         if isinstance(schema.get("items"), list) and self._dialect == "Draft202012Validator":
             schema["prefixItems"], schema["items"] = schema["items"], schema.pop("additionalItems", None) is not False
         for exclusive, bound in (("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")):
@@ -197,19 +202,36 @@ def _validator_class(dialect: str, partial: bool) -> Any:
         return None
 
     def follow(validator: Any, ref: str, value: Any, schema: Any) -> Any:
-        if _running.deadline.expired:
-            raise SchemaError(f"the schema takes more than {_SECONDS:g} s to apply")
         return validator.descend(value, _running.targets[int(ref[1:])])
+
+    def descend(validator: Any, *arguments: Any, **options: Any) -> Any:
+        if _running.deadline.expired:
+            raise NoVerdict(f"the schema takes more than {_running.deadline.seconds:.2g} s to apply")
+        return untimed(validator, *arguments, **options)
+
+    def unique_items(validator: Any, wanted: bool, value: Any, schema: Any) -> Iterator[Any]:
+        # jsonschema compares every pair of objects.
+        if wanted and isinstance(value, (list, tuple)) and len(set(map(_hashable, value))) < len(value):
+            yield jsonschema.ValidationError("the value has an item twice")
 
     def multiple_of(validator: Any, step: float, value: Any, schema: Any) -> Iterator[Any]:
         # In decimal, as written: in binary, 0.3 is no multiple of 0.1.
         if _number(value) and value - value == 0 and step - step == 0 and Fraction(str(value)) % Fraction(str(step)):
             yield jsonschema.ValidationError(f"{value!r} is not a multiple of {step}")
 
-    keywords: dict[str, Any] = {"$ref": follow, "multipleOf": multiple_of}
+    keywords: dict[str, Any] = {"$ref": follow, "multipleOf": multiple_of, "uniqueItems": unique_items}
     if partial:
         keywords.update(
             dict.fromkeys([*_LEFT_TO_SERVER, "not", "if", "contains"], skip), oneOf=stock.VALIDATORS["anyOf"]
         )
     types = stock.TYPE_CHECKER.redefine("array", lambda _, value: isinstance(value, (list, tuple)))
-    return jsonschema.validators.extend(stock, keywords, type_checker=types)
+    own = jsonschema.validators.extend(stock, keywords, type_checker=types)
+    untimed, own.descend = own.descend, descend
+    return own
+
+
+def _hashable(value: Any) -> Any:
+    """Equal where JSON Schema says so: 1 and 1.0 are, 1 and true are not."""
+    if isinstance(value, dict):
+        return frozenset((key, _hashable(item)) for key, item in value.items())
+    return tuple(map(_hashable, value)) if isinstance(value, (list, tuple)) else (isinstance(value, bool), value)

@@ -28,6 +28,7 @@ class Parser:
         self._after_cr = False
         self._fields: dict[bytes, bytes] = {}
         self._data = bytearray()
+        self.retry: int | None = None  # the latest, which counts even if its event never ends
 
     def feed(self, chunk: bytes) -> list[ServerSentEvent]:
         # A CR ends its line at once, without waiting to see whether an LF follows in the next chunk.
@@ -56,12 +57,14 @@ class Parser:
             self._data += b"\n"
         elif name == b"event" or (name == b"id" and b"\0" not in value) or (name == b"retry" and value.isdigit()):
             self._fields[name] = value
+            if name == b"retry":
+                self.retry = int(value.lstrip(b"0")[:12] or 0)
         return None
 
     def _dispatch(self) -> ServerSentEvent:
         fields = {name: value.decode("utf-8", "replace") for name, value in self._fields.items()}
         del self._data[-1:]
-        retry = int(fields[b"retry"].lstrip("0")[:12] or 0) if b"retry" in fields else None
+        retry = self.retry if b"retry" in fields else None
         event = ServerSentEvent(fields.get(b"event") or "message", bytes(self._data), fields.get(b"id"), retry)
         self._fields, self._data = {}, bytearray()
         return event

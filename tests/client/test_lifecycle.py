@@ -167,3 +167,22 @@ def test_a_slow_callback_loses_logs_but_not_changes(serve, events, caplog):
     kinds = [event.kind for event in events.queue]
     assert kinds.count("mcp.log") <= 2 and "mcp.list_changed" in kinds
     assert caplog.text.count("Limits.queued_events") == 1
+
+
+def test_ctrl_c_while_closing_still_ends_the_child(serve):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    mock = serve(faults=["ignores-eof"])
+    client = mcpref.connect(mock.target)
+    earlier = signal.signal(signal.SIGVTALRM, interrupt)
+    timer = threading.Timer(0.2, signal.pthread_kill, [threading.get_ident(), signal.SIGVTALRM])
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            timer.start()
+            client.close()
+    finally:
+        timer.join()
+        signal.signal(signal.SIGVTALRM, earlier)
+    with pytest.raises(ProcessLookupError):
+        os.kill(mock.pids[0], 0)

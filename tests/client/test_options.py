@@ -5,7 +5,7 @@ import pytest
 
 import mcpref
 
-URL = "http://127.0.0.1:1/mcp"  # never connected to: a Client does no I/O
+URL = "https://example.test/mcp"  # never connected to: a Client does no I/O
 
 
 @pytest.mark.parametrize(
@@ -26,12 +26,34 @@ URL = "http://127.0.0.1:1/mcp"  # never connected to: a Client does no I/O
         (URL, {"roots": ["https://a.example"]}, "file://"),
         (URL, {"trace": "trace.log"}, "trace must be"),
         (URL, {"auth": "hunter2"}, "auth must be"),
+        (URL, {"proxies": "http://me:hunter2@proxy.test"}, "proxies must be"),
+        (URL, {"verify": ""}, "verify must be"),
+        (URL, {"cert": ("a", "b", "c")}, "cert must be"),
+        (URL, {"headers": [("a", "b")]}, "headers must be"),
+        (URL, {"limits": {"pages": 3}}, "limits must be"),
+        (URL, {"on_elicit": "yes"}, "on_elicit must be"),
+        (URL, {"roots": 5}, "root must be"),
+        (["server"], {"env": ["KEY=hunter2"]}, "env must be"),
+        (["server"], {"cwd": ["a"]}, "cwd must be"),
     ],
 )
 def test_a_wrong_option_is_named(target, options, cause):
     with pytest.raises(mcpref.ConfigError, match=cause) as caught:
         mcpref.Client(target, **options)
     assert "hunter2" not in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("target", "name"),
+    [
+        (["/bin/server", "-p", "hunter2"], "server"),
+        (["npx", "-y", "@scope/files", "/data"], "npx files"),
+        (["python", "-u", "src/server.py"], "python server.py"),
+        ("https://me:hunter2@example.test/mcp#hunter2", "example.test/mcp"),
+    ],
+)
+def test_the_default_name_holds_no_secret(target, name):
+    assert mcpref.Client(target).name == name
 
 
 def test_a_wrong_limit_is_named():

@@ -107,3 +107,49 @@ def test_a_cut_off_call_is_sent_again_only_if_that_is_harmless(hint, retry, serv
             with pytest.raises(mcpref.TransportError, match="may have run") as caught:
                 client.call_tool("t")
             assert caught.value.maybe_sent and len(calls(mock)) == 1
+
+
+def test_a_value_that_cannot_be_judged_is_left_to_the_server(serve_tools, caplog):
+    mock = serve_tools(Tool("t", inputSchema={"type": "object", "$ref": "#"}))
+    with mcpref.connect(mock.target) as client:
+        assert client.call_tool("t", {"a": 1}).text == '{"a": 1}'
+    assert "not checked against the inputSchema" in caplog.text
+
+
+@pytest.mark.parametrize("callback", ["on_progress", "on_elicit"])
+def test_an_error_from_a_callback_is_not_taken_for_the_calls_own(serve, callback):
+    runs, lost = [], mcpref.TransportError("from another server", maybe_sent=True)
+
+    def look(call):
+        runs.append(call.progress(1))
+        return call.ask("elicitation/create", {"message": "?", "requestedSchema": takes("string")})["action"]
+
+    def fail(_):
+        raise lost
+
+    mock = serve(transport="streamable_http", tools=[Tool("look", look, annotations={"readOnlyHint": True})])
+    with mcpref.connect(mock.target, on_elicit=fail) as client, pytest.raises(mcpref.TransportError) as caught:
+        client.call_tool("look", on_progress=fail if callback == "on_progress" else None)
+    assert (caught.value, str(lost), len(runs)) == (lost, "from another server", 1)
+
+
+@pytest.mark.parametrize(
+    ("method", "params"),
+    [
+        ("elicitation/create", {"mode": "telepathy", "message": "?"}),
+        ("sampling/createMessage", {"messages": [], "maxTokens": 1, "tools": [{"name": "t", "inputSchema": {}}]}),
+    ],
+)
+@pytest.mark.parametrize("revision", ["2025-11-25", "2026-07-28"])
+def test_a_question_beyond_what_was_offered_does_not_reach_the_handler(serve, revision, method, params):
+    asked = []
+    mock = serve(
+        transport="streamable_http",
+        revision=revision,
+        faults=["input-without-capability"],
+        tools=[Tool("t", lambda call: call.ask(method, params))],
+    )
+    handlers = {"on_elicit": asked.append, "on_sample": asked.append}
+    with mcpref.connect(mock.target, **handlers) as client, pytest.raises(mcpref.Error, match="not offer"):
+        client.call_tool("t")
+    assert asked == []

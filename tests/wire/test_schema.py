@@ -60,6 +60,12 @@ def test_a_damaged_schema_works_or_is_a_schema_error():
     [
         ({"multipleOf": 0.1}, 0.3, 0.35),
         ({"type": "array"}, (1, 2), "12"),
+        (
+            {"uniqueItems": True},
+            [1, True, [0], [False], {"a": 1}, {"a": "1"}],
+            [{"a": [1], "b": 2}, {"b": 2, "a": [1.0]}],
+        ),
+        ({"uniqueItems": True}, [{"n": n} for n in range(20_000)], [None, None]),
         ({"type": "string", "pattern": r"^\p{L}+(?<name>x)$"}, "1", 1),
         ({"type": "string", "pattern": "^(a+)+$"}, "a" * 100 + "!", 1),
         (
@@ -88,7 +94,7 @@ def test_schemas_as_servers_write_them(schema, good, bad):
 @pytest.mark.parametrize(
     ("schema", "cause"),
     [
-        ({"$ref": "http://127.0.0.1:1/schema"}, "nothing is ever fetched"),
+        ({"$ref": "https://example.test/schema"}, "nothing is ever fetched"),
         ({"$ref": "file:///schema.json"}, "nothing is ever fetched"),
         ({"$ref": "#/$defs/gone"}, "not inside"),
         ({"$schema": "https://example.com/dialect"}, "not supported"),

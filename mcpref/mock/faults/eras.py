@@ -6,7 +6,7 @@ import os
 import time
 
 from ..context import INVALID_PARAMS, METHOD_NOT_FOUND, UNSUPPORTED_VERSION, Context, RpcError, Silence, mapping
-from ..hooks import on_incoming, on_request, on_result, on_start
+from ..hooks import on_incoming, on_request, on_result, on_start, once
 from ..revisions import LEGACY, META, MODERN, STDIO, STREAMABLE, Json
 from ..server import Server
 from ..stdio import write
@@ -143,3 +143,21 @@ def future_version_only(ctx: Context) -> None:
     requested = ctx.meta.get(META + "protocolVersion") or ctx.params.get("protocolVersion")
     data = {"supported": ["2099-01-01"], "requested": requested}
     raise RpcError(UNSUPPORTED_VERSION, "Unsupported protocol version", data, status=400)
+
+
+@on_incoming(PROBE, over=STDIO + STREAMABLE, revisions=MODERN)
+@once
+def slow_probe(ctx: Context) -> None:
+    """Takes 3 s over the first probe, and refuses `initialize` at once with -32601."""
+
+    def answer() -> None:
+        ctx.finished.wait(3)
+        ctx.reply(ctx.server.result_for(ctx))
+
+    ctx.server.spawn("slow-probe", answer)
+    raise Silence
+
+
+@on_incoming("initialize", name="slow-probe")
+def _no_handshake(ctx: Context) -> None:
+    raise RpcError(METHOD_NOT_FOUND, "Method not found", status=404)

@@ -6,9 +6,9 @@ import re
 import time
 from collections.abc import Iterator
 
-from ..context import INTERNAL_ERROR, Context, RpcError, Silence
+from ..context import INTERNAL_ERROR, INVALID_PARAMS, Context, RpcError, Silence
 from ..hooks import on_frame, on_incoming, on_json, on_outgoing, on_request, on_response, on_result, once
-from ..revisions import MODERN, SSE, STDIO, STREAMABLE, Json, since
+from ..revisions import LEGACY, MODERN, SSE, STDIO, STREAMABLE, Json, since
 from ..web import HangUp, Request, Response
 from .lifetime import crash
 from .sloppy import echo_tool
@@ -193,3 +193,31 @@ def stops_reading(ctx: Context) -> None:
     if "nextCursor" not in result and ctx.server.once("stops_reading"):
         ctx.reply(result)
         time.sleep(60)
+
+
+@on_incoming(CALL, revisions=LEGACY)
+@once
+def error_like_header_mismatch(ctx: Context) -> None:
+    """Answers the first call with -32020, which in the legacy era is a server's own to use."""
+    raise RpcError(-32020, "The card was charged, but no receipt was made")
+
+
+@on_incoming(CALL, over=STREAMABLE, revisions=LEGACY, reply="json")
+@once
+def error_with_404(ctx: Context) -> None:
+    """Answers the first call with an error and 404, though the session lives."""
+    raise RpcError(INVALID_PARAMS, "There is no such order", status=404)
+
+
+@on_incoming(CALL, over=STREAMABLE, revisions=LEGACY, reply="json")
+@once
+def error_about_another_session(ctx: Context) -> None:
+    """Answers the first call with 400 and an error that speaks of some other kind of session."""
+    raise RpcError(INVALID_PARAMS, "Invalid session in the browser", status=400)
+
+
+@on_outgoing(CALL, over=STDIO)
+@once
+def stray_error(ctx: Context, message: Json) -> list[Json]:
+    """Answers the first call with an error whose id is null, on a pipe, where that could be meant for any request."""
+    return [{"jsonrpc": "2.0", "id": None, "error": {"code": INTERNAL_ERROR, "message": "The request is too large"}}]

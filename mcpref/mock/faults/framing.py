@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import json
+import queue
 from collections.abc import Iterator
 
-from ..context import Context
+from ..context import Context, key
 from ..hooks import on_frame, on_incoming, on_json, on_response, on_result, on_start
-from ..revisions import STDIO, Json
+from ..revisions import LEGACY, STDIO, Json
 from ..server import Server
 from ..stdio import write
 from ..web import Request, Response
@@ -112,3 +113,12 @@ def stderr_invalid_utf8(ctx: Context) -> None:
 def large_result(ctx: Context, result: Json) -> None:
     """Adds 8 MB of text to each tool result."""
     result["content"].append({"type": "text", "text": "x" * 8_000_000})
+
+
+@on_incoming("tools/call", over=STDIO, revisions=LEGACY)
+def logs_what_it_receives(ctx: Context) -> None:
+    """During a call, pings under the call's own id, and prints the client's reply on stdout."""
+    replies: queue.SimpleQueue[Json] = queue.SimpleQueue()
+    ctx.session.asked[key(ctx.id)] = replies.put
+    ctx.send({"jsonrpc": "2.0", "id": ctx.id, "method": "ping"})
+    write(1, f"received: {json.dumps(replies.get(timeout=60))}\n".encode())

@@ -227,3 +227,38 @@ without(
 @on_response("initialize", name="sessionless")
 def _no_session_header(request: Request, response: Response) -> None:
     response.headers.pop("Mcp-Session-Id", None)
+
+
+@on_response()
+def interim_responses(request: Request, response: Response) -> None:
+    """Sends 102 and 103 before each response."""
+    response.interim = b"HTTP/1.1 102 Processing\r\n\r\nHTTP/1.1 103 Early Hints\r\nLink: </a>\r\n\r\n"
+
+
+@on_request("GET", over=STREAMABLE, revisions=LEGACY)
+@once
+def get_503(request: Request) -> Response:
+    """Answers the first GET with 503."""
+    return Response.text(503, "Warming up")
+
+
+@on_request("GET", over=STREAMABLE, revisions=LEGACY)
+def forgets_event_ids(request: Request) -> Response | None:
+    """Ends the first GET stream after an event with an id, and answers 400 when asked to resume from it."""
+    if "last-event-id" in request.headers:
+        return Response.text(400, "Unknown event id")
+    first = Response(200, {"Content-Type": "text/event-stream"}, [b"id: gone\nretry: 10\ndata:\n\n"])
+    return first if request.server.once("forgets_event_ids") else None
+
+
+@on_request("notifications/cancelled", revisions=LEGACY)
+def notifications_hang(request: Request) -> Response:
+    """Never answers the POST of a cancellation."""
+    return hold(request)
+
+
+@on_response("tools/call", over=STREAMABLE, revisions=LEGACY, reply="json")
+@once
+def http_303(request: Request, response: Response) -> Response:
+    """Runs the first call, and answers 303."""
+    return Response(303, {"Location": "/done"})

@@ -8,7 +8,7 @@ import sys
 import time
 from typing import NoReturn
 
-from ..context import Context, Silence, mapping
+from ..context import INTERNAL_ERROR, Context, RpcError, Silence, mapping
 from ..hooks import on_eof, on_incoming, on_start, once
 from ..revisions import META, MODERN, STDIO
 from ..server import Server
@@ -118,3 +118,18 @@ on_eof(name="ignores-eof-and-sigterm")(ignores_eof)
 def leaves_grandchild(server: Server) -> None:
     """Starts a child of its own, which outlives it and ignores SIGTERM."""
     _start_grandchild(server)
+
+
+@on_incoming("subscriptions/listen", "resources/subscribe", over=STDIO)
+def refuses_to_resubscribe(ctx: Context) -> None:
+    """Refuses the second subscription to a resource, as a server may that has only just been restarted."""
+    wanted = ctx.params.get("uri") or mapping(ctx.params.get("notifications")).get("resourceSubscriptions")
+    if wanted and not ctx.server.once("first_subscription") and ctx.server.once("second_subscription"):
+        raise RpcError(INTERNAL_ERROR, "Not ready")
+
+
+@on_incoming(CALL, over=STDIO)
+@once
+def freezes(ctx: Context) -> None:
+    """Stops dead during the first call."""
+    os.kill(os.getpid(), signal.SIGSTOP)

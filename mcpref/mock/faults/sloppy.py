@@ -7,7 +7,7 @@ from typing import Any
 
 from ..context import Context, mapping
 from ..hooks import on_incoming, on_json, on_outgoing, on_result
-from ..revisions import LEGACY, MODERN, Json
+from ..revisions import LEGACY, MODERN, Json, since
 
 _OPTIONAL = {
     "tools": ("title", "description", "annotations", "outputSchema", "icons", "_meta"),
@@ -205,3 +205,18 @@ def progress_after_reply(ctx: Context, message: Json) -> list[Json]:
     """Reports progress after the reply."""
     params = {"progressToken": ctx.meta.get("progressToken", "none"), "progress": 1000}
     return [message, {"jsonrpc": "2.0", "method": "notifications/progress", "params": params}]
+
+
+@on_result("tools/list")
+def empty_schema_parts(ctx: Context, result: Json) -> None:
+    """Gives `echo` the empty values of PHP, Lua and Go: [] for an object, {} for a list, "" for no type."""
+    parts: Json = {"php": [], "lua": {"type": "object", "required": {}}, "go": {"type": ""}, "nothing": None}
+    echo_tool(result)["inputSchema"]["properties"].update(parts)
+
+
+@on_result("tools/list", revisions=since("2025-06-18"))
+def broken_output_schema(ctx: Context, result: Json) -> None:
+    """The output schema of `add` is not a schema."""
+    for tool in result["tools"]:
+        if "outputSchema" in tool:
+            tool["outputSchema"]["required"] = "sum"
