@@ -1,7 +1,7 @@
 """Tools in the words that model providers accept.
 
-An exported name depends on the tool's own name alone, so it is the same in every run. A schema is changed only at its
-root, only where providers refuse its shape, and only in the copy: calls are still validated against the original.
+An exported name depends on the tool's own name alone, so it is the same in every run. A schema is changed only where
+providers refuse its shape, and only in the copy: calls are still validated against the original.
 """
 
 from __future__ import annotations
@@ -13,12 +13,15 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from ..masking import printable
+from ..wire.schema import subschemas
 
 if TYPE_CHECKING:
     from .descriptor import Descriptor
 
 _BRANCHES = ("allOf", "anyOf", "oneOf")
 _REFUSED_AT_ROOT = {"openai": (*_BRANCHES, "not", "enum", "const"), "anthropic": _BRANCHES}
+_MAPS = ("properties", "patternProperties", "$defs", "definitions", "dependencies", "dependentSchemas")
+_EMPTY: list[tuple[str, Any]] = [("required", {}), ("type", ""), *((key, []) for key in _MAPS)]
 
 
 def safe_name(name: str) -> str:
@@ -50,11 +53,10 @@ def to_prompt(tools: Iterable[Descriptor]) -> str:
 
 def _adapt(schema: dict[str, Any], provider: str) -> dict[str, Any]:
     """Move what the provider refuses at the root into words, and offer the branches' properties in its place."""
+    _tidy(schema)
     refused = {key: schema[key] for key in _REFUSED_AT_ROOT[provider] if key in schema}
     adapted = {key: value for key, value in schema.items() if key not in refused}
     adapted["type"] = "object"
-    if not isinstance(adapted.get("properties", {}), dict):
-        del adapted["properties"]  # null, or PHP's []
     if not refused:
         return adapted
     choices: dict[str, list[Any]] = {}
@@ -75,6 +77,20 @@ def _adapt(schema: dict[str, Any], provider: str) -> dict[str, Any]:
         pattern = rf'("\$ref": "#/)({"|".join(_BRANCHES)})/'
         adapted = json.loads(re.sub(pattern, r"\1$defs/root-\2-", json.dumps(adapted)))
     return adapted
+
+
+def _tidy(schema: Any) -> None:
+    """Take out, at every depth, what sloppy encoders write for "nothing": providers want valid JSON Schema."""
+    if not isinstance(schema, dict):
+        return
+    for key, value in list(schema.items()):
+        unset = value is None and key not in ("const", "default") and not key.startswith("x-")
+        if unset or (key, value) in _EMPTY:
+            del schema[key]
+        elif key == "properties":
+            value.update({name: {} for name, child in value.items() if child in (None, [])})
+    for _, _, child in subschemas(schema):
+        _tidy(child)
 
 
 def _moved(refused: dict[str, Any]) -> dict[str, Any]:

@@ -29,7 +29,6 @@ from ..errors import (
     TransportError,
 )
 from ..masking import printable
-from ..protocol.connection import Progress
 from ..trace import log
 from ..wire.content import ToolResult
 from ..wire.jsonrpc import member
@@ -137,17 +136,13 @@ class Member:
             options["timeout"] = policy.timeout_ms / 1000
         # Only validation that someone asked for may insist on jsonschema.
         asked = "validate" in self.record.layers(descriptor.remote_name)
-        if options.get("on_progress") is not None:
-            options["on_progress"] = functools.partial(_report_progress, options["on_progress"])
         send = functools.partial(
             results.fetch, self.client, descriptor, arguments, policy.validate if asked else None, **options
         )
         try:
             result = self._attempt(send, policy, harmless=harmless)
-        except _CallersOwn as wrapped:
-            raise wrapped.error from wrapped.error.__cause__
         except AuthRequired as error:
-            if error.status == 401 and error.server == self.name:  # a 403 is about this one call
+            if error.status == 401 and not error._from_callback:  # a 403 is about this one call
                 self._settle(trouble="auth_pending", reason=error.cause)
                 self._refresh_after(1)
             raise
@@ -162,8 +157,8 @@ class Member:
             try:
                 result = send()
             except Error as error:
-                if error.server != self.name:
-                    raise  # from a handler of the caller's
+                if error._from_callback:
+                    raise  # it may be another call's, and must not get this one sent again
                 self.record.requested(time.perf_counter() - start, error)
                 pause = pause_before_retry(policy, attempt, error, harmless=harmless)
                 maybe_sent |= may_have_run(error)
@@ -243,20 +238,6 @@ class Member:
                 self.discover()
                 self.subscriptions.mend()
                 pause = 0.05  # a server that announces a change at every listing must not spin us
-
-
-class _CallersOwn(Exception):
-    """Carries an error out of a progress callback. It may be another call's, and must not get this one sent again."""
-
-    def __init__(self, error: Error) -> None:
-        self.error = error
-
-
-def _report_progress(on_progress: Callable[[Progress], object], progress: Progress) -> None:
-    try:
-        on_progress(progress)
-    except Error as error:
-        raise _CallersOwn(error) from None
 
 
 def _display_modes(capabilities: dict[str, Any]) -> tuple[str, ...]:

@@ -207,6 +207,15 @@ def test_an_ordinary_schema_is_exported_whole(serve, start):
     assert tools.to_anthropic()[1]["input_schema"] == tools[1].input_schema == {"type": "object"}
 
 
+def test_what_sloppy_encoders_write_for_nothing_is_not_exported(serve, start):
+    inner = {"type": "object", "properties": [], "required": {}, "description": None, "default": None}
+    sloppy = {"type": "", "$defs": [], "properties": {"a": inner, "b": [], "c": None, "type": {"type": ""}}}
+    tools = start(serve(tools=[Tool("t", inputSchema=sloppy)])).tools()
+    tidy = {"type": "object", "properties": {"a": {"type": "object", "default": None}, "b": {}, "c": {}, "type": {}}}
+    assert tools.to_anthropic()[0]["input_schema"] == tools.to_openai()[0]["function"]["parameters"] == tidy
+    assert tools[0].input_schema == sloppy
+
+
 def test_branches_at_the_root_are_adapted_in_the_copy_only(serve, start):
     schema = {
         "type": "object",
