@@ -11,6 +11,7 @@ import itertools
 import queue
 import threading
 import time
+from collections import deque
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -81,7 +82,7 @@ class Connection:
         self._ids = itertools.count(1)
         self._lock = threading.Lock()
         self._pending: dict[int, Call] = {}
-        self._cancelled: dict[int, None] = {}  # the latest few, whose responses may still come
+        self._abandoned: deque[int] = deque(maxlen=1000)  # cancelled or failed, so their responses may still come
 
     def request(
         self,
@@ -142,11 +143,8 @@ class Connection:
 
     def cancel(self, call: Call, reason: str | None) -> bool:
         """Give a call up, telling the server if there is a `reason`. Returns whether it may have reached the server."""
-        with self._lock:
-            unanswered = self._pending.pop(call.id, None) is not None
-            self._cancelled[call.id] = None
-            if len(self._cancelled) > 1000:
-                del self._cancelled[next(iter(self._cancelled))]
+        self._abandoned.append(call.id)
+        unanswered = self._pending.pop(call.id, None) is not None
         maybe_sent = call.withdraw()
         if unanswered and maybe_sent and self.transport.hangs_up_to_cancel:
             self._tracer.note(f"hanging up, which cancels request {call.id}")
@@ -199,6 +197,8 @@ class Connection:
         call = self._pending.pop(request_id, None) if outcome is not None else None
         if call is None:
             return False
+        if isinstance(outcome, Error):
+            self._abandoned.append(request_id)
         call.outcome = outcome
         call.mailbox.put(None)
         if call.on_end is not None:
@@ -230,7 +230,7 @@ class Connection:
         if isinstance(outcome, RemoteError) and message.get("id") is None:
             for call in self._pending.copy().values():  # it may be meant for any of them, or for none
                 call.clue = f"; meanwhile the server sent an error without an id: {outcome.cause}"
-        if not self.end(request_id or 0, outcome) and request_id not in self._cancelled and self.lost is None:
+        if not self.end(request_id or 0, outcome) and request_id not in self._abandoned and self.lost is None:
             detail = outcome.cause if isinstance(outcome, Error) else f"id {message.get('id')!r}"
             self._tracer.warn("ignoring a response that no request waits for", detail)
 
