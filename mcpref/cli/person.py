@@ -117,7 +117,7 @@ class Person:
         while True:
             for name, field in fields.items():
                 answers[name] = self._ask(name, field, answers.get(name), name in required)
-            content = {name: value for name, value in answers.items() if value is not None}
+            content = {name: answers[name] for name in fields if answers[name] is not None}
             question = f"Send {json.dumps(content, ensure_ascii=False)}?" if fields else "Your answer"
             if self._choose(question, "yes", "edit", "decline", "cancel", default="yes" if fields else "") == "yes":
                 return {"action": "accept", "content": content}
@@ -132,7 +132,7 @@ class Person:
         hint = ", ".join(str(hint) for hint in [*hints, not is_required and "optional"] if hint)
         prompt = "  " + output.one_line(f"{field.get('title') or name}" + (f" ({hint})" if hint else ""))
         if current is not None:
-            prompt += f" [{_as_typed(current)}]"
+            prompt += f" [{_as_typed(current, choices)}]"
         while True:
             text = self._read(f"{prompt}: ")
             if not text:
@@ -144,7 +144,11 @@ class Person:
             problem = _problem(field, value) if value is not None else "this is required" if is_required else None
             if not problem:
                 return value
-            output.note(Paint(f"  {'answer y or n' if text and field.get('type') == 'boolean' else problem}", "red"))
+            if text and field.get("type") == "boolean":
+                problem = "answer y or n"
+            elif text and choices and not is_list:
+                problem = f"choose one, by its name or a number from 1 to {len(choices)}"
+            output.note(Paint(f"  {problem}", "red"))
 
     def _choose(self, question: str, *options: str, default: str = "") -> str:
         shown = ", ".join(f"[{name[0].upper() if name == default else name[0]}]{name[1:]}" for name in options)
@@ -199,10 +203,12 @@ def _choices(field: Json) -> list[tuple[Any, str]]:
     return [(value, str(title)) for value, title in found]
 
 
-def _as_typed(value: Any) -> str:
+def _as_typed(value: Any, choices: list[tuple[Any, str]]) -> str:
     if isinstance(value, list):
-        return ", ".join(map(_as_typed, value))
-    return "ny"[value] if isinstance(value, bool) else output.one_line(str(value))
+        return ", ".join(_as_typed(item, choices) for item in value)
+    if isinstance(value, bool):
+        return "y" if value else "n"
+    return output.one_line(next((title for choice, title in choices if choice == value), str(value)))
 
 
 def _pick(text: str, choices: list[tuple[Any, str]]) -> Any:

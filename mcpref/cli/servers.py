@@ -7,7 +7,6 @@
 
 from __future__ import annotations
 
-import logging
 import re
 from collections.abc import Mapping
 from dataclasses import replace
@@ -16,7 +15,6 @@ from typing import TYPE_CHECKING, Any
 from ..client.client import Client
 from ..errors import ConfigError
 from ..masking import mask_command, mask_url
-from ..trace import log
 from . import output
 from .parser import Args, suggestion
 
@@ -73,9 +71,7 @@ class Server:
             return None
         from ..auth.oauth import for_server
 
-        return for_server(
-            self.target, settings, name=self.label, config_file=self._args.config if self.config else None
-        )
+        return for_server(self.target, settings, name=self.label, config_file=self.config.file if self.config else None)
 
     def connect(self, args: Args, **more: Any) -> Client:
         """A connected client, which is closed when the verb ends."""
@@ -142,13 +138,6 @@ def every(args: Args) -> list[Server]:
 
 
 def _configured(args: Args) -> list[ServerConfig]:
-    from ..hub import config
+    from ..hub import load_config
 
-    def is_about_the_file(record: logging.LogRecord) -> bool:
-        return not record.getMessage().startswith("mcp[")  # an unusable entry is reported once, if it is used
-
-    log.addFilter(is_about_the_file)
-    try:
-        return config.load_config(args.config)
-    finally:
-        log.removeFilter(is_about_the_file)
+    return load_config(args.config)

@@ -232,7 +232,7 @@ def test_the_advice_to_log_in_keeps_the_config_file(run):
     with MockServer(transport="streamable_http", oauth=True) as mock:
         Path("other.json").write_text(json.dumps({"mcpServers": {"web": {"url": mock.target}}}))
         code, _, err = run("tools", "web", "-c", "other.json")
-    assert code == 1 and "mcpref login web -c other.json" in err
+    assert code == 1 and "mcpref login web -c " in err and "other.json`" in err
 
 
 def test_an_ascii_locale_costs_no_data():

@@ -69,9 +69,10 @@ def test_every_kind_of_field():
     mock = asking(requestedSchema={"type": "object", "properties": fields, "required": ["age"]})
     with mock, Terminal("call", mock.target, "ask") as terminal:
         converse(terminal, ("In years", ""), ("this is required", "7"), ("minimum of 18", "20"), ("zip", "01234"))
-        converse(terminal, ("size", "1"), ("2. Birch", "birch"), ("2. Blue", "2"), ("commas", "1, why"))
-        converse(terminal, ("skipped", ""), ("Send", "e"), ("age [20]", "21"))
+        converse(terminal, ("size", "1"), ("2. Birch", "birch"), ("2. Blue", "3"), ("from 1 to 2", "2"))
+        converse(terminal, ("commas", "1, why"), ("skipped", ""), ("Send", "e"), ("age [20]", "21"))
         terminal.type("\n" * 7)
+        terminal.expect("[Ex, Why]")
         assert terminal.wait() == 0
     content = {"age": 21, "zip": "01234", "size": "1", "old": "b", "hue": "#00f", "many": ["x", "y"]}
     assert terminal.screen.endswith(json.dumps({"action": "accept", "content": content}) + "\n")
