@@ -56,8 +56,13 @@ class Parser(argparse.ArgumentParser):
         self._own, self._command = _cut(self.words)
         self._takes_command = False
 
-    def add_server(self, need: Literal["one", "any"], *, revisions: Sequence[str] = REVISIONS) -> None:
-        """Declare SERVER and how to reach it. With "any" it may be left out, and then means every configured one."""
+    def add_server(
+        self, need: Literal["one", "any"], *, revisions: Sequence[str] = REVISIONS, timeout: float = 30
+    ) -> None:
+        """Declare SERVER and how to reach it. With "any" it may be left out, and then means every configured one.
+
+        `timeout` is what the verb waits for an answer by default, for the help to say.
+        """
         self.add_command()
         if not self._command:
             which = "a URL, a configured name or demo; or end the line with '-- COMMAND ...'"
@@ -65,14 +70,14 @@ class Parser(argparse.ArgumentParser):
                 self.add_argument("server", metavar="SERVER", nargs="?", help=f"{which} (default: all configured)")
             else:
                 self.add_argument("server", metavar="SERVER", help=which)
-        self._add_reaching(revisions)
+        self._add_reaching(revisions, timeout)
 
     def add_url(self, *, connects: bool) -> None:
         """Declare SERVER for a verb that is only for HTTP. One that never `connects` needs only the config file."""
         self.add_argument("server", metavar="SERVER", help="a URL or a configured name")
         self._add_reaching(REVISIONS if connects else ())
 
-    def _add_reaching(self, revisions: Sequence[str]) -> None:
+    def _add_reaching(self, revisions: Sequence[str], timeout: float = 30) -> None:
         add = self.add_argument_group("reaching the server").add_argument
         add("-c", "--config", metavar="FILE", help="the config file (default: $MCP_CONFIG_PATH, or mcp.json here)")
         if not revisions:
@@ -80,7 +85,9 @@ class Parser(argparse.ArgumentParser):
         add("-H", "--header", dest="headers", action="append", metavar="'NAME: VALUE'", help="add an HTTP header")
         if self._takes_command:
             add("--env", action="append", metavar="NAME[=VALUE]", help="set a variable for a command, or pass ours on")
-        add("--timeout", type=seconds, metavar="SECONDS", help="wait for the start (60), and for each answer (30)")
+        add(
+            "--timeout", type=seconds, metavar="SECONDS", help=f"wait for the start (60), and each answer ({timeout:g})"
+        )
         add("--transport", choices=TRANSPORTS, metavar="NAME", help=f"one of {', '.join(TRANSPORTS)}")
         add("--revision", choices=revisions, metavar="DATE", help=f"one of {', '.join(revisions)}")
 

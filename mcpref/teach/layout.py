@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 _ELLIPSIS = {"...": "..."}
+_encode = json.JSONEncoder(ensure_ascii=False).encode
 
 
 def lines(value: Any, room: int, head: str = "", indent: str = "", tail: str = "") -> Iterator[str]:
@@ -57,7 +58,7 @@ def folded(value: Any, dull: Sequence[str]) -> Any:
 
 
 def _flat(value: Any) -> str:
-    return _unquoted(json.dumps(value, ensure_ascii=False))
+    return _unquoted(_encode(value))
 
 
 def _unquoted(text: str) -> str:
