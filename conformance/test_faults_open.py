@@ -62,6 +62,7 @@ def test_a_failure_to_open_names_its_cause_at_once(fault, way):
         assert_ended(mock.pids)
     assert str(failure.value).startswith("mcp[docs]: connect: ")
     assert not any(request.headers["host"].startswith("localhost") for request in mock.requests)
+    assert fault != "future-version-only" or {request.method for request in mock.requests} <= {"POST"}
     if fault in ("http-401", "http-403"):
         assert "initialize" not in [request.rpc_method for request in mock.requests], (
             "a refusal says nothing about the era"

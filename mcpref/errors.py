@@ -92,6 +92,10 @@ class ProtocolError(Error):
         self.result = result
 
 
+class NoSharedVersion(ProtocolError):
+    """The server has named its revisions, and none will do. Another transport would not help."""
+
+
 class RemoteError(Error):
     """The server answered with a JSON-RPC error: its `code`, `message` and `data`, and any HTTP error `status`."""
 

@@ -77,6 +77,11 @@ def _sink(trace: TraceOption) -> Callable[[Record], object] | None:
     raise ConfigError(f"trace must be True, a text stream or a callable, not {type(trace).__name__}")
 
 
+def takes_colour(stream: TextIO) -> bool:
+    terminal = hasattr(stream, "isatty") and stream.isatty()
+    return terminal and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+
+
 class Printer:
     """Writes records for a person to read, in colour on a terminal."""
 
@@ -85,7 +90,7 @@ class Printer:
 
     def __init__(self, stream: TextIO) -> None:
         self._stream = stream
-        self._colour = hasattr(stream, "isatty") and stream.isatty() and not os.environ.get("NO_COLOR")
+        self._colour = takes_colour(stream)
         self._start: float | None = None
 
     def __call__(self, record: Record) -> None:

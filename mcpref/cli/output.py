@@ -21,7 +21,7 @@ from contextlib import ExitStack, contextmanager
 from typing import Any, NamedTuple, TextIO, Union
 
 from ..masking import printable
-from ..trace import Printer, log
+from ..trace import Printer, log, takes_colour
 
 _STYLES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "blue": 34, "magenta": 35, "cyan": 36}
 _lock = threading.RLock()  # events and traces are printed from other threads
@@ -222,7 +222,7 @@ def _painted(piece: Piece) -> Paint:
 
 
 def _render(pieces: Iterable[Piece], stream: TextIO) -> str:
-    colour = is_screen(stream) and not os.environ.get("NO_COLOR")
+    colour = takes_colour(stream)
     rendered = ""
     for text, style in map(_painted, pieces):
         text = printable(text)

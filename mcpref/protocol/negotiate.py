@@ -16,6 +16,7 @@ from ..errors import (
     AuthUnavailable,
     ConfigError,
     Error,
+    NoSharedVersion,
     NotConnected,
     ProtocolError,
     RemoteError,
@@ -92,7 +93,7 @@ class Dialer:
                 if name == "sse" or self._pinned in LEGACY:
                     return self._legacy(self._connect(name, True, deadline), self._pinned or LEGACY[-1], deadline)
                 return self._probe(name, deadline)
-            except (AuthRequired, AuthUnavailable, ConfigError, NotConnected):
+            except (AuthRequired, AuthUnavailable, ConfigError, NotConnected, NoSharedVersion):
                 raise  # the same on any transport
             except Error as error:
                 failures[name] = error
@@ -154,7 +155,7 @@ class Dialer:
         if offered and not shared:
             theirs = self._context.tracer.secrets.excerpt(", ".join(map(str, offered)))
             ours = f"{self._pinned} was asked for" if self._pinned else f"mcpref speaks {', '.join(REVISIONS)}"
-            raise ProtocolError(f"no protocol version in common: the server speaks {theirs}, but {ours}")
+            raise NoSharedVersion(f"no protocol version in common: the server speaks {theirs}, but {ours}")
         if shared and shared[-1] in LEGACY:
             self._note(f"the server knows the modern era, but the newest version we share is {shared[-1]}")
             return self._legacy(self._session_for(connection, deadline), shared[-1], deadline)

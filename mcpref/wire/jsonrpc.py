@@ -129,7 +129,7 @@ def remote_error(error: Any, secrets: Secrets, status: int | None = None) -> Rem
     """The `error` member of a response, as an exception."""
     body = error if isinstance(error, dict) else {"message": error}
     code, message = own_id(body.get("code")), str(body.get("message") or "")
-    facts = f"error {code}" + (f", HTTP {status}" if status else "")
+    facts = ("no error code" if code is None else f"error {code}") + (f", HTTP {status}" if status else "")
     cause = f"{secrets.excerpt(message, 1000) or 'the server gave no reason'} ({facts})"
     return RemoteError(cause, code=code, message=message, data=body.get("data"), status=status)
 
