@@ -11,7 +11,7 @@ from xml.etree import ElementTree
 from ..masking import printable
 from ..version import __version__
 from .html import as_html
-from .report import STATUSES, VERSION, Finding, Report
+from .report import STATUSES, VERSION, Finding, Report, tally, verdict
 
 ARROWS = {"send": "->", "receive": "<-", "note": " *"}
 STYLES = {"fail": "bold red", "error": "bold magenta", "warn": "bold yellow", "pass": "green", "skip": "dim"}
@@ -54,9 +54,9 @@ def lines(report: Report, *, verbose: bool = False) -> Iterator[Line]:
         ]
         yield [(one_line(server.name), "bold"), (f": {one_line('; '.join(filter(None, facts)))}", "")]
         for revision in server.checked:
-            found = tuple(each for each in report.findings if (each.server, each.revision) == (server.name, revision))
-            yield [(f"  {revision}  {Report((), found).tally}", "")]
-    yield [(report.verdict, "bold green" if report.ok else "bold red")]
+            found = (each for each in report.findings if (each.server, each.revision) == (server.name, revision))
+            yield [(f"  {revision}  {tally(found)}", "")]
+    yield [(verdict(report), "bold green" if report.ok else "bold red")]
 
 
 def one_line(text: str) -> str:
@@ -116,7 +116,7 @@ def as_junit(report: Report) -> str:
             add(case, "system-out", f"stale: {STALE}")
     if not report.ok and not failing:  # or a run that checked nothing would show as green
         suites[""] = add(root, "testsuite", name="mcpref check")
-        add(add(suites[""], "testcase", classname="mcpref check", name="coverage"), "error", message=report.verdict)
+        add(add(suites[""], "testcase", classname="mcpref check", name="coverage"), "error", message=verdict(report))
     for element in (root, *suites.values()):
         for attribute, tag in {
             "tests": "testcase",

@@ -11,7 +11,7 @@ from html import escape
 
 from ..masking import printable
 from ..version import __version__
-from .report import STATUSES, CheckedServer, Finding, Report
+from .report import STATUSES, CheckedServer, Finding, Report, tally, verdict
 
 STYLE = """
 :root { color-scheme: light dark; --line: #8884; --faint: #8881; --dim: #667;
@@ -46,7 +46,7 @@ def as_html(report: Report) -> str:
         """<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">""",
         '<meta name="viewport" content="width=device-width, initial-scale=1">',
         f"<title>mcpref check</title><style>{STYLE}</style></head><body><h1>MCP conformance</h1>",
-        f'<p class="{"pass" if report.ok else "fail"}"><b>{_text(report.verdict)}</b></p>',
+        f'<p class="{"pass" if report.ok else "fail"}"><b>{_text(verdict(report))}</b></p>',
     ]
     for entry in report.stale:
         parts.append(
@@ -88,8 +88,7 @@ def _cell(findings: list[Finding], anchors: dict[int, str]) -> str:
     if not findings:
         return '<td class="dim">&ndash;</td>'
     worst = min(findings, key=lambda each: STATUSES.index(each.status))
-    tally = Report((), tuple(findings)).tally
-    return f'<td class="{worst.status}"><a href="#{anchors[id(worst)]}">{tally}</a></td>'
+    return f'<td class="{worst.status}"><a href="#{anchors[id(worst)]}">{tally(findings)}</a></td>'
 
 
 def _finding(finding: Finding, anchor: str) -> str:

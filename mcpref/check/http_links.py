@@ -27,7 +27,11 @@ class HttpLink(Link):
         if anonymous:
             headers = {name: value for name, value in mask_headers(headers).items() if value == headers[name]}
             web = {**web, "auth": lambda request: request}
-        self.web = Web(str(target.address), tracer=self.tracer, limit=LIMITS.message_size, headers=headers, **web)
+        self._new_web = partial(
+            Web, str(target.address), tracer=self.tracer, limit=LIMITS.message_size, headers=headers, **web
+        )
+        self.web = self._new_web()
+        self._webs = [self.web]
         self._exchanges: list[tuple[Turn, Exchange, threading.Thread]] = []
 
     def fetch(self, verb: str, during: str, headers: Headers, url: str | None = None) -> Turn:
@@ -52,7 +56,8 @@ class HttpLink(Link):
         deadline = Deadline(self.target.timeout)
         for _, _, thread in self._exchanges:
             thread.join(deadline.left())
-        self.web.close()
+        for web in self._webs:
+            web.close()
         super().close()
 
     def _write(self, turn: Turn, data: bytes, headers: Headers) -> None:
@@ -63,7 +68,10 @@ class HttpLink(Link):
         if not turn.request_line:
             turn.request_line = f"{verb} {mask_url(url)}"
             turn.request_headers = {name: value for name, value in headers.items() if value is not None}
-        exchange = Exchange(self.web)
+        web = self.web
+        if turn.method == "tools/call":  # it is never sent twice, so it must not meet an idle connection as that closes
+            self._webs.append(web := self._new_web())
+        exchange = Exchange(web)
         args = (turn, exchange, verb, url, headers, body)
         thread = threading.Thread(target=self._exchange, args=args, name="mcpref-check", daemon=True)
         self._exchanges.append((turn, exchange, thread))

@@ -8,7 +8,7 @@ from __future__ import annotations
 import json
 import os
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -78,26 +78,13 @@ class Report:
     @property
     def ok(self) -> bool:
         """Whether nothing failed, and something was checked on every server."""
-        judged = {each.server for each in self.findings if each.status in ("pass", "warn", "fail")}
-        return bool(judged) and not self.failures and all(server.name in judged for server in self.servers)
+        return bool(self.servers) and not self.failures and not _unchecked(self)
 
     @property
     def counts(self) -> dict[str, int]:
         """How many findings have each status."""
         counts = Counter(each.status for each in self.findings)
         return {status: counts[status] for status in STATUSES}
-
-    @property
-    def tally(self) -> str:
-        """The counts in words, such as "1 fail, 40 pass"."""
-        return ", ".join(f"{count} {status}" for status, count in self.counts.items() if count) or "no check applies"
-
-    @property
-    def verdict(self) -> str:
-        """The outcome in one line."""
-        known = sum(each.known for each in self.findings)
-        word = "Passed" if self.ok else "Failed" if self.failures else "Failed, as nothing was checked on a server"
-        return f"{word}: {self.tally}" + (f" ({known} in the baseline)" if known else "")
 
     def render(self, format: str = "text") -> str:
         """The report as "text", "json", "junit" or "html"."""
@@ -131,6 +118,21 @@ class Report:
             raise ConfigError(f"{name}: cannot be written: {error.strerror}") from None
 
 
+def tally(findings: Iterable[Finding]) -> str:
+    """Their counts in words, such as "1 fail, 40 pass"."""
+    counts = Counter(each.status for each in findings)
+    return ", ".join(f"{counts[status]} {status}" for status in STATUSES if counts[status]) or "no check applies"
+
+
+def verdict(report: Report) -> str:
+    """The outcome in one line."""
+    word = "Passed" if report.ok else "Failed"
+    if not report.ok and not report.failures:
+        word += ", since nothing was checked" + f" on {', '.join(_unchecked(report))}" * (len(report.servers) > 1)
+    known = sum(each.known for each in report.findings)
+    return f"{word}: {tally(report.findings)}" + f" ({known} in the baseline)" * bool(known)
+
+
 def read_baseline(path: str | os.PathLike[str]) -> dict[Key, str]:
     """The status of each known finding. People edit the file, so it is read as leniently as a config file."""
     name, document = os.fspath(path), read_document(Path(path))[0]
@@ -161,6 +163,11 @@ def against(report: Report, baseline: Mapping[Key, str]) -> Report:
         if was and each.status == "pass":
             stale.append({"server": each.server, "revision": each.revision, "id": each.id})
     return replace(report, findings=tuple(findings), stale=tuple(stale))
+
+
+def _unchecked(report: Report) -> list[str]:
+    judged = {each.server for each in report.findings if each.status in ("pass", "warn", "fail")}
+    return [server.name for server in report.servers if server.name not in judged]
 
 
 def _lasting(finding: Finding) -> bool:

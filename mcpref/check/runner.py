@@ -244,7 +244,8 @@ class Run:
         expected, actual = (masked(outcome.expected), masked(outcome.actual)[:3000]) if outcome else ("", "")
         # What a watching check saw may have been brought about by another, which must then run too.
         ids = dict.fromkeys([*(turn.during for turn in turns if turn.during), check.id])
-        options = [] if check is OPENS else ["--revision", revision, "--only", ",".join(ids)]
+        shown = "" if check is OPENS and self.revision not in REVISIONS else revision
+        options = ["--revision", shown] * bool(shown) + ["--only", ",".join(ids)] * (check is not OPENS)
         options += ["--call-read-only"] * self.plan.call_read_only
         if self.plan.cases is not None and any(each.startswith("case.") for each in ids):
             options += ["--cases", os.fspath(self.plan.cases)]
@@ -252,7 +253,7 @@ class Run:
             id=check.id,
             status=status,
             level=level,
-            revision="" if check is OPENS and self.revision not in REVISIONS else revision,
+            revision=shown,
             spec=check.link(revision),
             message=f"expected {expected}; got: {actual}" if expected else actual or check.requirement,
             requirement=check.requirement,

@@ -150,7 +150,8 @@ class Turn:
         if self.error is not None:
             said.append(f"error {brief(self.code)} {brief(self.error.get('message'), 160)}")
         elif self.reply is not None:
-            said.append(f"the result {brief(self.reply.get('result'))}")
+            kind = "a tool error," if dig(self.result, "isError") is True else "the result"
+            said.append(f"{kind} {brief(self.reply.get('result'))}")
         elif self.body or self.flaws:
             said.append(f"the text {brief(self.body or self.flaws[0][1])}")
         if self.reply is None and self.trouble:
