@@ -1,0 +1,193 @@
+"""Writes docs/reference.md from the source: `python -m tests.reference`.
+
+It starts from each package's `__all__`, and follows annotations to the types that users are handed.
+"""
+
+import dataclasses
+import dis
+import inspect
+import re
+import subprocess
+import sys
+import textwrap
+import typing
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import mcpref
+from mcpref.cli import VERBS
+
+PAGE = Path(__file__).resolve().parents[1] / "docs" / "reference.md"
+HEAD = """\
+# Interface reference
+
+Public is what this page lists, with the command line's output and the file formats. A program that uses only those
+keeps working in later releases, which may add fields, options, states and kinds of event. Any other name may change,
+and so may the wording of messages. A class that is shown without parameters is one that mcpref makes and hands to you.
+Pass options by keyword. Times are seconds, unless their name ends in `_ms`.
+
+`python -m tests.reference` writes this page from the source, and a test fails when the two differ.
+"""
+# Users make these themselves, as they do errors. Of any other class, the constructor is not public.
+MADE_BY_USERS = """
+    Client Limits Hub Identity Registry ServerConfig Recorder OAuth FileStore MemoryStore MockServer AuthorizationServer
+""".split()
+INTERNAL = ("Error.at", "AuthorizationServer.__call__", "Request")  # needed across modules, and promised to nobody
+WIDTH = 116
+
+
+class Reference:
+    def __init__(self):
+        self.undocumented, self._todo, self._aliases = [], [], {}
+        packages = [mcpref, mcpref.auth, mcpref.check, mcpref.mock]
+        self._seen = {id(getattr(package, name)) for package in packages for name in package.__all__}
+        sections = {f"`mcpref`: {part}": [] for part in ("the client", "values", "errors", "the hub")}
+        for package in packages:
+            for name in package.__all__:
+                sections.setdefault(_section(package, name), []).append(self._entry(name, getattr(package, name)))
+        handed = [self._entry(kind.__name__, kind) for kind in self._todo]  # which grows while it is read
+        sections["Types that are handed to you, and not exported"] = sorted(handed)
+        aliases = "\n".join(f"{name} = {value}" for name, value in sorted(self._aliases.items()))
+        sections["Aliases that only shorten the signatures above"] = [aliases]
+        blocks = [f"## {title}\n\n```text\n" + "\n\n".join(entries) + "\n```\n" for title, entries in sections.items()]
+        self.text = "\n".join([HEAD, *blocks, "## Command line\n", _command_line()])
+
+    def _entry(self, name, value):
+        if inspect.isclass(value):
+            lines = self._class(name, value)
+        elif inspect.isfunction(value):
+            lines = [self._signature(f"def {name}", value), *self._summary(name, value, 4)]
+        else:
+            kind = "str" if isinstance(value, str) else "Mapping[str, Fault]"
+            lines = [f"{name}: {kind}"]
+        return "\n".join(lines)
+
+    def _class(self, name, kind):
+        bases = [base.__name__ for base in kind.__bases__ if base not in (object, tuple) and base.__name__[0] != "_"]
+        lines = [f"class {name}({', '.join(bases)}):".replace("()", ""), *self._summary(name, kind, 4)]
+        # A base that is public has an entry of its own.
+        own = [kind, *(base for base in kind.__mro__[1:] if base.__name__[0] == "_")]
+        made = name in MADE_BY_USERS or kind is mcpref.mock.Tool or issubclass(kind, Exception)
+        if made and "__init__" in vars(kind):
+            lines.append(self._signature("    def __init__", kind.__init__, kind))
+        fields = {key: (hint, base) for base in own[::-1] for key, hint in getattr(base, "__annotations__", {}).items()}
+        if made and dataclasses.is_dataclass(kind):
+            lines.append("    # Each of those is also an attribute.")
+        elif dataclasses.is_dataclass(kind) or issubclass(kind, tuple):
+            lines += [f"    {key}: {self._hint(*fields[key])}" for key in fields if key[0] != "_"]
+        elif stored := _attributes(kind):
+            lines += _wrap("# attributes: " + ", ".join(stored), 4)
+        for key, member in [item for base in own for item in vars(base).items()]:
+            function = getattr(member, "fget", None) or getattr(member, "__func__", member)
+            public = (key[0] != "_" or key in ("__call__", "__enter__")) and f"{name}.{key}" not in INTERNAL
+            if public and inspect.isfunction(function):
+                if isinstance(member, property):
+                    lines.append(f"    {key}: {self._hint(function.__annotations__['return'], function)}")
+                else:
+                    lines += ["    @classmethod"] * isinstance(member, classmethod)
+                    lines.append(self._signature(f"    def {key}", function))
+                if key != "__enter__":
+                    lines += self._summary(f"{name}.{key}", function, 8)
+        return lines
+
+    def _signature(self, head, function, owner=None):
+        signature, words, starred = inspect.signature(function), [], False
+        for each in signature.parameters.values():
+            if each.name in ("self", "cls"):
+                continue
+            if each.kind is each.KEYWORD_ONLY and not starred:
+                words.append("*")
+            starred |= each.kind in (each.KEYWORD_ONLY, each.VAR_POSITIONAL)
+            stars = {each.VAR_POSITIONAL: "*", each.VAR_KEYWORD: "**"}.get(each.kind, "")
+            default = "" if each.default is each.empty else f" = {_default(each.default)}"
+            words.append(f"{stars}{each.name}: {self._hint(each.annotation, owner or function)}{default}")
+        returns = "" if owner else f" -> {self._hint(signature.return_annotation, function)}"
+        text = f"{head}({', '.join(word.replace(' ', '~') for word in words)}){returns.replace(' ', '~')}"
+        indent = " " * (len(head) - len(head.lstrip()) + 8)
+        return textwrap.fill(text, WIDTH, subsequent_indent=indent, break_long_words=False).replace("~", " ")
+
+    def _hint(self, hint, owner):
+        """An annotation as it is written. The classes and aliases in it are noted, to be listed too."""
+        text = getattr(hint, "__forward_arg__", hint)
+        for word in sorted({*re.findall(r"\w+", text)} - {*INTERNAL}):
+            value = getattr(sys.modules[owner.__module__], word, None)
+            if typing.get_args(value):
+                self._aliases[word] = _spell(value)
+            elif inspect.isclass(value) and value.__module__.startswith("mcpref.") and id(value) not in self._seen:
+                self._seen.add(id(value))
+                self._todo.append(value)
+        return text
+
+    def _summary(self, name, value, indent):
+        doc = vars(value).get("__doc__") if inspect.isclass(value) else value.__doc__
+        if not doc or doc.startswith(f"{name}("):  # the latter is made up by dataclasses
+            self.undocumented.append(name)
+        return _wrap("# " + " ".join(inspect.cleandoc(doc or "").partition("\n\n")[0].split()), indent)
+
+
+def _section(package, name):
+    value = getattr(package, name)
+    if package is not mcpref:
+        return f"`{package.__name__}`"
+    layer = getattr(value, "__module__", "mcpref.client").split(".")[1]
+    return "`mcpref`: " + {"errors": "errors", "wire": "values", "hub": "the hub"}.get(layer, "the client")
+
+
+def _attributes(kind):
+    code = dis.get_instructions(kind.__init__) if "__init__" in vars(kind) else ()
+    return sorted({step.argval for step in code if step.opname == "STORE_ATTR" and step.argval[0] != "_"})
+
+
+def _default(value):
+    if callable(value):
+        return f"{value.__module__}.{value.__name__}"
+    return "..." if repr(value) == "<factory>" else repr(value).replace("'", '"')
+
+
+def _spell(hint):
+    """A type, written the same way on every version of Python."""
+    origin, arguments = typing.get_origin(hint), typing.get_args(hint)
+    if isinstance(hint, list):
+        return f"[{', '.join(map(_spell, hint))}]"
+    if origin is typing.Union:
+        return " | ".join(map(_spell, arguments))
+    if origin:
+        return origin.__name__ + _spell(list(arguments))
+    named = {type(None): "None", typing.Any: "Any", ...: "..."}
+    return named.get(hint) or getattr(hint, "__forward_arg__", None) or hint.__name__
+
+
+def _wrap(comment, indent):
+    return textwrap.wrap(comment, WIDTH, initial_indent=" " * indent, subsequent_indent=" " * indent + "# ")
+
+
+def _command_line():
+    def options(verb):
+        shown = subprocess.check_output([sys.executable, "-m", "mcpref", verb, "--help"], text=True)
+        heads = re.findall(r"(?m)^  (-\S.*?)(?:  |$)", shown)
+        found = {option for head in heads for option in re.findall(r"(?:^|, )(--?[\w-]+)", head)}
+        return found | {option for option in ("--trace", "--record") if option in shown}  # `mock` tells them in prose
+
+    with ThreadPoolExecutor(4) as pool:
+        taken = dict(zip(VERBS, pool.map(options, VERBS)))
+    everywhere = set.intersection(*taken.values())
+    reaching = taken["info"] - everywhere
+
+    def shown(names):
+        return " ".join(f"`{name}`" for name in sorted(names, key=lambda name: name.lstrip("-").lower()))
+
+    lines = [
+        f"[cli.md](cli.md) explains these. Every verb takes {shown(everywhere)}.",
+        f"A verb that reaches a server takes {shown(reaching)}.",
+        "\n| Verb | Reaches a server | Other options |\n|---|---|---|",
+    ]
+    for verb, names in taken.items():
+        reaches = reaching <= names
+        lines.append(
+            f"| `{verb}` | {'yes' * reaches} | {shown(names - everywhere - (reaching if reaches else set()))} |"
+        )
+    return "\n".join(lines) + "\n"
+
+
+if __name__ == "__main__":
+    PAGE.write_text(Reference().text, encoding="utf-8")
