@@ -31,7 +31,8 @@ td.fail, td.error, td.warn { font-weight: 600; background: color-mix(in srgb, cu
 details { border-bottom: 1px solid var(--line) } summary { cursor: pointer; padding: .35rem 0 }
 details details { border: 0 } details:target { background: var(--faint) }
 summary b { display: inline-block; width: 3.4rem; font-size: 12px; text-transform: uppercase }
-dl { display: grid; grid-template-columns: 6rem 1fr; gap: .2rem .6rem; margin: .2rem 0 .6rem 1rem } dd { margin: 0 }
+dl { display: grid; grid-template-columns: max-content 1fr; gap: .2rem .8rem; margin: .2rem 0 .6rem 1rem }
+dd { margin: 0 }
 .send, .receive, .note { margin-bottom: 2px; border-left: 3px solid var(--dim); background: var(--faint) }
 .send { border-color: #2f81f7 } .receive { border-color: var(--pass) }
 .send::before { content: "\\2192  " } .receive::before { content: "\\2190  " }

@@ -81,12 +81,15 @@ class Probe:
         assert isinstance(link, HttpLink)
         return link
 
-    def connect(self, *, anonymous: bool = False, headers: Headers | None = None) -> Link:
-        """Change to a new connection on which nothing has been said. `headers` go with the GET of HTTP+SSE."""
+    def connect(self, *, anonymous: bool = False, headers: Headers | None = None, stream: bool = True) -> Link:
+        """Change to a new connection on which nothing has been said.
+
+        `headers` go with the GET of HTTP+SSE. Without that `stream`, the connection is only good for `fetch`.
+        """
         self.disconnect()
         link: Link
         if self.transport != "stdio":
-            link = (HttpLink if self.http else SseLink)(self.target, anonymous=anonymous)
+            link = (HttpLink if self.http or not stream else SseLink)(self.target, anonymous=anonymous)
         else:
             try:
                 link = StdioLink(self.target)

@@ -145,7 +145,7 @@ class Turn:
     @property
     def summary(self) -> str:
         """What came back, in a few words."""
-        elsewhere = self.status == 202 and self.reply is not None and not self.body  # as over HTTP+SSE
+        elsewhere = self.status == 202 and self.reply is not None and b"jsonrpc" not in self.body  # as over HTTP+SSE
         said = [f"HTTP {self.status}"] if self.status and not elsewhere else []
         if self.error is not None:
             said.append(f"error {brief(self.code)} {brief(self.error.get('message'), 160)}")

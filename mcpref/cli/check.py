@@ -5,7 +5,7 @@ from __future__ import annotations
 from ..check import formats
 from ..check.report import Report, against, read_baseline
 from ..check.rules import Check
-from ..check.runner import Plan, Run, unusable, words_for
+from ..check.runner import TIMEOUT, Plan, Run, unusable, words_for
 from ..errors import ConfigError
 from ..wire.revisions import REVISIONS
 from . import output, servers
@@ -14,7 +14,7 @@ from .parser import Args, Parser
 
 
 def check(cli: Parser) -> int:
-    cli.add_server("any", revisions=(*REVISIONS, "all"))
+    cli.add_server("any", revisions=(*REVISIONS, "all"), timeout=TIMEOUT)
     add = cli.add_argument_group("what to check").add_argument
     add("--call-read-only", action="store_true", help="call the tools that are marked read-only (default: call none)")
     add("--cases", metavar="FILE", help="make the calls, reads and prompts in this YAML file")

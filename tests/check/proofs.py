@@ -122,6 +122,7 @@ PROOFS = {
     "meta.stateless": Proof("requires-discover", MODERN, "stdio"),
     "icons.sources": Proof("file-icon"),
     "schema.results": Proof("system-role"),
+    "schema.negotiated": Proof("link-too-early", "2025-03-26"),
     "schema.notifications": Proof("log-without-data", calls=True),
     "schema.valid": Proof("invalid-input-schema"),
     "stdio.stdout": Proof("banner", transport="stdio"),

@@ -296,3 +296,12 @@ def test_a_rerun_names_the_check_that_provoked_a_watcher():
         finding = next(each for each in run(mock.target).findings if each.id == "errors.reserved-codes")
     only = "resources.not-found,errors.reserved-codes"
     assert shlex.split(finding.rerun)[3:] == ["--revision", MODERN, "--only", only]
+
+
+@pytest.mark.parametrize(
+    ("fault", "statuses"), [("link-too-early", ["pass", "warn"]), ("system-role", ["fail", "pass"])]
+)
+def test_a_later_revisions_content_is_only_a_warning_where_the_pages_say_should(fault, statuses):
+    with MockServer(transport=HTTP, faults=[fault]) as mock:
+        report = run(mock.target, revision="2025-03-26", only=["schema.results", "schema.negotiated"])
+    assert [each.status for each in report.findings] == statuses

@@ -56,7 +56,7 @@ def guard(server: Probe) -> Guard:
     named = challenge.get("resource_metadata")
     if named and not same_origin(root, named):
         return Guard(refusal, challenge, None, None)
-    server.connect(anonymous=True)
+    server.connect(anonymous=True, stream=False)
     for url in [named] if named else dict.fromkeys([root + parts.path.rstrip("/"), root]):
         fetch = server.fetch("GET", {"Accept": "application/json"}, url)
         with suppress(ValueError, RecursionError):
@@ -97,6 +97,8 @@ def serves_resource_metadata(server: Probe) -> None:
     if found.fetch is None:
         where = brief(mask_url(found.challenge["resource_metadata"]), 200)
         skip(f"the metadata is at {where}, on another origin, which is never contacted")
+    if not found.fetch.status:
+        lose(found.fetch)
     issuers = member(found.metadata, "authorization_servers", list)
     expect(
         issuers and all(isinstance(each, str) for each in issuers), expected="authorization_servers", actual=found.fetch

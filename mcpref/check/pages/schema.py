@@ -8,25 +8,39 @@ from typing import Any
 from ...optional import need
 from .. import shapes
 from ..probe import Probe
-from ..rules import IMPLIED, MUST, WATCH, check, expect_none, some
+from ..rules import IMPLIED, LEGACY, MUST, SHOULD, WATCH, check, expect_none, some
 from ..turn import Turn, brief
 from .common import result_problems
+
+LAX = "2025-03-26"  # the last revision in which respecting the negotiated version is only a SHOULD
+
+
+def misshapen(server: Probe, revision: str) -> Iterator[tuple[str, Turn]]:
+    """Each way in which a result so far departs from the shapes of `revision`."""
+    for turn in server.turns():
+        if turn.result is not None and turn.method not in ("initialize", "server/discover"):
+            kind = turn.method if turn.complete is not None or not server.modern else "input_required"
+            shape = shapes.find(shapes.RESULTS, kind, revision) or shapes.RESULT
+            if not server.modern or turn.result.get("resultType") in (None, "complete", "input_required"):
+                yield from ((f"{turn.subject}: {text}", turn) for text in result_problems(turn.result, shape, revision))
 
 
 @check("schema.results", MUST, spec="basic#schema", phase=WATCH)
 def results_have_their_shapes(server: Probe) -> None:
     """Every result has the shape that the revision's schema gives it, down to each content block."""
+    offences = misshapen(server, server.revision)
+    if server.revision <= LAX:  # what a later revision allows is for the next check
+        hopeless = {turn for _, turn in misshapen(server, LEGACY)}
+        offences = (each for each in offences if each[1] in hopeless)
+    expect_none(offences, expected=f"the shapes of {server.revision}")
 
-    def offences() -> Iterator[tuple[str, Turn]]:
-        for turn in server.turns():
-            if turn.result is not None and turn.method not in ("initialize", "server/discover"):
-                kind = turn.method if turn.complete is not None or not server.modern else "input_required"
-                shape = shapes.find(shapes.RESULTS, kind, server.revision) or shapes.RESULT
-                if not server.modern or turn.result.get("resultType") in (None, "complete", "input_required"):
-                    problems = result_problems(turn.result, shape, server.revision)
-                    yield from ((f"{turn.subject}: {text}", turn) for text in problems)
 
-    expect_none(offences(), expected=f"the shapes of {server.revision}")
+@check("schema.negotiated", SHOULD, until=LAX, spec="basic/lifecycle#operation", phase=WATCH)
+def keeps_to_the_negotiated_revision(server: Probe) -> None:
+    """No result uses what only a later revision has, such as a newer kind of content block."""
+    hopeless = {turn for _, turn in misshapen(server, LEGACY)}
+    early = (each for each in misshapen(server, server.revision) if each[1] not in hopeless)
+    expect_none(early, expected=f"the shapes of {server.revision}")
 
 
 @check("schema.notifications", MUST, spec="basic#schema", phase=WATCH)

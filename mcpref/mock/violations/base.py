@@ -205,6 +205,12 @@ def system_role(ctx: Context, result: Json) -> None:
     result["messages"][0]["role"] = "system"
 
 
+@on_result("prompts/get", revisions=("2024-11-05", "2025-03-26"))
+def link_too_early(ctx: Context, result: Json) -> None:
+    """Puts a resource link in a prompt, in a revision that does not have them yet."""
+    result["messages"][0]["content"] = {"type": "resource_link", "uri": "mock://readme", "name": "readme"}
+
+
 @on_outgoing("notifications/message")
 def log_without_data(ctx: Context, message: Json) -> None:
     """Puts a log's text in `message`, where it should be `data`."""
