@@ -2,10 +2,18 @@
 
 from __future__ import annotations
 
-import importlib
+import importlib.util
+from contextlib import suppress
 from typing import Any
 
 from .errors import ConfigError
+
+
+def installed(module: str) -> bool:
+    """Whether `module` can be found, without the cost of importing it."""
+    with suppress(ImportError, ValueError):
+        return importlib.util.find_spec(module) is not None
+    return False
 
 
 def need(module: str, purpose: str) -> Any:

@@ -131,6 +131,27 @@ def test_stdio_needs_no_package_and_warns_once_that_it_does_not_validate(run, co
     assert "not validated" in warning and "jsonschema" in warning
 
 
+GOOD_THEN_BAD = """
+    import mcpref
+    with mcpref.connect(mcpref.mock.MockServer().target) as client:
+        print(client.call_tool("echo", {"text": "hi"}).text, "jsonschema" in sys.modules)
+        try:
+            client.call_tool("echo", {"text": 1})
+        except mcpref.Error as error:
+            print(type(error).__name__)
+"""
+
+
+def test_jsonschema_is_loaded_only_for_a_value_that_may_be_wrong(run, copy):
+    assert run(GOOD_THEN_BAD, copy, *PACKAGES) == ("hi False\nInvalidArguments\n", "")
+
+
+def test_a_jsonschema_that_lacks_its_own_dependencies_leaves_the_verdict_to_the_server(run, copy, tmp_path):
+    (tmp_path / "jsonschema.py").write_text("import rpds")
+    out, err = run(GOOD_THEN_BAD, copy, tmp_path)
+    assert out == "hi False\nToolError\n" and "not checked" in err and "rpds" in err
+
+
 def test_a_json_config_needs_no_package_in_the_hub_and_on_the_command_line(run, copy):
     program = """
         import json, mcpref, mcpref.cli

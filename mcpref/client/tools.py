@@ -22,7 +22,7 @@ from ..errors import (
     Timeout,
     TransportError,
 )
-from ..optional import need
+from ..optional import installed, need
 from ..protocol.connection import OnProgress
 from ..trace import Tracer
 from ..wire import content, headers, jsonrpc, listings
@@ -112,7 +112,7 @@ class Tools:
         if validate not in self._directions:
             directions = _VALIDATE[validate or "both"]
             try:
-                if directions:
+                if directions and (validate or not installed("jsonschema")):
                     need("jsonschema", "validation")
             except ConfigError as error:
                 if validate is not None:
@@ -169,7 +169,7 @@ class _Definition:
             self._schemas[which] = Schema(self._raw[which])
         try:
             problem = self._schemas[which].problem(value, deadline.left() / 2)
-        except NoVerdict as error:
+        except (NoVerdict, ConfigError) as error:  # the latter: jsonschema is there, and cannot be imported
             self._warn(f"a value is not checked against the {which} of {self._name!r}", error.cause)
             return None
         return problem and self._excerpt(problem)

@@ -4,7 +4,8 @@ Three rules. Nothing is fetched: a `$ref` must point into its own schema. No val
 No server's regular expression is run: they are ECMAScript, and in Python one can mean something else or freeze every
 thread. So a few keywords are left to the server, and with them each keyword that their absence could make stricter.
 
-Schemas are checked here, by table, because `check_schema` takes milliseconds a tool and needs jsonschema.
+Schemas are checked here, by table, because `check_schema` takes milliseconds a tool and needs jsonschema. A value that
+plainly fits a plain schema is passed here too. Only jsonschema ever refuses one.
 """
 
 from __future__ import annotations
@@ -67,6 +68,8 @@ _RULES: list[tuple[list[str], str, Callable[[Any], bool]]] = [
     (["$ref", "$id", "$anchor", "$dynamicAnchor", "pattern"], "a string", lambda v: isinstance(v, str)),
 ]
 _KEYWORDS = {keyword: (what, holds) for keywords, what, holds in _RULES for keyword in keywords}
+_NOTES = {"title", "description", "default", "examples", "format", "x-mcp-header"}  # these constrain nothing
+_TYPE_OF = dict(zip((list, bool, int, type(None), float, dict, str), _TYPES))
 _running = threading.local()
 
 
@@ -108,11 +111,13 @@ class Schema:
                     del holder[keyword]  # these drafts ignore whatever stands beside a reference
 
     def problem(self, value: Any, seconds: float = _SECONDS) -> str | None:
-        """What is wrong with `value`, naming the field; None if nothing is. Needs jsonschema. May raise NoVerdict."""
-        if self._validator is None:
-            self._validator = _validator_class(self._dialect, self._partial)(self._root)
-        _running.deadline, _running.targets = Deadline(min(seconds, _SECONDS)), self._targets
+        """What is wrong with `value`, naming the field; None if nothing is. May need jsonschema, or raise NoVerdict."""
+        deadline = Deadline(min(seconds, _SECONDS))
         try:
+            if _plainly_fits(value, self._root, deadline):
+                return None
+            self._validator = self._validator or _validator_class(self._dialect, self._partial)(self._root)
+            _running.deadline, _running.targets = deadline, self._targets
             error = next(self._validator.iter_errors(value), None)
         except RecursionError:
             raise NoVerdict("the schema refers to itself too deeply") from None
@@ -182,6 +187,31 @@ class Schema:
         self._visit(target, document, ref)
         holder["$ref"] = f"#{len(self._targets)}"
         self._targets.append(target)
+
+
+def _plainly_fits(value: Any, schema: Any, deadline: Deadline) -> bool:
+    """True if the commonest keywords settle it, which spares most calls jsonschema's time and memory. False: maybe."""
+    kind = _TYPE_OF.get(type(value))
+    if kind is None or not isinstance(schema, dict) or deadline.expired:
+        return schema is True
+    for keyword, rule in schema.items():
+        if keyword == "type":
+            fits = kind == rule or (kind, rule) == ("integer", "number") or (isinstance(rule, list) and kind in rule)
+        elif keyword == "required" and kind == "object":
+            fits = all(map(value.__contains__, rule))
+        elif keyword == "properties" and kind == "object":
+            fits = all(_plainly_fits(item, rule.get(name, True), deadline) for name, item in value.items())
+        elif keyword == "additionalProperties" and kind == "object":
+            fits = rule is True or value.keys() <= schema.get("properties", {}).keys()
+        elif keyword == "items" and kind == "array":
+            fits = all(_plainly_fits(item, rule, deadline) for item in value)
+        elif keyword == "anyOf":
+            fits = any(_plainly_fits(value, option, deadline) for option in rule)
+        else:
+            fits = keyword in _NOTES or (keyword == "enum" and kind == "string" and value in rule)
+        if not fits:
+            return False
+    return True
 
 
 def _join(base: str, ref: str) -> str:

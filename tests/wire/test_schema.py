@@ -42,6 +42,35 @@ def test_nothing_that_a_schema_allows_is_refused(patterns):
     assert refused > 300
 
 
+def plain_schema(rng, depth=2):
+    def inner():
+        return plain_schema(rng, depth - 1) if depth else rng.random() < 0.8
+
+    keywords = {
+        "type": lambda: rng.choice(["string", "integer", "number", "boolean", "object", "array", ["null", "integer"]]),
+        "enum": lambda: ["a", 1, None],
+        "title": lambda: "a",
+        "required": lambda: ["a"],
+        "properties": lambda: {"a": inner()},
+        "anyOf": lambda: [inner(), inner()],
+        **dict.fromkeys(["items", "additionalProperties"], inner),
+    }
+    return {name: keywords[name]() for name in rng.sample(sorted(keywords), rng.randrange(1, 4))}
+
+
+def test_plain_schemas_which_take_a_short_cut_are_judged_as_jsonschema_judges_them():
+    rng, verdicts = random.Random(8), []
+    scalars = ["a", "b", 1, 1.0, 1.5, True, None]
+    values = [*scalars, [], {}, *(wrapped for each in scalars for wrapped in ([each], {"a": each}, {"b": each}))]
+    for _ in range(500):
+        raw = plain_schema(rng)
+        ours, stock = Schema(raw), jsonschema.Draft202012Validator(raw)
+        for value in values:
+            verdicts.append(ours.problem(value) is None)
+            assert verdicts[-1] == stock.is_valid(value), (raw, value)
+    assert 0.2 < sum(verdicts) / len(verdicts) < 0.8
+
+
 def test_a_damaged_schema_works_or_is_a_schema_error():
     rng, outcomes = random.Random(7), set()
     for _ in range(3000):
