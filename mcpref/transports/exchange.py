@@ -7,6 +7,7 @@ and follow redirects to other origins. Its timeout is per read, so a trickle def
 
 from __future__ import annotations
 
+import io
 import os
 import re
 import socket
@@ -146,13 +147,12 @@ class Exchange:
 
     def read(self) -> bytes:
         """The whole body."""
-        pieces, size = [], 0
+        body = io.BytesIO()  # which grows in place, and hands its bytes over without a copy
         for chunk in self.chunks():
-            size += len(chunk)
-            if size > self._web.limit:
+            if body.tell() + len(chunk) > self._web.limit:
                 raise too_large(self._web.limit)
-            pieces.append(chunk)
-        return b"".join(pieces)
+            body.write(chunk)
+        return body.getvalue()
 
     def read_briefly(self, seconds: float, chunks: Iterator[bytes] | None = None) -> bytes:
         """As much of the body, or of what is left of its `chunks`, as comes promptly. Never fails."""

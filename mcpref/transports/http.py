@@ -123,10 +123,11 @@ class Http(Transport):
 
     def _read_json(self, stream: Stream) -> None:
         exchange = stream.exchange
-        body = exchange.read()
+        text = exchange.read().decode("utf-8", "replace")  # here, so that the bytes are freed before it is parsed
         try:
-            messages = jsonrpc.decode(body, self._limits.nesting)
+            messages = jsonrpc.decode(text, self._limits.nesting)
         except ProtocolError as error:
+            body = text.encode()
             delimited = "Content-Length" in exchange.headers or "Transfer-Encoding" in exchange.headers
             if not delimited and "invalid JSON" in error.cause and body.lstrip()[:1] == b"{":
                 raise TransportError("the reply was cut off", maybe_sent=True) from None
@@ -140,7 +141,7 @@ class Http(Transport):
         self._deliver(stream, messages)
         if messages and not stream.answered:
             raise ProtocolError(
-                f"the reply does not answer request {stream.request_id}: {self._tracer.secrets.excerpt(body)}"
+                f"the reply does not answer request {stream.request_id}: {self._tracer.secrets.excerpt(text)}"
             )
 
     def _read_events(self, stream: Stream) -> None:

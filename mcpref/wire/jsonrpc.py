@@ -33,8 +33,10 @@ _skip_space = re.compile(r"[\s\ufeff\x00]*").match
 
 
 def request(request_id: int, method: str, params: Message | None) -> Message:
-    message = {"jsonrpc": "2.0", "id": request_id, "method": method}
-    return message if params is None else {**message, "params": params}
+    message: Message = {"jsonrpc": "2.0", "id": request_id, "method": method}
+    if params is not None:
+        message["params"] = params
+    return message
 
 
 def notification(method: str, params: Message | None = None) -> Message:
@@ -66,9 +68,9 @@ def encode(message: Message) -> bytes:
         raise InvalidArguments(f"this cannot be sent as JSON: {error}") from None
 
 
-def decode(data: bytes, nesting: int) -> list[Message]:
+def decode(data: bytes | str, nesting: int) -> list[Message]:
     """The messages in `data`: one, a batch, or several run together. Raises ProtocolError for anything else."""
-    text = data.decode("utf-8", "replace")
+    text = data if isinstance(data, str) else data.decode("utf-8", "replace")
     values: list[Any] = []
     position = 0
     try:

@@ -6,6 +6,7 @@ starts with a colon is a comment. An empty line ends an event. `id` and `retry` 
 
 from __future__ import annotations
 
+import io
 from typing import NamedTuple
 
 from .lines import Lines, too_large
@@ -27,7 +28,7 @@ class Parser:
         self._first = True
         self._after_cr = False
         self._fields: dict[bytes, bytes] = {}
-        self._data = bytearray()
+        self._data: io.BytesIO | None = None  # it hands its bytes over without a copy
         self.retry: int | None = None  # the latest, which counts even if its event never ends
 
     def feed(self, chunk: bytes) -> list[ServerSentEvent]:
@@ -41,30 +42,35 @@ class Parser:
     def unfinished(self) -> bytes:
         """The data of an event that the stream's end cut short. The standard discards it."""
         self._line(self._lines.rest() or b":")
-        return bytes(self._data[:-1])
+        return self._data.getvalue() if self._data else b""
 
     def _line(self, line: bytes) -> ServerSentEvent | None:
         if self._first:
             line, self._first = line.removeprefix(b"\xef\xbb\xbf"), False
         if not line:
             return self._dispatch() if self._fields or self._data else None
+        if line.startswith(b"data:") or line == b"data":
+            self._add_data(memoryview(line)[6 if line[5:6] == b" " else 5 :])
+            return None
         name, _, value = line.partition(b":")
         value = value.removeprefix(b" ")
-        if name == b"data":
-            if len(self._data) + len(value) > self._limit:
-                raise too_large(self._limit)
-            self._data += value
-            self._data += b"\n"
-        elif name == b"event" or (name == b"id" and b"\0" not in value) or (name == b"retry" and value.isdigit()):
+        if name == b"event" or (name == b"id" and b"\0" not in value) or (name == b"retry" and value.isdigit()):
             self._fields[name] = value
             if name == b"retry":
                 self.retry = int(value.lstrip(b"0")[:12] or 0)
         return None
 
+    def _add_data(self, value: memoryview) -> None:
+        if self._data:
+            self._data.write(b"\n")
+        self._data = self._data or io.BytesIO()
+        if self._data.tell() + len(value) > self._limit:
+            raise too_large(self._limit)
+        self._data.write(value)
+
     def _dispatch(self) -> ServerSentEvent:
         fields = {name: value.decode("utf-8", "replace") for name, value in self._fields.items()}
-        del self._data[-1:]
+        data = self._data.getvalue() if self._data else b""
         retry = self.retry if b"retry" in fields else None
-        event = ServerSentEvent(fields.get(b"event") or "message", bytes(self._data), fields.get(b"id"), retry)
-        self._fields, self._data = {}, bytearray()
-        return event
+        self._fields, self._data = {}, None
+        return ServerSentEvent(fields.get(b"event") or "message", data, fields.get(b"id"), retry)
