@@ -11,7 +11,7 @@ from conformance.harness import PATIENCE, Way, assert_ended, connected, echo, se
 @under(
     *"probe-method-not-found probe-invalid-params probe-poisons probe-exits probe-ignored probe-empty-result".split(),
     *"probe-locks-era probe-400-null-id probe-400-invented-id probe-404-text probe-empty-200 probe-200-error".split(),
-    *"probe-202 probe-500 probe-hangs-up slow-probe".split(),
+    *"probe-202 probe-500 probe-hangs-up probe-crashes-once slow-probe".split(),
 )
 def test_the_era_is_found(fault, way):
     with connected(way, fault) as (client, mock):

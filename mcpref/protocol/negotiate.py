@@ -106,7 +106,7 @@ class Dialer:
             telling.cause = "; ".join(f"as {name}: {error.cause}" for name, error in failures.items())
         raise telling
 
-    def _probe(self, name: str, deadline: Deadline) -> Dialect:
+    def _probe(self, name: str, deadline: Deadline, *, last: bool = False) -> Dialect:
         connection = self._connect(name, False, deadline)
         probe = Modern(connection, self._context, MODERN[-1]).begin(deadline)
         probe.wait(deadline if self._pinned else deadline.within(min(_SILENCE[name], deadline.seconds / 2)))
@@ -125,7 +125,14 @@ class Dialer:
                 raise
         self._note("the server did not survive the probe, so it is started again and greeted with initialize")
         self._discard([connection])
-        return self._legacy(self._connect(name, True, deadline), LEGACY[-1], deadline)
+        try:
+            return self._legacy(connection := self._connect(name, True, deadline), LEGACY[-1], deadline)
+        except RemoteError:
+            if last:
+                raise
+        self._note("the server refuses initialize, so it may have died of something else, and is probed again")
+        self._discard([connection])
+        return self._probe(name, deadline, last=True)
 
     def _after_probe(self, probed: Connection, probe: Call, deadline: Deadline) -> Dialect:
         """Send `initialize`, and take whichever of it and the probe succeeds first."""

@@ -44,6 +44,13 @@ def probe_exits(ctx: Context) -> None:
     os._exit(1)
 
 
+@on_incoming(PROBE, over=STDIO, revisions=MODERN)
+@once
+def probe_crashes_once(ctx: Context) -> None:
+    """Is modern, but its first process happens to exit while it is probed."""
+    os._exit(1)
+
+
 @on_incoming(PROBE, revisions=LEGACY)
 def probe_ignored(ctx: Context) -> None:
     """Never answers the probe."""
