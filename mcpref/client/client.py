@@ -265,7 +265,7 @@ class Client:
             )
 
     def _step(self, step: str, timeout: float | None) -> _Step:
-        return _Step(self._tracer, step, self._options.timeout if timeout is None else timeout)
+        return _Step(self._tracer, step, self._options.timeout, timeout)
 
     def _latest(self) -> Dialect:
         if self._link.supervisor.latest is None:
@@ -281,11 +281,11 @@ def connect(target: Target, **options: Any) -> Client:
 class _Step:
     """Gives a verb its deadline, and names it in its errors. A class, because `contextmanager` is slow."""
 
-    def __init__(self, tracer: Tracer, step: str, timeout: float) -> None:
-        self._tracer, self._step, self._timeout = tracer, step, timeout
+    def __init__(self, tracer: Tracer, step: str, default: float, timeout: float | None) -> None:
+        self._tracer, self._step, self._default, self._timeout = tracer, step, default, timeout
 
     def __enter__(self) -> Deadline:
-        return Deadline(seconds("timeout", self._timeout))
+        return Deadline(self._default if self._timeout is None else seconds("timeout", self._timeout))
 
     def __exit__(self, kind: object, error: object, traceback: object) -> None:
         if isinstance(error, CallbackFailed):

@@ -57,7 +57,8 @@ class Tools:
         name, arguments, checks = params["name"], params["arguments"], self._checks(validate)
 
         def send(definition: _Definition) -> ToolResult:
-            mirrored, repeatable = headers.param_headers(definition.mirrors, arguments), definition.repeatable
+            mirrored = headers.param_headers(definition.mirrors, arguments) if definition.mirrors else None
+            repeatable = definition.repeatable
             return content.tool_result(
                 self._link.request(
                     "tools/call", params, deadline, repeatable=repeatable, headers=mirrored, on_progress=on_progress

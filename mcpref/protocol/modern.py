@@ -61,10 +61,10 @@ class Modern(Dialect):
         on_progress: OnProgress = None,
     ) -> Message:
         params, headers = self._dress(method, params, headers)
-        answers: Message = {}
+        sent = params
         for turn in range(self._context.limits.input_rounds + 1):
             try:
-                result = self.connection.request(method, {**params, **answers}, deadline, headers, on_progress)
+                result = self.connection.request(method, sent, deadline, headers, on_progress)
             except RemoteError as error:
                 if error.code == jsonrpc.UNSUPPORTED_VERSION:
                     raise SessionExpired(f"the server no longer speaks {self.version}: {error.cause}") from None
@@ -77,7 +77,7 @@ class Modern(Dialect):
             if kind != "input_required":
                 raise ProtocolError(f"unknown resultType {self._context.tracer.secrets.excerpt(repr(kind))}")
             if turn < self._context.limits.input_rounds:
-                answers = self._answers(result, pause=min(0.02 * turn, 1, deadline.left()))
+                sent = {**params, **self._answers(result, pause=min(0.02 * turn, 1, deadline.left()))}
         raise self._too_many_rounds()
 
     def ping(self, deadline: Deadline) -> None:

@@ -116,8 +116,11 @@ class Child:
             if self._input_ended or self.output_ended or len(self._queue) >= _BACKLOG:
                 return write
             if POSIX and not self._queue and len(data) <= select.PIPE_BUF:
-                with suppress(OSError):
+                try:
                     os.write(self._stdin.fileno(), data)  # never blocks, and takes this little whole or not at all
+                except OSError:
+                    pass  # the writer thread waits for room, or finds out why there is none
+                else:
                     write.claim()
                     return write
             self._queue.append(write)

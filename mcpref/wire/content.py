@@ -99,7 +99,7 @@ class ToolResult:
     @property
     def text(self) -> str:
         """The Text blocks, joined by newlines."""
-        return "\n".join(block.text for block in self.content if isinstance(block, Text))
+        return "\n".join([block.text for block in self.content if isinstance(block, Text)])
 
     @property
     def parts(self) -> list[Block]:
@@ -163,9 +163,10 @@ class Completion:
 
 
 def block(raw: Any) -> Block:
-    kind, mime_type = member(raw, "type", str), member(raw, "mimeType", str)
+    kind = member(raw, "type", str)
     if kind == "text" and isinstance(raw.get("text"), str):
         return Text(raw, raw["text"])
+    mime_type = member(raw, "mimeType", str)
     if kind in ("image", "audio") and (data := _bytes(raw.get("data"))) is not None:
         return (Image if kind == "image" else Audio)(raw, data, mime_type)
     if kind == "resource_link" and isinstance(raw.get("uri"), str):

@@ -25,11 +25,11 @@ UNSUPPORTED_VERSION = -32022
 URL_ELICITATION_REQUIRED = -32042
 MODERN_ERRORS = (HEADER_MISMATCH, MISSING_CAPABILITY, UNSUPPORTED_VERSION)
 
-# ASCII output holds no newline of any kind, and can carry a lone surrogate.
-_encode = json.JSONEncoder(separators=(",", ":"), allow_nan=False).encode
+# ASCII output holds no newline of any kind, and can carry a lone surrogate. A cycle ends in RecursionError.
+_encode = json.JSONEncoder(separators=(",", ":"), allow_nan=False, check_circular=False).encode
 # Not strict: hand-written encoders leave raw tabs in strings.
 _decode = json.JSONDecoder(strict=False).raw_decode
-_skip_space = re.compile(r"[\s\ufeff\x00]*").match
+_space = re.compile(r"[\s\ufeff\x00]+").match
 
 
 def request(request_id: int, method: str, params: Message | None) -> Message:
@@ -53,7 +53,7 @@ def error_response(request_id: Any, code: int, message: str) -> Message:
 
 
 def is_request(message: Message) -> bool:
-    return message.get("id") is not None and "method" in message and not is_response(message)
+    return message.get("id") is not None and not is_response(message)
 
 
 def is_response(message: Message) -> bool:
@@ -72,9 +72,12 @@ def decode(data: bytes | str, nesting: int) -> list[Message]:
     """The messages in `data`: one, a batch, or several run together. Raises ProtocolError for anything else."""
     text = data if isinstance(data, str) else data.decode("utf-8", "replace")
     values: list[Any] = []
-    position = 0
+    position, end = 0, len(text)
     try:
-        while (position := _skip_space(text, position).end()) < len(text):  # type: ignore[union-attr]
+        while position < end:
+            if text[position] != "{" and (space := _space(text, position)):
+                position = space.end()
+                continue
             value, position = _decode(text, position)
             values += value if isinstance(value, list) else [value]
         too_deep = len(data) > 2 * nesting and _deeper(values, nesting)

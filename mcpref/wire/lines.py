@@ -21,6 +21,8 @@ class Lines:
         self._size = 0
 
     def feed(self, chunk: bytes) -> list[bytes]:
+        if not self._pieces and chunk.endswith(b"\n") and len(chunk) <= self._limit:  # the usual case
+            return chunk[:-1].split(b"\n")
         # `in` is much faster than `split`, and most chunks of a large message hold no newline.
         *lines, rest = chunk.split(b"\n") if b"\n" in chunk else (chunk,)
         if lines and self._pieces:

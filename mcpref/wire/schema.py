@@ -112,7 +112,7 @@ class Schema:
 
     def problem(self, value: Any, seconds: float = _SECONDS) -> str | None:
         """What is wrong with `value`, naming the field; None if nothing is. May need jsonschema, or raise NoVerdict."""
-        deadline = Deadline(min(seconds, _SECONDS))
+        deadline = Deadline(seconds if seconds < _SECONDS else _SECONDS)
         try:
             if _plainly_fits(value, self._root, deadline):
                 return None
@@ -200,7 +200,9 @@ def _plainly_fits(value: Any, schema: Any, deadline: Deadline) -> bool:
         elif keyword == "required" and kind == "object":
             fits = all(map(value.__contains__, rule))
         elif keyword == "properties" and kind == "object":
-            fits = all(_plainly_fits(item, rule.get(name, True), deadline) for name, item in value.items())
+            fits = True
+            for name, item in value.items():
+                fits = fits and _plainly_fits(item, rule.get(name, True), deadline)
         elif keyword == "additionalProperties" and kind == "object":
             fits = rule is True or value.keys() <= schema.get("properties", {}).keys()
         elif keyword == "items" and kind == "array":
