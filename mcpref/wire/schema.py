@@ -191,8 +191,10 @@ class Schema:
 
 def _plainly_fits(value: Any, schema: Any, deadline: Deadline) -> bool:
     """True if the commonest keywords settle it, which spares most calls jsonschema's time and memory. False: maybe."""
+    if deadline.expired:
+        raise _too_slow(deadline)
     kind = _TYPE_OF.get(type(value))
-    if kind is None or not isinstance(schema, dict) or deadline.expired:
+    if kind is None or not isinstance(schema, dict):
         return schema is True
     for keyword, rule in schema.items():
         if keyword == "type":
@@ -214,6 +216,10 @@ def _plainly_fits(value: Any, schema: Any, deadline: Deadline) -> bool:
         if not fits:
             return False
     return True
+
+
+def _too_slow(deadline: Deadline) -> NoVerdict:
+    return NoVerdict(f"the schema takes more than {deadline.seconds:.2g} s to apply")
 
 
 def _join(base: str, ref: str) -> str:
@@ -238,7 +244,7 @@ def _validator_class(dialect: str, partial: bool) -> Any:
 
     def descend(validator: Any, *arguments: Any, **options: Any) -> Any:
         if _running.deadline.expired:
-            raise NoVerdict(f"the schema takes more than {_running.deadline.seconds:.2g} s to apply")
+            raise _too_slow(_running.deadline)
         return untimed(validator, *arguments, **options)
 
     def unique_items(validator: Any, wanted: bool, value: Any, schema: Any) -> Iterator[Any]:
