@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 PACKAGE = Path(__file__).parent.parent / "mcpref"
-LAYERS = "version errors deadline limits optional masking trace wire transports protocol client".split()
+LAYERS = "version errors deadline mailbox limits optional masking trace wire transports protocol client".split()
 LAYERS += "auth hub check mock teach cli __main__".split()
 FILES = [path.relative_to(PACKAGE) for path in sorted(PACKAGE.rglob("*.py")) if path != PACKAGE / "__init__.py"]
 

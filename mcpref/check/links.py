@@ -17,6 +17,7 @@ from typing import Any
 from ..deadline import Deadline
 from ..errors import ProtocolError
 from ..limits import Limits
+from ..mailbox import Mailbox
 from ..trace import Tracer
 from ..transports.process import Child
 from ..wire import jsonrpc
@@ -57,7 +58,7 @@ class Link:
         self.session: str | None = None
         self.capabilities: Message = {}  # that the checker declared
         self.on_request: Callable[[Message], None] = lambda message: None
-        self._inbox: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
+        self._inbox: Mailbox[Callable[[], None]] = Mailbox()
         self._count = self._size = 0
 
     def send(self, sent: Any, during: str, headers: Headers | None = None) -> Turn:

@@ -20,13 +20,11 @@ from typing import Callable, Optional
 from ..deadline import Deadline
 from ..errors import Error, NotConnected, ProtocolError, RemoteError, Timeout, TransportError, shielded
 from ..limits import Limits
+from ..mailbox import Mailbox
 from ..trace import Tracer
 from ..transports.base import Transport, Withdraw
 from ..wire import jsonrpc
 from ..wire.jsonrpc import Message, member
-
-# Holds the params of progress notifications, and None as a sign to look at the call again.
-Mailbox = queue.SimpleQueue[Optional[Message]]
 
 
 @dataclass(frozen=True)
@@ -45,9 +43,10 @@ OnProgress = Optional[Callable[[Progress], object]]
 class Call:
     """One request, from its id to its outcome."""
 
-    def __init__(self, request_id: int, mailbox: Mailbox | None) -> None:
+    def __init__(self, request_id: int, mailbox: Mailbox[Message | None] | None) -> None:
         self.id = request_id
-        self.mailbox: Mailbox = mailbox or queue.SimpleQueue()
+        # It holds the params of progress notifications, and None as a sign to look at the call again.
+        self.mailbox: Mailbox[Message | None] = mailbox or Mailbox()
         self.outcome: Message | Error | None = None  # the result, or why there is none
         self.stranded = False  # by the loss of the connection, whose error it shares with others
         self.clue = ""  # to why it has no outcome
@@ -58,7 +57,7 @@ class Call:
         self, deadline: Deadline, until: Callable[[], object] | None = None, on_progress: OnProgress = None
     ) -> None:
         """Return at the outcome, at the deadline, or when `until()` holds."""
-        while (self.outcome is None or not self.mailbox.empty()) and not (until and until()):
+        while (self.outcome is None or self.mailbox.items) and not (until and until()):
             try:
                 params = self.mailbox.get(timeout=deadline.left())
             except queue.Empty:
@@ -104,7 +103,7 @@ class Connection:
             if call.outcome is None:
                 self.cancel(call, "the caller stopped waiting")
 
-    def new_call(self, mailbox: Mailbox | None = None) -> Call:
+    def new_call(self, mailbox: Mailbox[Message | None] | None = None) -> Call:
         return Call(next(self._ids), mailbox)
 
     def begin(
@@ -154,7 +153,7 @@ class Connection:
 
     def notify(self, method: str, deadline: Deadline) -> None:
         """Send a notification, and wait until it is delivered so that the next message cannot overtake it."""
-        delivered: queue.SimpleQueue[Error | None] = queue.SimpleQueue()
+        delivered: Mailbox[Error | None] = Mailbox()
         self._send(jsonrpc.notification(method), None, deadline, delivered.put)
         with suppress(queue.Empty):  # some servers never answer a notification's POST
             if error := delivered.get(timeout=min(2, deadline.left() / 2)):
@@ -187,7 +186,7 @@ class Connection:
         elif message["method"] == "notifications/progress":
             params = member(message, "params", dict) or {}
             call = self._pending.get(jsonrpc.own_id(params.get("progressToken")) or 0)
-            if call is not None and call.mailbox.qsize() < self._limits.queued_events:
+            if call is not None and len(call.mailbox.items) < self._limits.queued_events:
                 call.mailbox.put(params)
         elif isinstance(message["method"], str):
             self.on_message(message)

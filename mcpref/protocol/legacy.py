@@ -11,11 +11,12 @@ from collections.abc import Mapping
 
 from ..deadline import Deadline
 from ..errors import ProtocolError, RemoteError, SessionExpired, TransportError
+from ..mailbox import Mailbox
 from ..trace import log
 from ..wire import jsonrpc
 from ..wire.jsonrpc import Message, member
 from ..wire.revisions import LEGACY
-from .connection import Call, Connection, Mailbox, OnProgress
+from .connection import Call, Connection, OnProgress
 from .dialect import CLIENT_INFO, Context, Dialect
 
 _HANDLERS = 32  # that may run at once
@@ -27,7 +28,7 @@ class Legacy(Dialect):
         self._running: set[threading.Thread] = set()
         self._unanswered: set[str] = set()  # the ids of the server's requests, which may be any JSON, as text
 
-    def begin(self, deadline: Deadline, mailbox: Mailbox | None = None) -> Call:
+    def begin(self, deadline: Deadline, mailbox: Mailbox[Message | None] | None = None) -> Call:
         """Send `initialize`, offering the version that we would like."""
         self.connection.on_message = self._on_message
         capabilities = self._context.handlers.capabilities(self.version)
