@@ -18,7 +18,7 @@ CUT_OFF = {
     "http-303": "303",
     "cut-off-stream": "",
     "stream-without-reply": "",
-    "hang-up": "",
+    "hang-up": "closed connection|reset",
 }
 ANSWERED_BADLY = {
     "http-500": (mcpref.TransportError, "500.*The database is on fire"),

@@ -264,7 +264,9 @@ class Exchange:
     def _failure(self, error: BaseException) -> TransportError:
         through = "through the proxy " if "Proxy" in type(error).__name__ else ""
         for _ in range(10):  # the first cause is the readable one
-            inner = (error.__cause__, getattr(error, "reason", None), *error.args, error.__context__)
+            # urllib3 1.26 reads every response while it handles a TypeError of its own.
+            context = None if isinstance(error.__context__, TypeError) else error.__context__
+            inner = (error.__cause__, getattr(error, "reason", None), *error.args, context)
             error = next((item for item in inner if isinstance(item, BaseException)), error)
         reason = self._web.tracer.secrets.excerpt(getattr(error, "strerror", None) or str(error) or repr(error))
         if self.sent:
