@@ -1,11 +1,17 @@
 """What every test shares: the leak guard, and the official schemas."""
 
 import os
+import signal
 import threading
 import time
 from pathlib import Path
 
 import pytest
+
+
+def pytest_configure():
+    """A shell starts a background job with SIGINT ignored. Children would inherit that, and no Ctrl-C would work."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def child_processes():

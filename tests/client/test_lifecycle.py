@@ -133,6 +133,7 @@ def test_subscriptions_and_the_log_level_outlive_the_server(mock, events):
         stateless = (client.transport, client.protocol_version) == ("streamable_http", "2026-07-28")
         while (event := events.get(timeout=20)).data.get("state") != "online":
             if stateless and event.kind == "mcp.list_changed":
+                mock.wait_for("notifications/subscriptions/acknowledged", kind="sent", count=4)  # both, in both lives
                 break
         client.call_tool("log")
         assert events.wait_for("mcp.log").data["level"] == "emergency"
