@@ -69,7 +69,15 @@ _RULES: list[tuple[list[str], str, Callable[[Any], bool]]] = [
 ]
 _KEYWORDS = {keyword: (what, holds) for keywords, what, holds in _RULES for keyword in keywords}
 _NOTES = {"title", "description", "default", "examples", "format", "x-mcp-header"}  # these constrain nothing
-_TYPE_OF = dict(zip((list, bool, int, type(None), float, dict, str), _TYPES))
+_TYPE_OF: dict[type, str] = {
+    list: "array",
+    bool: "boolean",
+    int: "integer",
+    type(None): "null",
+    float: "number",
+    dict: "object",
+    str: "string",
+}
 _running = threading.local()
 
 
