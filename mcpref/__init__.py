@@ -67,7 +67,7 @@ if TYPE_CHECKING:
         load_mcp_tools_http,
         load_mcp_tools_stdio,
     )
-    from .teach import Recorder
+    from .recording import Recorder
 
 __all__ = [
     "Audio",
@@ -136,5 +136,5 @@ def __getattr__(name: str) -> Any:
     if name in ("auth", "check", "mock"):
         return importlib.import_module(f".{name}", __name__)
     if name in __all__:
-        return getattr(importlib.import_module(".teach" if name == "Recorder" else ".hub", __name__), name)
+        return getattr(importlib.import_module(".recording" if name == "Recorder" else ".hub", __name__), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

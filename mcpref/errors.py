@@ -68,6 +68,10 @@ class AuthUnavailable(TransportError):
     """The authorization server is in trouble. That may pass, and says nothing of the MCP server's transport or era."""
 
 
+class NoThread(TransportError):
+    """The system has no thread to spare. Whatever needed the thread has not happened."""
+
+
 class SessionExpired(TransportError):
     """The server no longer knows the session or the revision. The client opens anew and sends the request again."""
 

@@ -33,6 +33,7 @@ MADE_BY_USERS = """
     Client Limits Hub Identity Registry ServerConfig Recorder OAuth FileStore MemoryStore MockServer AuthorizationServer
 """.split()
 INTERNAL = ("Error.at", "AuthorizationServer.__call__", "Request")  # needed across modules, and promised to nobody
+SECTION_OF_LAYER = {"errors": "errors", "wire": "values", "config": "the hub", "hub": "the hub"}
 WIDTH = 116
 
 
@@ -130,7 +131,7 @@ def _section(package, name):
     if package is not mcpref:
         return f"`{package.__name__}`"
     layer = getattr(value, "__module__", "mcpref.client").split(".")[1]
-    return "`mcpref`: " + {"errors": "errors", "wire": "values", "hub": "the hub"}.get(layer, "the client")
+    return "`mcpref`: " + SECTION_OF_LAYER.get(layer, "the client")
 
 
 def _attributes(kind):

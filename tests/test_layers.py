@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 PACKAGE = Path(__file__).parent.parent / "mcpref"
-LAYERS = "version errors deadline mailbox limits optional masking trace wire transports protocol client".split()
-LAYERS += "auth hub check mock teach cli __main__".split()
+LAYERS = "version errors limits optional masking trace system wire transports protocol client".split()
+LAYERS += "auth config hub recording check mock teach cli __main__".split()
 FILES = [path.relative_to(PACKAGE) for path in sorted(PACKAGE.rglob("*.py")) if path != PACKAGE / "__init__.py"]
 
 

@@ -3,7 +3,7 @@ import threading
 
 import pytest
 
-from mcpref.mailbox import Mailbox
+from mcpref.system.mailbox import Mailbox
 
 
 @pytest.mark.parametrize("timeout", [0, 1e-6])

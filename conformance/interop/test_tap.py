@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 from conformance.interop import peers, toolchain
+from mcpref.recording.format import read
 from mcpref.teach.explain import explain
-from mcpref.teach.recording import read
 
 HOST = """
 import anyio, mcp, sys

@@ -15,8 +15,8 @@ from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from urllib.parse import parse_qs, urlsplit
 
-from ..deadline import Deadline
 from ..errors import AuthRequired, ConfigError
+from ..system.deadline import Deadline
 from . import urls
 
 HEAD_LIMIT = 2**17  # cookies ignore ports, so a developer's localhost has many

@@ -14,11 +14,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..deadline import Deadline
 from ..errors import AuthUnavailable, ConfigError, Error, TransportError
 from ..masking import Secrets, mask_url
+from ..system.deadline import Deadline
+from ..system.http import Exchange, HttpPool
 from ..trace import Tracer
-from ..transports.exchange import Exchange, Web
 
 SIZE_LIMIT = 2**20
 POLL = 0.05
@@ -75,7 +75,9 @@ class Fetcher:
     def _exchange(
         self, method: str, url: str, headers: Mapping[str, str], body: bytes | None, until: Deadline
     ) -> Answer:
-        web = Web(url, tracer=self.tracer, limit=SIZE_LIMIT, headers={"Accept": "application/json"}, **self._options)
+        web = HttpPool(
+            url, tracer=self.tracer, limit=SIZE_LIMIT, headers={"Accept": "application/json"}, **self._options
+        )
         exchange = Exchange(web)
         outcome: list[bytes | Exception] = []
 

@@ -19,9 +19,9 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import NamedTuple
 
-from ..deadline import Deadline
 from ..errors import AuthRequired, Error
 from ..masking import mask_url, printable
+from ..system.deadline import Deadline
 from . import grants, urls
 from .challenge import union
 from .discovery import Provider, discover

@@ -22,8 +22,8 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ..deadline import Deadline
 from ..errors import AuthUnavailable, ConfigError
+from ..system.deadline import Deadline
 
 VERSION = 1
 SIZE_LIMIT = 16 * 2**20

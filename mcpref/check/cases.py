@@ -15,8 +15,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from ..config.documents import read_text
 from ..errors import ConfigError
-from ..hub.documents import read_text
 from ..optional import need
 from ..wire.jsonrpc import Message, member
 from ..wire.revisions import REVISIONS

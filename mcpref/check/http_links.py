@@ -9,10 +9,10 @@ from functools import partial
 from typing import Any
 from urllib.parse import urljoin
 
-from ..deadline import Deadline
 from ..errors import AuthRequired, Error, ProtocolError, TransportError
 from ..masking import mask_headers, mask_url
-from ..transports.exchange import Exchange, Web, same_origin
+from ..system.deadline import Deadline
+from ..system.http import Exchange, HttpPool, same_origin
 from ..wire import sse
 from .links import LIMITS, Headers, Link, Target
 from .turn import Turn, brief
@@ -28,7 +28,7 @@ class HttpLink(Link):
             headers = {name: value for name, value in mask_headers(headers).items() if value == headers[name]}
             web = {**web, "auth": lambda request: request}
         self._new_web = partial(
-            Web, str(target.address), tracer=self.tracer, limit=LIMITS.message_size, headers=headers, **web
+            HttpPool, str(target.address), tracer=self.tracer, limit=LIMITS.message_size, headers=headers, **web
         )
         self.web = self._new_web()
         self._webs = [self.web]

@@ -14,12 +14,12 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-from ..deadline import Deadline
 from ..errors import ProtocolError
 from ..limits import Limits
-from ..mailbox import Mailbox
+from ..system.deadline import Deadline
+from ..system.mailbox import Mailbox
+from ..system.process import Child
 from ..trace import Tracer
-from ..transports.process import Child
 from ..wire import jsonrpc
 from ..wire.jsonrpc import Message
 from ..wire.revisions import SUBSCRIPTION_ID

@@ -15,8 +15,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from ..deadline import Deadline
 from ..errors import TransportError
+from ..system.deadline import Deadline
 from ..version import __version__
 from ..wire import jsonrpc
 from ..wire.headers import standard_headers

@@ -13,8 +13,8 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from ..config.documents import read_document
 from ..errors import ConfigError, Error
-from ..hub.documents import read_document
 from ..wire.jsonrpc import member
 
 VERSION = 1  # of the JSON report, and of the baseline

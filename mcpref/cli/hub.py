@@ -18,8 +18,8 @@ from ..client.events import Event
 from ..errors import ConfigError, Error
 from ..hub import Descriptor, Hub, ServerConfig, ServerView
 from ..hub.listing import counts
-from ..hub.threads import at_once
 from ..hub.views import LatencySample, ProbeResult
+from ..system.threads import at_once
 from ..trace import log
 from . import output, servers
 from .output import Paint, Piece

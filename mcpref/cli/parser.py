@@ -214,7 +214,7 @@ def _tracer(args: Args, append: bool) -> Callable[[dict[str, Any]], None] | None
     if args.record == "-":
         raise ConfigError("--record takes a file; --trace shows the same on stderr")
     if args.record is not None:
-        from ..teach.recording import Recorder
+        from ..recording.format import Recorder
 
         sinks.append(args.cleanup.enter_context(Recorder(args.record, append=append)))
     if args.trace:  # last, so that a closed stderr does not cost the recording

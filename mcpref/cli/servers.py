@@ -19,7 +19,7 @@ from . import output
 from .parser import Args, suggestion
 
 if TYPE_CHECKING:
-    from ..hub import ServerConfig
+    from ..config import ServerConfig
 
 _NOT_PASSED_ON = ("target", "name", "keep_alive")
 
@@ -138,6 +138,6 @@ def every(args: Args) -> list[Server]:
 
 
 def _configured(args: Args) -> list[ServerConfig]:
-    from ..hub import load_config
+    from ..config import load_config
 
     return load_config(args.config)

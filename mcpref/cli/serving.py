@@ -12,7 +12,7 @@ from .parser import Parser
 
 
 def tap(cli: Parser) -> int:
-    from ..teach.tap import tap
+    from ..recording.tap import tap
 
     cli.usage = "%(prog)s [--record FILE] [--trace] -- COMMAND ..."
     cli.add_command()

@@ -11,7 +11,8 @@ from itertools import islice, zip_longest
 from typing import Any
 
 from ..masking import printable
-from ..teach import layout, recording
+from ..recording import format as recording
+from ..teach import layout
 from ..teach.explain import Step, mermaid
 from ..teach.explain import explain as steps_of
 from ..trace import shorten

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any, Callable
 
-from ..deadline import Deadline
 from ..errors import CallbackFailed, ConfigError, Error, InvalidArguments, NotConnected, ToolError
 from ..limits import Limits
 from ..masking import Secrets, mask_url
 from ..protocol.connection import OnProgress
 from ..protocol.dialect import Dialect
 from ..protocol.handlers import Handler, Handlers, Roots
+from ..system.deadline import Deadline
 from ..trace import TraceOption, Tracer
 from ..wire import content, listings
 from ..wire.content import Completion, PromptResult, ResourceResult, ToolResult

@@ -12,12 +12,12 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Callable, TypeVar
 
-from ..deadline import Deadline
 from ..errors import AuthRequired, Error, ProtocolError, RemoteError, SessionExpired, Timeout, TransportError
 from ..protocol.connection import OnProgress
 from ..protocol.dialect import Context, Dialect
 from ..protocol.handlers import Handlers
 from ..protocol.negotiate import Dialer
+from ..system.deadline import Deadline
 from ..trace import Tracer
 from ..wire import jsonrpc
 from ..wire.jsonrpc import Message, member

@@ -101,9 +101,12 @@ class Options:
             from ..transports.stdio import Stdio
 
             return Stdio(self.target, self.env, self.cwd, self.limits, tracer)
-        from ..transports import exchange, http, http_session, http_sse
+        from ..system import http as exchange
+        from ..transports import http, http_session, http_sse
 
-        web = exchange.Web(self.target, tracer=tracer, limit=self.limits.message_size, headers=self.headers, **self.web)
+        web = exchange.HttpPool(
+            self.target, tracer=tracer, limit=self.limits.message_size, headers=self.headers, **self.web
+        )
         kind = http_sse.HttpSse if name == "sse" else http_session.HttpSession if session else http.Http
         return kind(web, self.limits, self.retry)
 

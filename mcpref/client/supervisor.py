@@ -12,12 +12,12 @@ import threading
 import time
 from typing import TYPE_CHECKING
 
-from ..deadline import Deadline
 from ..errors import AuthRequired, Error, NotConnected, RemoteError, SessionExpired, Timeout, TransportError
 from ..protocol.dialect import Dialect
 from ..protocol.negotiate import Dialer
+from ..system.deadline import Deadline
+from ..system.process import GRACE
 from ..trace import Tracer, log
-from ..transports.process import GRACE
 from .options import Options
 
 if TYPE_CHECKING:

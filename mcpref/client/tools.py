@@ -10,7 +10,6 @@ from __future__ import annotations
 from contextlib import suppress
 from typing import Any
 
-from ..deadline import Deadline
 from ..errors import (
     ConfigError,
     Error,
@@ -24,6 +23,7 @@ from ..errors import (
 )
 from ..optional import installed, need
 from ..protocol.connection import OnProgress
+from ..system.deadline import Deadline
 from ..trace import Tracer
 from ..wire import content, headers, jsonrpc, listings
 from ..wire.content import ToolResult

@@ -10,12 +10,13 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, overload
 
+from ..config import values
+from ..config.globs import allows, word_list
+from ..config.policy import Policy
 from ..errors import InvalidArguments, NotFound
 from ..wire.content import ToolResult
 from ..wire.listings import Icon, Prompt, Resource, Tool
-from . import export, values
-from .globs import allows, word_list
-from .policy import Policy
+from . import export
 
 KINDS = ("tool", "resource", "prompt")
 

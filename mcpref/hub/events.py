@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from ..client.events import Event, EventQueue
-from ..deadline import Deadline
+from ..config.globs import allows, word_list
 from ..errors import InvalidArguments
-from .globs import allows, word_list
+from ..system.deadline import Deadline
 from .identity import Identity
 
 

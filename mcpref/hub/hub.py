@@ -17,25 +17,25 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from ..client.events import Event
+from ..config.files import load_config
+from ..config.policy import read_policy
+from ..config.server_config import READ_ONLY_LEVELS, ServerConfig
 from ..errors import ConfigError, Error, InvalidArguments, NotConnected, NotFound
 from ..limits import Limits
 from ..masking import printable
 from ..protocol.connection import OnProgress
+from ..system.threads import at_once
 from ..trace import log
 from ..wire.content import ToolResult
 from . import results
 from .catalog import NAMINGS, Catalog, Change
-from .config import load_config
 from .descriptor import Descriptor, ToolView
 from .events import EventBus, HubEvent, Listener
 from .identity import Identity, meta_of
 from .listing import Dropped, counts, describe
 from .member import Member
-from .policy import read_policy
 from .record import Record
 from .registry import Registry
-from .server_config import READ_ONLY_LEVELS, ServerConfig
-from .threads import at_once
 from .views import ServerView
 
 _CLIENT_OPTIONS = ("trace", "on_elicit", "on_sample", "roots", "limits", "verify", "cert", "proxies")

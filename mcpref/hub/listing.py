@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
+from ..config.policy import Policy
 from ..errors import SchemaError
 from ..wire.content import ToolResult
 from ..wire.listings import Prompt, Resource, Tool
 from ..wire.schema import Schema
 from .descriptor import Descriptor
-from .policy import Policy
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..client.client import Client
+from ..config.policy import Policy
 from ..errors import ConfigError
 from ..protocol.connection import OnProgress
 from ..trace import log
@@ -17,7 +18,6 @@ from . import results
 from .descriptor import Descriptor
 from .identity import Identity, meta_of
 from .listing import screen
-from .policy import Policy
 
 
 @dataclass(frozen=True)

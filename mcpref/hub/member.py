@@ -17,6 +17,8 @@ from typing import Any, TypeVar
 
 from ..client.client import Client
 from ..client.events import Event
+from ..config import values
+from ..config.policy import Policy, classify, may_have_run, pause_before_retry
 from ..errors import (
     AuthRequired,
     ConfigError,
@@ -32,11 +34,10 @@ from ..masking import printable
 from ..trace import log
 from ..wire.content import ToolResult
 from ..wire.jsonrpc import member
-from . import results, values
+from . import results
 from .descriptor import Descriptor
 from .identity import Identity
 from .listing import Listing, invalid, screen
-from .policy import Policy, classify, may_have_run, pause_before_retry
 from .record import Record
 from .subscriptions import Subscriptions
 

@@ -9,12 +9,12 @@ from collections import deque
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
+from ..config.policy import Policy, classify, read_policy
+from ..config.server_config import ServerConfig
 from ..errors import Error, NotConnected, ProtocolError, RemoteError, Timeout, TransportError
 from ..masking import Secrets, mask_command, mask_url
 from ..trace import log
 from .listing import Listing
-from .policy import Policy, classify, read_policy
-from .server_config import ServerConfig
 from .views import Health, LatencySample, Reconnect, ServerView
 
 if TYPE_CHECKING:

@@ -11,14 +11,14 @@ import time
 import uuid
 from collections.abc import Callable, Iterable
 
+from ..config import values
+from ..config.globs import word_list
+from ..config.server_config import TRANSPORTS, ServerConfig
 from ..errors import ConfigError, Error, InvalidArguments, NotFound
 from ..wire.listings import Prompt, Resource, Tool
-from . import values
-from .globs import word_list
 from .identity import Identity, meta_of
 from .listing import Listing
 from .record import Record
-from .server_config import TRANSPORTS, ServerConfig
 from .views import STATES, Health, ProbeResult, RefreshResult, ServerPage, ServerView
 
 MAX_PAGE_SIZE = 200

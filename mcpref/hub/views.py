@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from .policy import Policy
+from ..config.policy import Policy
 
 STATES = ("online", "reconnecting", "offline", "auth_pending", "error")
 

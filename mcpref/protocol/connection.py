@@ -17,10 +17,10 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Callable, Optional
 
-from ..deadline import Deadline
 from ..errors import Error, NotConnected, ProtocolError, RemoteError, Timeout, TransportError, shielded
 from ..limits import Limits
-from ..mailbox import Mailbox
+from ..system.deadline import Deadline
+from ..system.mailbox import Mailbox
 from ..trace import Tracer
 from ..transports.base import Transport, Withdraw
 from ..wire import jsonrpc

@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Callable
 
-from ..deadline import Deadline
 from ..errors import ProtocolError
 from ..limits import Limits
+from ..system.deadline import Deadline
 from ..trace import Tracer
 from ..version import __version__
 from ..wire.jsonrpc import Message, member

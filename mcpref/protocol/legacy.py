@@ -9,9 +9,9 @@ from __future__ import annotations
 import threading
 from collections.abc import Mapping
 
-from ..deadline import Deadline
 from ..errors import ProtocolError, RemoteError, SessionExpired, TransportError
-from ..mailbox import Mailbox
+from ..system.deadline import Deadline
+from ..system.mailbox import Mailbox
 from ..trace import log
 from ..wire import jsonrpc
 from ..wire.jsonrpc import Message, member

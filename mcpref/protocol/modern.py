@@ -11,8 +11,8 @@ import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from ..deadline import Deadline
 from ..errors import ProtocolError, RemoteError, SessionExpired
+from ..system.deadline import Deadline
 from ..wire import jsonrpc, revisions
 from ..wire.headers import standard_headers
 from ..wire.jsonrpc import Message, member

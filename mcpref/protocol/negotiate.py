@@ -10,7 +10,6 @@ from __future__ import annotations
 import threading
 from typing import Callable
 
-from ..deadline import Deadline
 from ..errors import (
     AuthRequired,
     AuthUnavailable,
@@ -22,6 +21,7 @@ from ..errors import (
     RemoteError,
     TransportError,
 )
+from ..system.deadline import Deadline
 from ..transports.base import Transport
 from ..wire import jsonrpc
 from ..wire.jsonrpc import member

@@ -8,8 +8,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Callable, Optional, Protocol
 
-from ..deadline import Deadline
 from ..errors import Error
+from ..system.deadline import Deadline
 from ..wire.jsonrpc import Message
 
 # Told None once a notification or a response is delivered, or the error that stops this one message.

@@ -12,15 +12,15 @@ from contextlib import suppress
 from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
 
-from ..deadline import Deadline
 from ..errors import AuthRequired, Error, ProtocolError, TransportError
 from ..limits import Limits
 from ..masking import mask_url
+from ..system.deadline import Deadline
+from ..system.http import Exchange, HttpPool
+from ..system.workers import Workers
 from ..wire import jsonrpc, sse
 from ..wire.jsonrpc import Message
 from .base import Done, Receiver, Transport, Withdraw
-from .exchange import Exchange, Web
-from .workers import Workers
 
 _POST = {"Content-Type": "application/json", "Accept": "application/json, text/event-stream"}
 _ATTEMPTS = 5  # while the server says 429
@@ -43,7 +43,7 @@ class Http(Transport):
     hangs_up_to_cancel = True
     mirrors_headers = True
 
-    def __init__(self, web: Web, limits: Limits, retry: bool) -> None:
+    def __init__(self, web: HttpPool, limits: Limits, retry: bool) -> None:
         self._web, self._limits, self._retry, self._tracer = web, limits, retry, web.tracer
         self._url = web.url
         self._workers = Workers(web.tracer.server)
@@ -55,7 +55,7 @@ class Http(Transport):
         body = jsonrpc.encode(message)
         stream = Stream(Exchange(self._web), deadline, message["id"] if jsonrpc.is_request(message) else None)
         if stream.request_id is None:
-            stream.exchange.patience = deadline.seconds  # nobody waits for it, so nobody would hang up
+            stream.exchange.read_timeout = deadline.seconds  # nobody waits for it, so nobody would hang up
 
         def job() -> None:
             try:

@@ -12,13 +12,13 @@ import threading
 from collections.abc import Mapping
 from contextlib import suppress
 
-from ..deadline import Deadline
 from ..errors import Error, ProtocolError, RemoteError, SessionExpired, TransportError
 from ..limits import Limits
+from ..system.deadline import Deadline
+from ..system.http import Exchange, HttpPool
 from ..wire import jsonrpc
 from ..wire.jsonrpc import Message
 from .base import Done, Withdraw
-from .exchange import Exchange, Web
 from .http import Http, Stream
 
 _RESUME_AFTER = 0.5  # seconds, when the server gave no `retry`
@@ -32,7 +32,7 @@ class LegacyHttp(Http):
     hangs_up_to_cancel = False
     mirrors_headers = False
 
-    def __init__(self, web: Web, limits: Limits, retry: bool) -> None:
+    def __init__(self, web: HttpPool, limits: Limits, retry: bool) -> None:
         super().__init__(web, limits, retry)
         self._notices: set[threading.Event] = set()  # each is set once its message is delivered
 
@@ -62,7 +62,7 @@ class LegacyHttp(Http):
 
 
 class HttpSession(LegacyHttp):
-    def __init__(self, web: Web, limits: Limits, retry: bool) -> None:
+    def __init__(self, web: HttpPool, limits: Limits, retry: bool) -> None:
         super().__init__(web, limits, retry)
         self._session: dict[str, str] = {}  # the headers that every request after `initialize` carries
         self._expired = False

@@ -10,12 +10,12 @@ import threading
 from contextlib import suppress
 from urllib.parse import urljoin
 
-from ..deadline import Deadline
 from ..errors import Error, ProtocolError, SessionExpired, Timeout, TransportError
 from ..masking import mask_url
+from ..system.deadline import Deadline
+from ..system.http import Exchange, same_origin
 from ..wire import jsonrpc
 from .base import Done, Receiver
-from .exchange import Exchange, same_origin
 from .http import Stream
 from .http_session import LegacyHttp
 

@@ -10,15 +10,15 @@ from collections import deque
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
-from ..deadline import Deadline
 from ..errors import Error, NotConnected, ProtocolError, TransportError
 from ..limits import Limits
+from ..system.deadline import Deadline
+from ..system.lines import too_large
+from ..system.process import Child
 from ..trace import Tracer
 from ..wire import jsonrpc
 from ..wire.jsonrpc import Message
-from ..wire.lines import too_large
 from .base import Done, Receiver, Transport, Withdraw
-from .process import Child
 
 
 class Stdio(Transport):

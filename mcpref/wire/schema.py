@@ -18,9 +18,9 @@ from collections.abc import Iterator
 from typing import Any, Callable
 from urllib.parse import unquote, urljoin
 
-from ..deadline import Deadline
 from ..errors import NoVerdict, SchemaError
 from ..optional import need
+from ..system.deadline import Deadline
 
 _DIALECTS = {
     "json-schema.org/schema": "Draft202012Validator",

@@ -9,7 +9,7 @@ from __future__ import annotations
 import io
 from typing import NamedTuple
 
-from .lines import Lines, too_large
+from ..system.lines import Lines, too_large
 
 
 class ServerSentEvent(NamedTuple):

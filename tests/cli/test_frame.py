@@ -258,7 +258,7 @@ def test_a_verb_imports_only_what_it_needs():
         "requests",
         "jsonschema",
         "yaml",
-        *(f"mcpref.{name}" for name in ("hub", "auth", "check", "mock", "teach")),
+        *(f"mcpref.{name}" for name in ("hub", "auth", "check", "mock", "recording", "teach")),
     }
     assert "echo" in done.stdout and not heavy & set(done.stderr.split())
 

@@ -221,7 +221,7 @@ def test_damaged_files_raise_only_config_errors(load):
 
 
 def test_any_value_under_any_key_fails_at_most_its_own_server(load):
-    from mcpref.hub.spellings import KEYS
+    from mcpref.config.spellings import KEYS
 
     odd = [True, -1, 0, 1e400, "", "x", "${", [], [[]], [None], {}, {"a": {"b": []}}, {"path": []}]
     for value in odd:

@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from mcpref.hub.globs import allows
+from mcpref.config.globs import allows
 
 
 @pytest.mark.parametrize(

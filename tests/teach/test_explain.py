@@ -10,9 +10,10 @@ from pathlib import Path
 import pytest
 
 from mcpref.cli import main
-from mcpref.teach import Recorder, layout, sentences
+from mcpref.recording import Recorder
+from mcpref.recording.format import read
+from mcpref.teach import layout, sentences
 from mcpref.teach.explain import explain, mermaid
-from mcpref.teach.recording import read
 from mcpref.wire.revisions import REVISIONS
 
 VERSION_1 = str(Path(__file__).with_name("version-1.jsonl"))

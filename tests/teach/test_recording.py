@@ -10,7 +10,7 @@ import pytest
 
 import mcpref
 from mcpref.mock import MockServer
-from mcpref.teach.recording import read
+from mcpref.recording.format import read
 
 VERSION_1 = Path(__file__).with_name("version-1.jsonl")
 

@@ -11,8 +11,8 @@ import pytest
 
 import mcpref
 from mcpref.mock import MockServer
+from mcpref.recording.format import read
 from mcpref.teach.explain import explain
-from mcpref.teach.recording import read
 
 ENV = {**os.environ, "PYTHONPATH": str(Path(__file__).parents[2])}
 PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}

@@ -3,7 +3,7 @@ import random
 import pytest
 
 from mcpref import ProtocolError
-from mcpref.wire.lines import Lines
+from mcpref.system.lines import Lines
 from mcpref.wire.sse import Parser
 from tests import generate
 

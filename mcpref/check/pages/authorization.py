@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 
 from ...auth.challenge import bearer
 from ...masking import mask_url
-from ...transports.exchange import same_origin
+from ...system.http import same_origin
 from ...wire.jsonrpc import member
 from ..links import Headers
 from ..probe import Probe, lose

@@ -9,9 +9,9 @@ import queue
 import threading
 from typing import Callable
 
-from ..deadline import Deadline
 from ..errors import TransportError
-from .exchange import Exchange
+from .deadline import Deadline
+from .http import Exchange
 
 _IDLE = 30.0  # seconds that a thread waits for more work
 

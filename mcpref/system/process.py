@@ -21,11 +21,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import IO, Any, Callable, cast
 
-from ..deadline import Deadline
 from ..errors import ConfigError, Error, NotConnected, TransportError
 from ..masking import mask_command, printable
 from ..trace import Tracer, log
-from ..wire.lines import Lines
+from .deadline import Deadline
+from .lines import Lines
 
 POSIX = os.name == "posix"
 GRACE = 1.5  # seconds to exit after EOF, and again after SIGTERM

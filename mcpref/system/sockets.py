@@ -58,7 +58,7 @@ class _WatchedConnection:
             self.connect()
         if self._spare is None:  # else this is a proxy's CONNECT, not the request
             current.exchange.use(self.sock, sending=True)
-            self.sock.settimeout(current.exchange.patience)
+            self.sock.settimeout(current.exchange.read_timeout)
         super().send(data)  # type: ignore[misc]
 
 

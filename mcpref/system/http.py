@@ -18,13 +18,13 @@ from contextlib import suppress
 from typing import Any
 from urllib.parse import urljoin, urlsplit
 
-from ..deadline import Deadline
 from ..errors import ConfigError, Error, ProtocolError, TransportError
 from ..masking import mask_url
 from ..optional import need
 from ..trace import Tracer
 from ..version import __version__
-from ..wire.lines import too_large
+from .deadline import Deadline
+from .lines import too_large
 from .sockets import current, watched_adapter
 
 _REDIRECTS = 5
@@ -41,7 +41,7 @@ def same_origin(one: str, other: str) -> bool:
         return False
 
 
-class Web:
+class HttpPool:
     """A pool of connections to the origin of `url`, and what goes with every request to it."""
 
     def __init__(
@@ -93,14 +93,14 @@ class Exchange:
     Every failure is an mcpref Error. An exchange may be opened again after `close`.
     """
 
-    def __init__(self, web: Web) -> None:
+    def __init__(self, web: HttpPool) -> None:
         self._web = web
         self._lock = threading.Lock()  # keeps `abort` off a socket that has gone back to the pool
         self._socket: socket.socket | None = None
         self._response: Any = None
         self.aborted = threading.Event()
         self.sent = False  # whether any byte of a request has left
-        self.patience: float | None = None  # seconds for each read or write; by default only `abort` ends one
+        self.read_timeout: float | None = None  # seconds for each read or write; by default only `abort` ends one
         self.url = web.url  # after redirects
         self.status = 0
         self.headers: Mapping[str, str] = {}  # of the response; names in any case
@@ -211,7 +211,7 @@ class Exchange:
                 request.headers[name] = value
         if body is not None:
             request.headers["Content-Length"] = str(len(body))
-        settings = {**web.settings, "timeout": (max(timeout, 0.001), self.patience)}
+        settings = {**web.settings, "timeout": (max(timeout, 0.001), self.read_timeout)}
         self.sent = False
         outer, current.exchange = current.exchange, self  # an auth hook may open exchanges of its own
         try:

@@ -23,8 +23,8 @@ from typing import IO, cast
 from ..errors import ConfigError, ProtocolError
 from ..limits import Limits
 from ..masking import Secrets, mask_command
+from ..system.lines import Lines
 from ..trace import TraceOption, Tracer
-from ..wire.lines import Lines
 
 _QUIET = 0.3  # seconds of silence after which a dead server's pipe counts as empty; a grandchild may hold it open
 _SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2")
