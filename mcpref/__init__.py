@@ -26,7 +26,7 @@ from .errors import (
     TransportError,
 )
 from .limits import Limits
-from .protocol.connection import Progress
+from .protocol.operation import Progress
 from .version import __version__
 from .wire.content import (
     Audio,

@@ -1,26 +1,33 @@
 """Every error that mcpref raises, divided by what the caller does next.
 
-The layer that sees a failure gives its cause. The layer that knows the server and the step adds them with `at`.
+The layer that sees a failure gives its cause and its facts, such as a status or a code. Code decides by those facts
+and never by the message. On its way out, the Operation adds the server, the step and the final `maybe_sent`.
 """
 
 from __future__ import annotations
 
-from typing import Any, Callable, TypeVar
+from typing import Any, TypeVar
 
 E = TypeVar("E", bound="Error")
-T = TypeVar("T")
 
 
 class Error(Exception):
-    """The base of every mcpref error. It reads `mcp[<server>]: <step>: <cause>`."""
+    """The base of every mcpref error. It reads `mcp[<server>]: <step>: <cause>`.
 
-    _from_callback = False  # if so it says nothing about the request that ran the callback
+    `maybe_sent=False` is a promise that the server ran nothing. `stderr` is the end of a stdio server's stderr, or "".
+    """
+
+    # Quotations from the server that help to explain the failure, such as its stderr. They are kept apart from the
+    # cause because they may hold another caller's data. `with_output` puts the two together.
+    output = ""
 
     def __init__(self, cause: str) -> None:
         super().__init__(cause)
         self.cause = cause
         self.server: str | None = None
         self.step: str | None = None
+        self.maybe_sent = False
+        self.stderr = ""
 
     def at(self: E, server: str, step: str) -> E:
         """Say which server failed, and in which step. Returns this error."""
@@ -34,7 +41,8 @@ class Error(Exception):
         return f"{type(self).__name__}({str(self)!r})"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.cause,), self.__dict__  # for copy and pickle
+        # Without this, `copy` and `pickle` would lose the attributes of an error that is also a TimeoutError.
+        return type(self), (self.cause,), self.__dict__
 
 
 class ConfigError(Error):
@@ -44,7 +52,7 @@ class ConfigError(Error):
 class TransportError(Error):
     """The server could not be reached, or the connection broke.
 
-    `maybe_sent` says whether the server may have run the request. `status` and `retry_after` (seconds) come from HTTP.
+    `status` and `retry_after` (seconds) come from HTTP.
     """
 
     def __init__(
@@ -73,7 +81,7 @@ class NoThread(TransportError):
 
 
 class SessionExpired(TransportError):
-    """The server no longer knows the session or the revision. The client opens anew and sends the request again."""
+    """The server no longer knows the session or the revision, so the client has to connect and negotiate again."""
 
 
 class Timeout(Error, TimeoutError):
@@ -90,6 +98,8 @@ class NotConnected(Error):
 
 class ProtocolError(Error):
     """The server broke the rules, or went past a limit. `result` is the ToolResult that broke its outputSchema."""
+
+    limit: str | None = None  # The field of Limits that the server went past, if that is the cause.
 
     def __init__(self, cause: str, *, result: Any = None) -> None:
         super().__init__(cause)
@@ -130,7 +140,7 @@ class NoVerdict(SchemaError):
 
 
 class InvalidArguments(Error):
-    """The caller's arguments are wrong. Nothing was sent."""
+    """The caller's arguments, or a handler's answer, are wrong. They were not sent."""
 
 
 class NotFound(Error):
@@ -141,16 +151,13 @@ class IdentityMissing(Error):
     """An identity is required, and none or only part of one was given."""
 
 
-class CallbackFailed(Exception):
-    """Carries an Error from the user's callback past the code that would take it for the request's, and resend."""
+def over_limit(what: str, limit: str, value: object) -> ProtocolError:
+    """The error for a server that went past the field `limit` of Limits."""
+    error = ProtocolError(f"{what} (Limits.{limit} is {value})")
+    error.limit = limit
+    return error
 
 
-def shielded(callback: Callable[[Any], T]) -> Callable[[Any], T]:
-    def call(argument: Any) -> T:
-        try:
-            return callback(argument)
-        except Error as error:
-            error._from_callback = True
-            raise CallbackFailed(error) from error
-
-    return call
+def with_output(error: Error) -> str:
+    """The cause of an error, followed by whatever it quotes of the server's output."""
+    return error.cause + error.output

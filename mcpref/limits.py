@@ -12,7 +12,8 @@ class Limits:
     """Bounds on what a server may send.
 
     `message_size` is in bytes after decompression, `nesting` in levels of JSON. `pages` bounds one listing,
-    `input_rounds` the questions within one request, and `queued_events` what waits for a slow callback.
+    `input_rounds` the questions within one request, and `queued_events` and `queued_bytes` what waits for a slow
+    callback.
     """
 
     message_size: int
@@ -20,6 +21,7 @@ class Limits:
     pages: int
     input_rounds: int
     queued_events: int
+    queued_bytes: int
 
     def __init__(
         self,
@@ -29,6 +31,7 @@ class Limits:
         pages: int = 1000,
         input_rounds: int = 16,
         queued_events: int = 10_000,
+        queued_bytes: int = 64 * 1024 * 1024,
     ) -> None:
         # Written out because dataclasses have no keyword-only fields before Python 3.10.
         vars(self).update(
@@ -37,6 +40,7 @@ class Limits:
             pages=pages,
             input_rounds=input_rounds,
             queued_events=queued_events,
+            queued_bytes=queued_bytes,
         )
         for name, value in vars(self).items():
             if type(value) is not int or value < 1:

@@ -40,7 +40,7 @@ class Tracer:
                     name: value if name == "direction" else self.secrets.mask(value) for name, value in fields.items()
                 }
                 self._sink({"time": time.time(), "server": self.server, "kind": kind, **masked})
-            except Exception as error:  # a broken trace must not break the connection that it watches
+            except Exception as error:  # A broken trace must not break the connection that it watches.
                 if self._first("trace"):
                     log.warning("mcp[%s]: the trace failed: %r", self.server, error)
 
@@ -54,11 +54,20 @@ class Tracer:
         self.record("note", text=text)
 
     def warn(self, what: str, detail: str | bytes = "") -> None:
-        """Say that the server did something forgivable. Each `what` is logged once."""
-        text = self.secrets.excerpt(what) + (f": {self.secrets.excerpt(detail)}" if detail else "")
-        self.note(text)
-        if self._first(what):
-            log.warning("mcp[%s]: %s", self.server, text)
+        """Say that something went wrong which does not fail a call. Each `what` is logged once."""
+        self._warn(what, detail, advice="")
+
+    def forgive(self, what: str, detail: str | bytes = "") -> None:
+        """Like `warn`, for a rule that the server has broken."""
+        self._warn(what, detail, advice=" (run `mcpref check` on this server for its faults)")
+
+    def _warn(self, what: str, detail: str | bytes, advice: str) -> None:
+        is_first = self._first(what)
+        if is_first or self.on:
+            text = self.secrets.excerpt(what) + (f": {self.secrets.excerpt(detail)}" if detail else "")
+            self.note(text)
+            if is_first:
+                log.warning("mcp[%s]: %s%s", self.server, text, advice)
 
     def _first(self, what: str) -> bool:
         if what in self._warned or len(self._warned) > 1000:

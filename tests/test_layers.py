@@ -1,6 +1,8 @@
 """The shape that docs/architecture.md describes."""
 
 import ast
+import graphlib
+import re
 from pathlib import Path
 
 import pytest
@@ -39,3 +41,40 @@ def test_a_layer_imports_only_from_earlier_ones(file):
 def test_only_negotiate_chooses_an_era():
     users = {str(file) for file in FILES for _, parts in imports(file) if parts[-1] in ("Legacy", "Modern")}
     assert {file for file in users if not file.startswith(("mock", "check"))} == {"protocol/negotiate.py"}
+
+
+def imported_files(file):
+    """The package's files that `file` imports, even inside a function or only for type checking."""
+    for relative, parts in imports(file):
+        for module in (parts, parts[:-1]) if relative else ():
+            candidates = [Path(*module[:-1], f"{module[-1]}.py"), Path(*module, "__init__.py")] if module else []
+            if found := [each for each in candidates if each in FILES]:
+                yield found[0]
+                break
+
+
+def test_no_files_import_each_other_in_a_circle():
+    order = graphlib.TopologicalSorter({file: set(imported_files(file)) for file in FILES})
+    assert set(order.static_order()) == set(FILES)  # A circle raises CycleError, which lists it.
+
+
+# The standard library's own spellings, and the two places where requests and urllib3 offer nothing public.
+NOT_OURS = {"_exit", "_replace", "_asdict", "_content_consumed", "_fp"}
+
+
+def private_names_of_others(file):
+    for node in ast.walk(ast.parse((PACKAGE / file).read_text(encoding="utf-8"))):
+        if isinstance(node, ast.ImportFrom):
+            names = [alias.name for alias in node.names]
+        elif isinstance(node, ast.Attribute) and ast.unparse(node.value) not in ("self", "cls", "super()"):
+            names = [node.attr]
+        elif isinstance(node, ast.Call) and ast.unparse(node.func) in ("getattr", "setattr", "hasattr"):
+            names = [str(getattr(node.args[1], "value", ""))]
+        else:
+            continue
+        yield from (f"line {node.lineno}: {name}" for name in set(names) - NOT_OURS if re.match(r"_[^_]", name))
+
+
+@pytest.mark.parametrize("file", FILES, ids=str)
+def test_no_private_name_of_another_object_is_used(file):
+    assert list(private_names_of_others(file)) == []

@@ -18,7 +18,7 @@ from ..errors import ProtocolError
 from ..limits import Limits
 from ..system.deadline import Deadline
 from ..system.mailbox import Mailbox
-from ..system.process import Child
+from ..system.process import start_child
 from ..trace import Tracer
 from ..wire import jsonrpc
 from ..wire.jsonrpc import Message
@@ -174,7 +174,7 @@ def _flaws(data: bytes, messages: list[Message]) -> list[str]:
 class StdioLink(Link):
     def __init__(self, target: Target) -> None:
         super().__init__(target)
-        self.child = Child(
+        self.child = start_child(
             target.address,
             env=target.env,
             cwd=target.cwd,

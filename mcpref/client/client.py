@@ -1,29 +1,34 @@
-"""The public verbs. Each has one deadline for all that it does, and each error names the server and the step."""
+"""The public methods. Each is one Operation: it has one deadline, and its errors name the server and the step."""
 
 from __future__ import annotations
 
+import time
 from collections.abc import Mapping
-from typing import Any, Callable
+from typing import Any, Callable, TypeVar
 
-from ..errors import CallbackFailed, ConfigError, Error, InvalidArguments, NotConnected, ToolError
+from ..errors import ConfigError, InvalidArguments, NotConnected, RemoteError, ToolError
 from ..limits import Limits
-from ..masking import Secrets, mask_url
-from ..protocol.connection import OnProgress
+from ..masking import mask_url
 from ..protocol.dialect import Dialect
 from ..protocol.handlers import Handler, Handlers, Roots
-from ..system.deadline import Deadline
+from ..protocol.operation import OnProgress, Operation
+from ..system.deadline import Deadline, positive_seconds
 from ..trace import TraceOption, Tracer
-from ..wire import content, listings
+from ..transports.target import Path, ServerTarget, Target
+from ..wire import content, jsonrpc
 from ..wire.content import Completion, PromptResult, ResourceResult, ToolResult
-from ..wire.jsonrpc import Message
 from ..wire.listings import Prompt, Resource, ResourceTemplate, ServerInfo, Tool
 from ..wire.revisions import LOG_LEVELS
+from . import paging
+from . import params as build
 from .events import Event
-from .link import ServerLink
-from .options import Options, Path, Target, seconds
+from .options import Options
+from .params import Meta
+from .resend import Resender
+from .supervisor import Supervisor
 from .tools import Tools
 
-Meta = Mapping[str, Any]
+T = TypeVar("T")
 
 
 class Client:
@@ -59,38 +64,43 @@ class Client:
         roots: Roots = None,
         trace: TraceOption = None,
     ) -> None:
-        web = {"auth": auth, "verify": verify, "cert": cert, "proxies": proxies}
-        self._options = options = Options(
+        server = ServerTarget(
             target,
-            transport,
-            protocol_version,
-            timeout,
-            startup_timeout,
-            keep_alive,
-            reconnect,
-            retry,
-            limits or Limits(),
-            env,
-            cwd,
-            headers,
-            web,
+            transport=transport,
+            protocol_version=protocol_version,
+            env=env,
+            cwd=cwd,
+            headers=headers,
+            auth=auth,
+            verify=verify,
+            cert=cert,
+            proxies=proxies,
         )
-        self._tracer = Tracer(name or options.label(), trace, Secrets.of(options.target, options.headers, options.env))
+        options = Options(server, timeout, startup_timeout, keep_alive, reconnect, retry, limits or Limits())
         for option, callback in {"on_event": on_event, "on_elicit": on_elicit, "on_sample": on_sample}.items():
             if callback is not None and not callable(callback):
                 raise ConfigError(f"{option} must be callable, not {type(callback).__name__}")
-        self._link = ServerLink(options, Handlers(on_elicit, on_sample, roots), self._tracer, on_event)
-        self._tools = Tools(self._link, self._tracer, validate)
+        self._timeout = timeout
+        self._tracer = tracer = Tracer(name or server.label(), trace, server.secrets())
+        self._supervisor = Supervisor(options, Handlers(on_elicit, on_sample, roots), tracer, on_event)
+        self._resender = Resender(self._supervisor, options, tracer)
+        self._pager = paging.Pager(self._supervisor, self._resender, options.limits, tracer)
+        self._tools = Tools(self._supervisor, self._resender, self._pager, tracer, validate)
 
     def connect(self, *, keep_trying: bool = False) -> Client:
         """Connect, unless connected. With `keep_trying`, a failure is raised but attempts go on in the background."""
-        with self._step("connect", None):
-            self._link.connect(keep_trying)
+        with self._operation("connect", None):
+            self._supervisor.connect(keep_trying)
         return self
 
     def close(self) -> None:
         """End the connection, its threads and its process, for good. Calls under way raise NotConnected."""
-        self._link.close()
+        self._supervisor.close()
+
+    def __del__(self) -> None:
+        # No thread refers to the Client itself, so one that was never closed does become garbage.
+        if hasattr(self, "_supervisor"):
+            self._supervisor.abandon()
 
     def __enter__(self) -> Client:
         return self.connect()
@@ -109,7 +119,7 @@ class Client:
     @property
     def state(self) -> str:
         """One of "online", "reconnecting", "offline", "auth_pending" and "error"."""
-        return self._link.supervisor.state
+        return self._supervisor.status.state
 
     @property
     def server(self) -> ServerInfo:
@@ -138,8 +148,8 @@ class Client:
 
     def list_tools(self, *, timeout: float | None = None) -> list[Tool]:
         """Every tool, from every page."""
-        with self._step("tools/list", timeout) as deadline:
-            return self._tools.list_all(deadline)
+        with self._operation("tools/list", timeout, repeatable=True) as operation:
+            return self._tools.list_all(operation)
 
     def call_tool(
         self,
@@ -153,37 +163,32 @@ class Client:
         raise_on_error: bool = True,
     ) -> ToolResult:
         """Call a tool. A result that is marked as an error raises ToolError, unless `raise_on_error` is False."""
-        with self._step(f"tools/call {name}", timeout) as deadline:
-            params = _params(meta, name=_string("name", name), arguments=_object("arguments", arguments))
-            result = self._tools.call(params, validate, deadline, on_progress)
+        with self._operation(f"tools/call {name}", timeout, on_progress) as operation:
+            result = self._tools.call(operation, build.call_tool(name, arguments, meta), validate)
             if result.is_error and raise_on_error:
-                reason = self._tracer.secrets.excerpt(result.text, 2000)
-                raise ToolError(reason or "the tool failed, with no text to say why", result=result)
+                raise self._tool_error(result)
             return result
 
     def list_resources(self, *, timeout: float | None = None) -> list[Resource]:
         """Every resource, from every page."""
-        with self._step("resources/list", timeout) as deadline:
-            return self._link.pages("resources/list", "resources", listings.resource, "uri", deadline)
+        return self._list(paging.RESOURCES, timeout)
 
     def list_resource_templates(self, *, timeout: float | None = None) -> list[ResourceTemplate]:
         """Every resource template, from every page."""
-        with self._step(method := "resources/templates/list", timeout) as deadline:
-            return self._link.pages(method, "resourceTemplates", listings.resource_template, "uriTemplate", deadline)
+        return self._list(paging.RESOURCE_TEMPLATES, timeout)
 
     def read_resource(
         self, uri: str, *, timeout: float | None = None, on_progress: OnProgress = None, meta: Meta | None = None
     ) -> ResourceResult:
         """The contents of a resource."""
-        with self._step(f"resources/read {mask_url(str(uri))}", timeout) as deadline:
-            params = _params(meta, uri=_string("uri", uri))
-            raw = self._link.request("resources/read", params, deadline, repeatable=True, on_progress=on_progress)
-            return content.resource_result(raw)
+        step = f"resources/read {mask_url(str(uri))}"
+        with self._operation(step, timeout, on_progress, repeatable=True) as operation:
+            raw = self._resender.request(operation, "resources/read", build.read_resource(uri, meta))
+            return content.resource_result(raw, self._tracer.forgive)
 
     def list_prompts(self, *, timeout: float | None = None) -> list[Prompt]:
         """Every prompt, from every page."""
-        with self._step("prompts/list", timeout) as deadline:
-            return self._link.pages("prompts/list", "prompts", listings.prompt, "name", deadline)
+        return self._list(paging.PROMPTS, timeout)
 
     def get_prompt(
         self,
@@ -195,10 +200,9 @@ class Client:
         meta: Meta | None = None,
     ) -> PromptResult:
         """A prompt with its arguments, which are strings, filled in."""
-        with self._step(f"prompts/get {name}", timeout) as deadline:
-            params = _params(meta, name=_string("name", name), arguments=_strings("arguments", arguments))
-            raw = self._link.request("prompts/get", params, deadline, repeatable=True, on_progress=on_progress)
-            return content.prompt_result(raw)
+        with self._operation(f"prompts/get {name}", timeout, on_progress, repeatable=True) as operation:
+            raw = self._resender.request(operation, "prompts/get", build.get_prompt(name, arguments, meta))
+            return content.prompt_result(raw, self._tracer.forgive)
 
     def complete(
         self,
@@ -211,40 +215,38 @@ class Client:
         timeout: float | None = None,
     ) -> Completion:
         """Ways to go on from `value`, for an argument of a `prompt` or a `template`. `context` has the others."""
-        with self._step("completion/complete", timeout) as deadline:
-            if (prompt is None) == (template is None):
-                raise InvalidArguments("give either prompt= (a name) or template= (a URI template)")
-            ref = (
-                {"type": "ref/prompt", "name": prompt}
-                if template is None
-                else {"type": "ref/resource", "uri": template}
-            )
-            params: Message = {"ref": ref, "argument": {"name": argument, "value": _string("value", value)}}
-            if context:
-                params["context"] = {"arguments": _strings("context", context)}
-            return content.completion(self._link.request("completion/complete", params, deadline, repeatable=True))
+        with self._operation("completion/complete", timeout, repeatable=True) as operation:
+            params = build.complete(argument, value, prompt, template, context)
+            raw = self._resender.request(operation, "completion/complete", params)
+            return content.completion(raw, self._tracer.forgive)
 
     def subscribe(self, uri: str, *, timeout: float | None = None, meta: Meta | None = None) -> None:
         """Get an `mcp.resource_updated` event whenever the resource changes, across reconnects."""
-        with self._step(f"subscribe {mask_url(str(uri))}", timeout) as deadline:
-            self._link.subscribe(_string("uri", uri), _object("meta", meta), deadline)
+        with self._operation(f"subscribe {mask_url(str(uri))}", timeout, repeatable=True) as operation:
+            uri, its_meta = build.string("uri", uri), build.mapping("meta", meta)
+            self._resender.run(operation, lambda dialect: dialect.subscribe(operation, uri, its_meta))
+            self._supervisor.subscriptions.add(uri, its_meta)
 
     def unsubscribe(self, uri: str, *, timeout: float | None = None, meta: Meta | None = None) -> None:
         """End a subscription. Without one, this does nothing."""
-        with self._step(f"unsubscribe {mask_url(str(uri))}", timeout) as deadline:
-            self._link.unsubscribe(_string("uri", uri), _object("meta", meta), deadline)
+        with self._operation(f"unsubscribe {mask_url(str(uri))}", timeout, repeatable=True) as operation:
+            uri, its_meta = build.string("uri", uri), build.mapping("meta", meta)
+            self._supervisor.check_usable()
+            if self._supervisor.subscriptions.remove(uri):
+                self._resender.run(operation, lambda dialect: dialect.unsubscribe(operation, uri, its_meta))
 
     def set_log_level(self, level: str, *, timeout: float | None = None) -> None:
         """Get the server's log messages of `level` and above as `mcp.log` events, across reconnects."""
-        with self._step("set the log level", timeout) as deadline:
+        with self._operation("set the log level", timeout, repeatable=True) as operation:
             if level not in LOG_LEVELS:
                 raise InvalidArguments(f"level must be one of {', '.join(LOG_LEVELS)}, not {level!r}")
-            self._link.set_log_level(level, deadline)
+            self._supervisor.subscriptions.log_level = level
+            self._resender.run(operation, lambda dialect: dialect.set_log_level(operation, level))
 
     def ping(self, *, timeout: float | None = None) -> float:
         """Check that the server answers. Returns the seconds that it took."""
-        with self._step("ping", timeout) as deadline:
-            return self._link.ping(deadline)
+        with self._operation("ping", timeout, repeatable=True) as operation:
+            return self._ping(operation)
 
     def request(
         self,
@@ -256,59 +258,42 @@ class Client:
         meta: Meta | None = None,
     ) -> dict[str, Any]:
         """Send any request, and return its result as it came. It is never sent twice if it may have run."""
-        with self._step(str(method), timeout) as deadline:
-            body = _object("params", params)
-            if meta:
-                body["_meta"] = {**_object("_meta", body.get("_meta")), **_object("meta", meta)}
-            return self._link.request(
-                _string("method", method), body or None, deadline, repeatable=False, on_progress=on_progress
-            )
+        with self._operation(str(method), timeout, on_progress) as operation:
+            return self._resender.request(operation, build.string("method", method), build.any_request(params, meta))
 
-    def _step(self, step: str, timeout: float | None) -> _Step:
-        return _Step(self._tracer, step, self._options.timeout, timeout)
+    def _operation(
+        self, step: str, timeout: float | None, on_progress: OnProgress = None, *, repeatable: bool = False
+    ) -> Operation:
+        deadline = Deadline(self._timeout if timeout is None else positive_seconds("timeout", timeout))
+        return Operation(self._tracer, step, deadline, on_progress, repeatable=repeatable)
+
+    def _list(self, kind: paging.ListKind[T], timeout: float | None) -> list[T]:
+        with self._operation(kind.method, timeout, repeatable=True) as operation:
+            return self._pager.list_all(operation, kind)
+
+    def _ping(self, operation: Operation) -> float:
+        def timed_ping(dialect: Dialect) -> float:
+            start = time.perf_counter()
+            try:
+                dialect.ping(operation)
+            except RemoteError as error:
+                # A server that does not know the method has answered all the same.
+                if error.code not in (jsonrpc.METHOD_NOT_FOUND, jsonrpc.INVALID_PARAMS):
+                    raise
+            return time.perf_counter() - start
+
+        return self._resender.run(operation, timed_ping)
+
+    def _tool_error(self, result: ToolResult) -> ToolError:
+        reason = self._tracer.secrets.excerpt(result.text, 2000)
+        return ToolError(reason or "the tool failed, with no text to say why", result=result)
 
     def _latest(self) -> Dialect:
-        if self._link.supervisor.latest is None:
+        if self._supervisor.latest is None:
             raise NotConnected("not connected; call connect() first").at(self.name, "describe the server")
-        return self._link.supervisor.latest
+        return self._supervisor.latest
 
 
 def connect(target: Target, **options: Any) -> Client:
     """`Client(target, **options).connect()`."""
     return Client(target, **options).connect()
-
-
-class _Step:
-    """Gives a verb its deadline, and names it in its errors. A class, because `contextmanager` is slow."""
-
-    def __init__(self, tracer: Tracer, step: str, default: float, timeout: float | None) -> None:
-        self._tracer, self._step, self._default, self._timeout = tracer, step, default, timeout
-
-    def __enter__(self) -> Deadline:
-        return Deadline(self._default if self._timeout is None else seconds("timeout", self._timeout))
-
-    def __exit__(self, kind: object, error: object, traceback: object) -> None:
-        if isinstance(error, CallbackFailed):
-            raise error.args[0] from error.args[0].__cause__
-        if isinstance(error, Error):
-            error.at(self._tracer.server, self._tracer.secrets.excerpt(self._step))
-
-
-def _params(meta: Meta | None, **params: Any) -> Message:
-    return {**params, "_meta": _object("meta", meta)} if meta else params
-
-
-def _string(what: str, value: object) -> str:
-    if not isinstance(value, str):
-        raise InvalidArguments(f"{what} must be a string, not {type(value).__name__}")
-    return value
-
-
-def _object(what: str, value: object) -> Message:
-    if value is not None and not isinstance(value, (dict, Mapping)):
-        raise InvalidArguments(f"{what} must be a mapping, not {type(value).__name__}")
-    return dict(value or {})
-
-
-def _strings(what: str, value: object) -> Message:
-    return {name: _string(f"{what}[{name!r}]", item) for name, item in _object(what, value).items()}

@@ -1,241 +1,295 @@
 """The supervisor: the one thread that connects, notices a loss, and connects again.
 
 Callers only ask it for the current dialect. So however many threads find a server gone, one process is started.
+
+The thread publishes its status as one immutable value, and everyone waits on a Wakeup of their own. That leaves no
+lock for `close` to take, which makes it safe in a signal handler and in a finalizer.
 """
 
 from __future__ import annotations
 
 import copy
+import functools
+import math
 import os
-import random
 import threading
-import time
-from typing import TYPE_CHECKING
+from typing import Callable, NamedTuple
 
-from ..errors import AuthRequired, Error, NotConnected, RemoteError, SessionExpired, Timeout, TransportError
-from ..protocol.dialect import Dialect
-from ..protocol.negotiate import Dialer
+from ..errors import AuthRequired, Error, NotConnected, NoThread, SessionExpired, Timeout, TransportError, with_output
+from ..protocol.dialect import Context, Dialect
+from ..protocol.handlers import Handlers
+from ..protocol.negotiate import Negotiator
+from ..protocol.operation import internal_operation
+from ..system.backoff import Backoff
+from ..system.child import GRACE
 from ..system.deadline import Deadline
-from ..system.process import GRACE
+from ..system.mailbox import Wakeup
+from ..system.threads import join_all, start_thread
 from ..trace import Tracer, log
+from ..wire.jsonrpc import Message
+from .event_queue import EventQueue
+from .events import Event, from_notification, from_state
+from .keep_alive import KeepAlive
 from .options import Options
+from .refusals import reopen_if_all_is_refused
+from .subscriptions import Subscriptions
 
-if TYPE_CHECKING:
-    from .link import ServerLink
+# All in seconds.
+_STABLE = 5.0  # After this long online, a loss counts as a new one, and the backoff starts afresh.
+_CALL_WAITS = 5.0  # A call waits this long while attempts to reconnect fail, and then raises their cause.
+_EAGER = 0.2  # The longest backoff while a call waits.
+_RESTORE = 3.0  # Calls wait this long for subscriptions to be restored. The rest is done afterwards.
+_LOOK_AGAIN = 1.0  # For the two things that wake nobody: a lost connection's last call ends, or a thread is free.
 
-_STABLE = 5.0  # seconds online after which a loss counts as new, not as one more of a series
-_PATIENCE = 5.0  # seconds for which a call waits while attempts to reconnect fail
-_EAGER = 0.2  # the longest pause between attempts while a call waits
 
-
-def _backoff(failures: int) -> float:
-    return min(30, 0.1 * 2.0 ** min(failures - 1, 10)) * random.uniform(0.8, 1) if failures else 0
+class Status(NamedTuple):
+    state: str = "offline"
+    failure: Error | None = None  # Why there is no connection.
+    running: bool = False  # Whether the thread is connected, or will try to be.
+    attempts: int = 0  # The attempts to connect that have ended.
 
 
 class Supervisor:
-    def __init__(self, options: Options, tracer: Tracer, link: ServerLink) -> None:
-        self._options, self._tracer, self._link = options, tracer, link
-        self._asked_at = self._pinged_at = 0.0  # when the last keep-alive ping began, and ended
-        self._busy_with: set[int] = set()  # the calls that were under way when the server fell silent
+    def __init__(
+        self, options: Options, handlers: Handlers, tracer: Tracer, on_event: Callable[[Event], object] | None
+    ) -> None:
+        self._options, self._tracer = options, tracer
+        self._events = EventQueue(tracer.server, on_event, options.limits) if on_event else None
+        self._wakeup = Wakeup()  # The supervisor's thread waits on this.
+        self._waiters: set[Wakeup] = set()  # One for each thread that waits for a connection.
+        self.subscriptions = Subscriptions(tracer, self._wakeup.wake, watch_lists=on_event is not None)
+        context = Context(
+            handlers, tracer, options.limits, self._on_notification, self.subscriptions.doubt, self._wakeup.wake
+        )
+        make_transport, target = functools.partial(options.make_transport, tracer), options.target
+        self._negotiator = Negotiator(make_transport, target.transports, target.protocol_version, context)
         self._pid = os.getpid()
-        self._changed = threading.Condition()  # guards all that follows
+        self._starting = threading.Lock()  # Only `connect` takes this, so that two calls start one thread.
         self._thread: threading.Thread | None = None
-        self._running = self._closed = self._persistent = False
-        self._failure: Error | None = None
-        self._attempts = 0  # that have ended
-        self._waiting = 0  # calls
-        self.state = "offline"
-        self.latest: Dialect | None = None  # kept after its loss, for what it knows of the server
+        self._closed = self._abandoned = False
+        self.status = Status()
+        self.latest: Dialect | None = None  # It is kept after its loss, for what it knows of the server.
+        self.tool_changes = 0  # Counts the moments at which the server's tools may have changed.
+        self.quotes_output = True  # Whether events and logs may quote the server's stderr.
 
-    def connect(self, dialer: Dialer, keep_trying: bool) -> None:
-        self.check()
-        with self._changed:
-            if not self._running:
-                self._dialer, self._running, self._persistent = dialer, True, keep_trying
-                self._thread = threading.Thread(
-                    target=self._run, name=f"mcpref-supervisor-{self._tracer.server}", daemon=True
-                )
-                self._thread.start()
+    def connect(self, keep_trying: bool) -> None:
+        self.check_usable()
+        with self._starting:
+            attempts = self.status.attempts
+            if not self.status.running:
+                join_all([self._thread], 4 * GRACE)
+                self.status = self.status._replace(running=True)
+                try:
+                    self._thread = start_thread(f"supervisor-{self._tracer.server}", lambda: self._run(keep_trying))
+                except NoThread as error:
+                    self._publish("offline", error, running=False, attempted=True)
+        try:
             # The attempt has the startup timeout itself. The rest is for cleaning up after it.
-            self._await(Deadline(self._options.startup_timeout + 4 * GRACE), patience=0)
+            self._await_connection(Deadline(self._options.startup_timeout + 4 * GRACE), attempts, patience=0)
+        except Error:
+            if self._events and not keep_trying:
+                self._events.close()
+            raise
+        except BaseException:
+            self.close()  # After Ctrl-C, the caller never gets a client to close.
+            raise
 
     def dialect(self, deadline: Deadline) -> Dialect:
-        """The dialect of the live connection, waiting for one if the supervisor is at work."""
-        self.check()
+        """The dialect of the live connection. If the supervisor is at work on one, this waits for it."""
+        self.check_usable()
         dialect = self.latest
         if dialect is not None and dialect.connection.lost is None:
             return dialect
-        with self._changed:
-            return self._await(deadline, patience=_PATIENCE if self._options.retry else 0)
+        patience = _CALL_WAITS if self._options.retry else 0
+        return self._await_connection(deadline, self.status.attempts, patience)
 
-    def wake(self) -> None:
-        with self._changed:
-            self._changed.notify_all()
-
-    @property
-    def forked(self) -> bool:
-        return os.getpid() != self._pid
-
-    def close(self) -> None:
-        with self._changed:
-            self._closed, thread = True, self._thread
-            self._changed.notify_all()
-        if thread is not None:
-            self._dialer.close(GRACE)
-            thread.join(4 * GRACE)
-        if self.latest is not None:
-            self.latest.close()
-
-    def check(self) -> None:
-        if self.forked:  # no lock may be touched: a thread that did not survive the fork could hold it
+    def check_usable(self) -> None:
+        if os.getpid() != self._pid:
             raise NotConnected("this client belongs to the parent of a fork; make a new one in this process")
         if self._closed:
             raise NotConnected("the client is closed")
 
-    def _await(self, deadline: Deadline, patience: float) -> Dialect:
-        seen, give_up, hurry = self._attempts, Deadline(patience), True
-        while True:
-            self.check()
-            failure = self._failure
-            if self.latest is not None and self.latest.connection.lost is None:
-                return self.latest
-            if self._attempts != seen and failure is not None:
-                seen = self._attempts
-                if give_up.expired or not self._running or not _may_pass(failure):
-                    failure = copy.copy(failure)
-                    if isinstance(failure, (TransportError, Timeout)):
-                        failure.maybe_sent = False  # that was said of the opening, not of the caller's request
-                    raise failure
-            why = f": {failure.cause}" if failure else ""
-            if not self._running:
-                raise NotConnected(f"not connected{why}" if why else "not connected; call connect() first")
-            if deadline.expired:
-                raise Timeout(f"no connection within {deadline.seconds:g} s{why}")
-            self._waiting += 1
-            try:
-                if hurry:  # the supervisor may be in a long pause
-                    self._changed.notify_all()
-                self._changed.wait(deadline.left())
-            finally:
-                self._waiting, hurry = self._waiting - 1, False
+    def close(self) -> None:
+        if os.getpid() != self._pid:
+            return  # The server is the parent's.
+        self._closed = True
+        self._wake_all()
+        self._negotiator.close(GRACE)
+        join_all([self._thread], 4 * GRACE)
+        if self.latest is not None:
+            self.latest.close()
+        if self._events:
+            self._events.close()
 
-    def _run(self) -> None:
-        failures = 0
+    def abandon(self) -> None:
+        """The client has become garbage without being closed. This runs in a finalizer, so it only sets flags."""
+        self._abandoned = True
+        if self._events is None:  # Otherwise `on_event` may still want to hear from the connection, while that lasts.
+            self._closed = True
+        self._wakeup.wake()
+
+    def _await_connection(self, deadline: Deadline, attempts_seen: int, patience: float) -> Dialect:
+        """Wait for a connection. After `patience` seconds, the next failed attempt ends the wait."""
+        wakeup, give_up = Wakeup(), Deadline(patience)
+        self._waiters.add(wakeup)
         try:
+            self._wakeup.wake()  # The supervisor may be in a long backoff.
             while True:
-                dialect = self._attempt()
-                if dialect is not None:
-                    stable = Deadline(_STABLE)
-                    self._tend(dialect)
-                    failures = 0 if stable.expired else failures
-                    self._lost(dialect)
-                if self._closed or not self._running:
-                    return
-                self._pause(_backoff(failures))
-                failures += 1
-        except RuntimeError as error:  # no thread can be started, as when the interpreter is exiting
-            self._publish("error", TransportError(str(error)), running=False)
+                self.check_usable()
+                status, dialect = self.status, self.latest
+                if dialect is not None and dialect.connection.lost is None:
+                    return dialect
+                if status.attempts != attempts_seen and status.failure is not None:
+                    attempts_seen = status.attempts
+                    if give_up.expired or not status.running or not _may_pass(status.failure):
+                        raise copy.copy(status.failure)
+                if not status.running:
+                    advice = "" if status.failure else "; call connect() first"
+                    raise _because(NotConnected(f"not connected{advice}"), status.failure)
+                if deadline.expired:
+                    raise _because(Timeout(f"no connection within {deadline.seconds:g} s"), status.failure)
+                wakeup.wait(deadline.left())
+        finally:
+            self._waiters.discard(wakeup)
 
-    def _attempt(self) -> Dialect | None:
+    def _on_notification(self, message: Message) -> None:
+        if message["method"] == "notifications/tools/list_changed":
+            self.tool_changes += 1
+        if self._events:
+            self._events.put(from_notification(self._tracer.server, message))
+            if not self._events.start_delivery():
+                self._wakeup.wake()
+
+    # All that follows runs on the supervisor's thread.
+
+    def _run(self, keep_trying: bool) -> None:
+        backoff, is_first_loss = Backoff(first=0.1, longest=30), True
+        while True:
+            dialect, failure = self._attempt()
+            if dialect is not None:
+                self._publish("online", None, running=True, attempted=True, dialect=dialect)
+                stable = Deadline(_STABLE)
+                failure = self._maintain(dialect)
+                if stable.expired:
+                    backoff.reset()
+                    is_first_loss = True
+                # Renewing a session is part of the protocol, so it happens even with `reconnect=False`.
+                keep_trying = self._options.reconnect or isinstance(failure, SessionExpired)
+            assert failure is not None
+            keep_trying &= not (self._closed or self._abandoned or isinstance(failure, NotConnected))
+            state = self._state_after(failure, keep_trying, was_online=dialect is not None)
+            self._publish(state, failure, running=keep_trying, attempted=dialect is None)
+            if self._closed and self._abandoned:
+                self._negotiator.close(GRACE)  # There is no caller of `close` to do it.
+            self._negotiator.close_lost()
+            if not keep_trying:
+                return
+            self._back_off(0 if is_first_loss else backoff.next_pause())
+            is_first_loss = False
+
+    def _attempt(self) -> tuple[Dialect | None, Error | None]:
         deadline, dialect = Deadline(self._options.startup_timeout), None
         try:
-            dialect = self._dialer.open(deadline)
-            self._link.restore(dialect, deadline)
-        except Exception as failure:
-            error = self._as_error(failure)
+            if self._abandoned:
+                raise NotConnected("the client is no longer in use")
+            with internal_operation(self._tracer, "connect", deadline) as operation:
+                dialect = self._negotiator.open(operation)
+            self.tool_changes += 1
+            self.subscriptions.restore(dialect, deadline.within(min(_RESTORE, deadline.left() / 2)))
+        except Exception as exception:
+            error = self._as_error(exception)
             if dialect is not None:
-                dialect.connection.lose(error)
-                self._dialer.sweep()
-            down = "offline" if self.latest is None or not self._persistent else "reconnecting"
-            state = "auth_pending" if isinstance(error, AuthRequired) else down if _may_pass(error) else "error"
-            self._publish(
-                state, error, running=self._persistent and not isinstance(error, NotConnected), attempted=True
-            )
-            return None
-        self._persistent = self._options.reconnect
-        self._publish("online", None, running=True, attempted=True, dialect=dialect)
-        return dialect
+                dialect.connection.mark_lost(error)
+                self._negotiator.close_lost()
+            return None, error
+        return dialect, None
 
-    def _tend(self, dialect: Dialect) -> None:
-        """Keep a connection in order until it is lost. With nothing to do, this sleeps without waking."""
-        connection, keep_alive = dialect.connection, self._options.keep_alive
-        mends, mended_at = 0, 0.0
+    def _maintain(self, dialect: Dialect) -> Error:
+        """Keep a connection in order, and return why it was lost. With nothing to do, this sleeps without waking."""
+        connection, keep_alive = dialect.connection, KeepAlive(dialect, self._options, self._tracer)
+        backoff, resubscribe_due, healthy = Backoff(first=0.1, longest=30), Deadline(0), Deadline(0)
         while connection.lost is None:
-            draining = self._dialer.sweep()
-            with self._changed:
-                due = {
-                    "ping": max(connection.heard_at, self._pinged_at) + keep_alive if keep_alive else None,
-                    "mend": mended_at + _backoff(mends) if self._link.missing(dialect) else None,
-                    "sweep": time.monotonic() + 1 if draining else None,
-                }
-                at, job = min(((at, job) for job, at in due.items() if at is not None), default=(None, ""))
-                if connection.lost is None and (at is None or at > time.monotonic()):
-                    self._changed.wait(None if at is None else at - time.monotonic())
-                    continue
+            if self._closed:
+                return NotConnected("the client was closed")
+            is_draining = self._negotiator.close_lost()
+            events_are_stalled = self._events is not None and not self._events.start_delivery()
+            resubscribe_in = resubscribe_due.left() if self.subscriptions.any_missing(dialect) else math.inf
             try:
-                if job == "ping":
-                    self._ping(dialect)
-                elif job == "mend":
-                    mends, mended_at = 1 if time.monotonic() > mended_at + 60 else mends + 1, time.monotonic()
-                    self._tracer.note("a subscription is not open any more, so it is asked for again")
-                    self._link.mend(dialect, Deadline(self._options.timeout))
-            except Exception as error:
-                connection.lose(self._as_error(error), pending_too=False)
-
-    def _ping(self, dialect: Dialect) -> None:
-        connection, asked_at = dialect.connection, time.monotonic()
-        if connection.heard_at > self._asked_at:
-            self._busy_with = connection.waiting()
-        self._asked_at = asked_at
-        try:
-            dialect.ping(Deadline(min(self._options.timeout, max(1, self._options.keep_alive))))
-        except Error as error:
-            # A server with one thread answers no ping during a long call. That call has a deadline of its own.
-            alive = self._busy_with & connection.waiting() or connection.heard_at > asked_at
-            busy = isinstance(error, Timeout) and alive
-            answered = isinstance(error, RemoteError) or getattr(error, "status", None) == 429
-            if isinstance(error, (SessionExpired, AuthRequired)):
-                connection.lose(error, pending_too=False)
-            elif not busy and not answered:
-                cause = f"the server failed a keep-alive ping: {error.cause}"
-                connection.lose(TransportError(cause), pending_too=isinstance(error, Timeout))
-        self._pinged_at = time.monotonic()
-
-    def _as_error(self, error: Exception) -> Error:
-        """Whatever goes wrong on this thread, those who wait for it must hear of it."""
-        return error if isinstance(error, Error) else TransportError(self._tracer.secrets.excerpt(repr(error)))
-
-    def _lost(self, dialect: Dialect) -> None:
-        error = dialect.connection.lost
-        assert error is not None
-        again = not self._closed and (self._options.reconnect or isinstance(error, SessionExpired))
-        state = "auth_pending" if isinstance(error, AuthRequired) else "reconnecting" if again else "offline"
-        self._publish(state, error, running=again)
+                if keep_alive.due_in() <= 0:
+                    keep_alive.ping()
+                elif resubscribe_in == 0:
+                    if healthy.expired:
+                        backoff.reset()
+                    resubscribe_due, healthy = Deadline(backoff.next_pause()), Deadline(60)
+                    self._resubscribe(dialect)
+                else:
+                    look_again_in = _LOOK_AGAIN if is_draining or events_are_stalled else math.inf
+                    self._wakeup.wait(Deadline(min(keep_alive.due_in(), resubscribe_in, look_again_in)).left())
+            except Exception as exception:
+                connection.mark_lost(self._as_error(exception), fail_pending=False)
         if not self._closed:
-            log.info("mcp[%s]: the connection is lost: %s", self._tracer.server, error.cause)
-            self._tracer.note(f"the connection is lost: {error.cause}")
-            self._dialer.sweep()
+            log.info("mcp[%s]: the connection is lost: %s", self._tracer.server, self._reason(connection.lost))
+            self._tracer.note(f"the connection is lost: {self._reason(connection.lost)}")
+        return connection.lost
 
-    def _pause(self, seconds: float) -> None:
-        pause, eager = Deadline(seconds), Deadline(min(seconds, _EAGER))
-        with self._changed:
-            while not self._closed and not (wait := eager if self._waiting else pause).expired:
-                self._changed.wait(wait.left())
-        self._dialer.sweep()
+    def _resubscribe(self, dialect: Dialect) -> None:
+        self._tracer.note("a subscription is not open any more, so it is asked for again")
+        failure = self.subscriptions.resubscribe(dialect, Deadline(self._options.timeout))
+        if failure is not None:
+            operation = internal_operation(self._tracer, "subscribe", Deadline(self._options.timeout))
+            reopen_if_all_is_refused(dialect, operation, failure)
+
+    def _back_off(self, seconds: float) -> None:
+        full, short = Deadline(seconds), Deadline(min(seconds, _EAGER))
+        while not (self._closed or self._abandoned):
+            deadline = short if self._waiters else full
+            if deadline.expired:
+                break
+            self._wakeup.wait(deadline.left())
+        self._negotiator.close_lost()
+
+    def _state_after(self, failure: Error, keep_trying: bool, *, was_online: bool) -> str:
+        if isinstance(failure, AuthRequired):
+            return "auth_pending"
+        if not was_online and not _may_pass(failure):
+            return "error"
+        return "reconnecting" if keep_trying and self.latest is not None else "offline"
 
     def _publish(
-        self, state: str, error: Error | None, *, running: bool, attempted: bool = False, dialect: Dialect | None = None
+        self, state: str, failure: Error | None, *, running: bool, attempted: bool, dialect: Dialect | None = None
     ) -> None:
-        with self._changed:
-            if self._closed:
-                state, error, running = "offline", None, False
-            self.state, self._failure, self._running = state, error, running
-            self._attempts += attempted
-            self.latest = dialect or self.latest
-            self._link.on_state(state, error)
-            self._changed.notify_all()
+        if self._closed:
+            state, failure, running = "offline", None, False
+        before = self.status
+        self.status = Status(state, failure, running, before.attempts + attempted)
+        self.latest = dialect or self.latest
+        is_second_goodbye = self._closed and before == self.status._replace(attempts=before.attempts)
+        if self._events and not is_second_goodbye:
+            self._events.put(from_state(self._tracer.server, state, failure and self._reason(failure)))
+        for waiter in self._waiters.copy():
+            waiter.wake()
+
+    def _wake_all(self) -> None:
+        for wakeup in (self._wakeup, *self._waiters.copy()):
+            wakeup.wake()
+
+    def _reason(self, failure: Error) -> str:
+        return with_output(failure) if self.quotes_output else failure.cause
+
+    def _as_error(self, exception: Exception) -> Error:
+        """Whatever goes wrong on this thread, those who wait for it must hear of it."""
+        if isinstance(exception, Error):
+            return exception
+        return TransportError(self._tracer.secrets.excerpt(repr(exception)))
 
 
 def _may_pass(error: Error) -> bool:
     """Whether a failure to connect is of the kind that goes away by itself."""
     return isinstance(error, (TransportError, Timeout)) and not isinstance(error, AuthRequired)
+
+
+def _because(error: Error, failure: Error | None) -> Error:
+    if failure is not None:
+        error.cause += f": {failure.cause}"
+        error.output, error.stderr = failure.output, failure.stderr
+    return error

@@ -1,7 +1,12 @@
-"""A Connection pairs requests with their responses, over one transport.
+"""A Connection pairs requests with their responses, over one transport. A Call is one of those requests.
 
-A call waits on one mailbox. Its progress, its response, a failed send and a lost connection all arrive there, so
-there is one wait and it has a deadline. A lost Connection is never revived: another is built.
+    call = connection.start(operation, "tools/list", None)
+    result = call.result()
+
+A caller waits on its call's mailbox and nothing else. Progress, the response, a failed send and a lost connection all
+arrive there, so there is one wait and it has a deadline. A lost Connection is never revived: another is built.
+
+There is no lock here, so `close` is safe in a signal handler. Whoever pops a call from `_pending` decides its end.
 """
 
 from __future__ import annotations
@@ -9,245 +14,261 @@ from __future__ import annotations
 import copy
 import itertools
 import queue
-import threading
 import time
 from collections import deque
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
-from typing import Callable, Optional
+from typing import Callable, Protocol
 
-from ..errors import Error, NotConnected, ProtocolError, RemoteError, Timeout, TransportError, shielded
+from ..errors import Error, NotConnected, Timeout, TransportError
 from ..limits import Limits
 from ..system.deadline import Deadline
 from ..system.mailbox import Mailbox
 from ..trace import Tracer
-from ..transports.base import Transport, Withdraw
+from ..transports.base import OnSent, Transport, Withdraw
 from ..wire import jsonrpc
 from ..wire.jsonrpc import Message, member
+from ..wire.quirks.messages import echoed_id, explain_stray, tidy_request, tidy_response
+from .operation import Operation, Progress, run_callback
+
+# A legacy server must get no cancellation of `initialize`, and no notification before it (cancellation, "Behavior
+# Requirements"). `server/discover` may be sent to a legacy server too, and is no work to cancel.
+_NEVER_CANCELLED = ("initialize", "server/discover")
 
 
-@dataclass(frozen=True)
-class Progress:
-    """How far a request has come. `total` is None when the server does not know."""
+class Listener(Protocol):
+    """Follows a request that stays open with nobody waiting for it, as a subscription does."""
 
-    progress: float
-    total: float | None
-    message: str | None
-    raw: Message = field(repr=False)
+    def on_notification(self, call: Call, message: Message) -> None:
+        """A notification has named this request as its subscription."""
 
-
-OnProgress = Optional[Callable[[Progress], object]]
+    def on_end(self) -> None:
+        """The request has ended, and not because we cancelled it."""
 
 
 class Call:
     """One request, from its id to its outcome."""
 
-    def __init__(self, request_id: int, mailbox: Mailbox[Message | None] | None) -> None:
-        self.id = request_id
-        # It holds the params of progress notifications, and None as a sign to look at the call again.
-        self.mailbox: Mailbox[Message | None] = mailbox or Mailbox()
-        self.outcome: Message | Error | None = None  # the result, or why there is none
-        self.stranded = False  # by the loss of the connection, whose error it shares with others
-        self.clue = ""  # to why it has no outcome
-        self.withdraw: Withdraw = lambda: True  # until the transport has said, assume the worst
-        self.on_end: Callable[[], None] | None = None  # set on a request that stays open with nobody waiting
+    def __init__(self, connection: Connection, request_id: int, method: str, operation: Operation) -> None:
+        self._connection, self._deadline, self._on_progress = connection, operation.deadline, operation.on_progress
+        self.id, self.method = request_id, method
+        self.outcome: Message | Error | None = None  # The result, or why there will be none.
+        self.connection_lost = False  # Whether the outcome is the connection's error, which other calls share.
+        self.listener: Listener | None = None
+        self.withdraw: Withdraw = _assume_sent  # The transport replaces this.
+        # Progress waits here with its size. None is a sign to look at the call again.
+        self.mailbox: Mailbox[tuple[Message, int] | None] = Mailbox()
+        # Each of these two is written by one thread. Their difference is the size of the progress that waits.
+        self._bytes_queued = self._bytes_taken = 0
 
-    def wait(
-        self, deadline: Deadline, until: Callable[[], object] | None = None, on_progress: OnProgress = None
-    ) -> None:
-        """Return at the outcome, at the deadline, or when `until()` holds."""
+    def result(self) -> Message:
+        """Wait for the result until the operation's deadline. If it has not come by then, cancel the call."""
+        self.wait(self._deadline)
+        outcome = self.outcome
+        if outcome is None:
+            raise self._connection.time_out(self, self._deadline)
+        if not isinstance(outcome, Error):
+            return outcome
+        if self.connection_lost:
+            outcome = copy.copy(outcome)
+            outcome.maybe_sent = self.withdraw()
+        raise outcome
+
+    def wait(self, deadline: Deadline, until: Callable[[], object] | None = None) -> None:
+        """Return at the outcome, at the deadline, or when `until()` holds. Progress is reported meanwhile."""
         while (self.outcome is None or self.mailbox.items) and not (until and until()):
             try:
-                params = self.mailbox.get(timeout=deadline.left())
+                item = self.mailbox.get(deadline.left())
             except queue.Empty:
                 return
-            if params and on_progress:
-                done, total = (
-                    params.get(key) if type(params.get(key)) in (int, float) else None for key in ("progress", "total")
-                )
-                shielded(on_progress)(Progress(done or 0, total, member(params, "message", str), params))
-                if deadline.expired:  # progress does not put the deadline off
+            if item is not None and self._on_progress is not None:
+                params, size = item
+                self._bytes_taken += size
+                run_callback(self._on_progress, _progress(params))
+                if deadline.expired:  # Progress does not put the deadline off.
                     return
+
+    def cancel(self, reason: str) -> bool:
+        """Give the call up, unless it has ended, and tell the server. Returns whether the server may have it."""
+        return self._connection.abandon(self, reason)
+
+    def stderr(self) -> str:
+        return self._connection.transport.stderr()
+
+    def add_progress(self, params: Message, limits: Limits) -> None:
+        """Queue progress for the caller's thread. If its callback is too slow to keep up, some is dropped."""
+        is_full = len(self.mailbox.items) >= limits.queued_events
+        is_full |= self._bytes_queued - self._bytes_taken >= limits.queued_bytes
+        if self._on_progress is not None and not is_full:
+            size = len(repr(params))
+            self._bytes_queued += size
+            self.mailbox.put((params, size))
 
 
 class Connection:
     def __init__(self, transport: Transport, tracer: Tracer, limits: Limits, on_lost: Callable[[], None]) -> None:
         self.transport = transport
-        self.on_message: Callable[[Message], None] = lambda message: None  # a dialect takes the server's own messages
-        self.lost: Error | None = None  # the first failure stays the cause
-        self.heard_at = time.monotonic()
         self._tracer, self._limits, self._on_lost = tracer, limits, on_lost
+        # A dialect sets this, to get the server's own requests and notifications.
+        self.on_message: Callable[[Message], None] = lambda message: None
+        self.lost: Error | None = None  # Why nothing more can be sent. The first failure stays the cause.
+        self.heard_at = time.monotonic()
         self._ids = itertools.count(1)
-        self._lock = threading.Lock()
+        self._newest_id = 0
+        # The latest response that matched no request, and the newest id when it came. It may explain a timeout.
+        self._stray: tuple[Message, int] = ({}, 0)
         self._pending: dict[int, Call] = {}
-        self._abandoned: deque[int] = deque(maxlen=1000)  # cancelled or failed, so their responses may still come
+        self._abandoned: deque[int] = deque(maxlen=1000)  # Responses to these may still come, and are no fault.
 
-    def request(
+    def start(
         self,
+        operation: Operation,
         method: str,
         params: Message | None,
-        deadline: Deadline,
         headers: Mapping[str, str] | None = None,
-        on_progress: OnProgress = None,
-    ) -> Message:
-        """Send a request and return its result."""
-        call = self.new_call()
-        if on_progress:  # the id is unique, so it serves as the token
-            params = {**(params or {}), "_meta": {**(member(params, "_meta", dict) or {}), "progressToken": call.id}}
-        try:
-            self.begin(call, method, params, deadline, headers)
-            call.wait(deadline, on_progress=on_progress)
-            return self.result(call, deadline)
-        finally:  # also on Ctrl-C, and when `on_progress` raises
-            if call.outcome is None:
-                self.cancel(call, "the caller stopped waiting")
-
-    def new_call(self, mailbox: Mailbox[Message | None] | None = None) -> Call:
-        return Call(next(self._ids), mailbox)
-
-    def begin(
-        self,
-        call: Call,
-        method: str,
-        params: Message | None,
-        deadline: Deadline,
-        headers: Mapping[str, str] | None = None,
+        listener: Listener | None = None,
     ) -> Call:
-        """Send a request without waiting for it."""
+        """Send a request without waiting for its response."""
+        deadline = operation.deadline
         if deadline.expired:
             raise Timeout(f"the {deadline.seconds:g} s were up before {method} could be sent")
-        with self._lock:
-            if self.lost is not None:
-                raise _copy(self.lost, maybe_sent=False)
-            self._pending[call.id] = call
+        request_id = self._newest_id = next(self._ids)
+        call = operation.request = Call(self, request_id, method, operation)
+        call.listener = listener
+        if operation.on_progress is not None:
+            # A server reports progress only if the request has a token. The id is unique, so it serves as one.
+            params = {**(params or {}), "_meta": {**(member(params, "_meta", dict) or {}), "progressToken": request_id}}
+        message = jsonrpc.request(request_id, method, params)
+        # `mark_lost` sets `lost` and then fails what is pending. We do the reverse, so one of us sees the other.
+        self._pending[request_id] = call
         try:
-            message = jsonrpc.request(call.id, method, params)
-            call.withdraw = self._send(message, headers, deadline, lambda error: self.end(call.id, error))
-        except Error:  # it never left, so there is nothing to cancel
-            self._pending.pop(call.id, None)
+            if self.lost is not None:
+                raise copy.copy(self.lost)
+            if self._tracer.on:
+                self._tracer.record("message", direction="send", message=message)
+            call.withdraw = self.transport.send(
+                message, headers or {}, deadline, lambda error: error and self._fail(request_id, error)
+            )
+        except Error as error:
+            self._pending.pop(request_id, None)
+            error.maybe_sent = False
             raise
         return call
 
-    def result(self, call: Call, deadline: Deadline, *, cancellable: bool = True) -> Message:
-        """The result of a call that has been waited for. If it has none yet, it is cancelled."""
-        outcome = call.outcome
-        if outcome is None:
-            reason = f"no answer within {deadline.seconds:g} s"
-            maybe_sent = self.cancel(call, reason if cancellable else None)
-            raise Timeout(reason + call.clue + self.transport.clue(), maybe_sent=maybe_sent)
-        if isinstance(outcome, Error):
-            raise _copy(outcome, maybe_sent=call.withdraw()) if call.stranded else outcome
-        return outcome
-
-    def cancel(self, call: Call, reason: str | None) -> bool:
-        """Give a call up, telling the server if there is a `reason`. Returns whether it may have reached the server."""
-        self._abandoned.append(call.id)
-        unanswered = self._pending.pop(call.id, None) is not None
-        maybe_sent = call.withdraw()
-        if unanswered and maybe_sent and self.transport.hangs_up_to_cancel:
-            self._tracer.note(f"hanging up, which cancels request {call.id}")
-        elif unanswered and maybe_sent and reason:
-            self.post(jsonrpc.notification("notifications/cancelled", {"requestId": call.id, "reason": reason}))
-        return maybe_sent
-
     def notify(self, method: str, deadline: Deadline) -> None:
-        """Send a notification, and wait until it is delivered so that the next message cannot overtake it."""
+        """Send a notification, and wait until it is delivered, so that the next message cannot overtake it."""
         delivered: Mailbox[Error | None] = Mailbox()
-        self._send(jsonrpc.notification(method), None, deadline, delivered.put)
-        with suppress(queue.Empty):  # some servers never answer a notification's POST
+        self._send(jsonrpc.notification(method), deadline, delivered.put)
+        with suppress(queue.Empty):  # Some servers never answer a notification's POST.
             if error := delivered.get(timeout=min(2, deadline.left() / 2)):
                 raise error
 
-    def post(self, message: Message) -> None:
+    def send_one_way(self, message: Message) -> None:
         """Send a response or a notification, and forget it. A server that is gone has no use for it."""
-        with suppress(TransportError):
-            self._send(message, None, Deadline(5), lambda error: None)
+        with suppress(TransportError, NotConnected):
+            self._send(message, Deadline(5), lambda error: None)
 
-    def is_pending(self, request_id: int) -> bool:
-        return request_id in self._pending
+    def pending(self, request_id: object) -> Call | None:
+        """The unanswered call that the server means by this id."""
+        return self._pending.get(echoed_id(request_id) or 0)
 
-    def waiting(self) -> set[int]:
-        """The ids of the calls that someone waits for."""
-        return {call.id for call in self._pending.copy().values() if call.on_end is None}
+    def awaited(self) -> set[int]:
+        """The ids of the calls that someone is waiting for."""
+        return {call.id for call in self._pending.copy().values() if call.listener is None}
 
     def close(self, grace: float) -> None:
-        self.lose(NotConnected("the client was closed"))
+        self.mark_lost(NotConnected("the client was closed"))
         self.transport.close(grace)
 
-    # The transport calls the rest.
+    # A Call uses these two.
+
+    def abandon(self, call: Call, reason: str) -> bool:
+        if call.id in self._pending:
+            self._abandoned.append(call.id)
+        was_pending = self._pending.pop(call.id, None) is not None
+        maybe_sent = call.withdraw()
+        if was_pending and maybe_sent:
+            if self.transport.hangs_up_to_cancel:
+                self._tracer.note(f"hanging up, which cancels request {call.id}")
+            elif call.method not in _NEVER_CANCELLED:
+                params = {"requestId": call.id, "reason": reason}
+                self.send_one_way(jsonrpc.notification("notifications/cancelled", params))
+        return maybe_sent
+
+    def time_out(self, call: Call, deadline: Deadline) -> Timeout:
+        """Cancel a call. The error names whatever has been seen that may explain the silence."""
+        reason = f"no answer within {deadline.seconds:g} s"
+        error = Timeout(reason, maybe_sent=call.cancel(reason))
+        stray, newest_id = self._stray
+        if call.id <= newest_id:
+            explain_stray(error, stray, call.id, self._tracer.secrets)
+        self.transport.explain_silence(error)
+        return error
+
+    # The transport uses these three.
 
     def receive(self, message: Message) -> None:
         self.heard_at = time.monotonic()
         if self._tracer.on:
             self._tracer.record("message", direction="receive", message=message)
         if jsonrpc.is_response(message):
-            self._respond(message)
-        elif message["method"] == "notifications/progress":
-            params = member(message, "params", dict) or {}
-            call = self._pending.get(jsonrpc.own_id(params.get("progressToken")) or 0)
-            if call is not None and len(call.mailbox.items) < self._limits.queued_events:
-                call.mailbox.put(params)
-        elif isinstance(message["method"], str):
-            self.on_message(message)
+            self._receive_response(message)
+        elif (tidy := tidy_request(message, self._tracer.forgive)) is None:
+            pass
+        elif tidy["method"] != "notifications/progress":
+            self.on_message(tidy)
+        elif call := self.pending(tidy.get("params", {}).get("progressToken")):
+            call.add_progress(tidy["params"], self._limits)
 
-    def end(self, request_id: int, outcome: Message | Error | None) -> bool:
-        """Give a call its outcome. Returns whether it was still pending."""
-        call = self._pending.pop(request_id, None) if outcome is not None else None
-        if call is None:
-            return False
-        if isinstance(outcome, Error):
-            self._abandoned.append(request_id)
-        call.outcome = outcome
-        call.mailbox.put(None)
-        if call.on_end is not None:
-            call.on_end()
-        return True
+    def resolve(self, request_id: int, outcome: Error) -> None:
+        outcome.maybe_sent = True  # The server has answered, so it had the request.
+        self._fail(request_id, outcome)
 
-    def lose(self, error: Error, *, pending_too: bool = True) -> None:
-        with self._lock:
-            self.lost = self.lost or copy.copy(error)
-        for call in self._pending.copy().values() if pending_too else ():
-            call.stranded = True
-            self.end(call.id, error)
+    def mark_lost(self, error: Error, *, fail_pending: bool = True) -> None:
+        self.lost = self.lost or copy.copy(error)
+        for request_id in self._pending.copy() if fail_pending else ():
+            self._end(request_id, error, connection_lost=True)
         self._on_lost()
 
-    def _respond(self, message: Message) -> None:
-        request_id, result, error = jsonrpc.own_id(message.get("id")), message.get("result"), message.get("error")
-        outcome: Message | Error
-        if error or (error is not None and result is None):
-            outcome = jsonrpc.remote_error(error, self._tracer.secrets)
-        elif isinstance(result, dict):
-            outcome = result
-        elif result in (None, []) and "result" in message:
-            self._tracer.warn("the server sends an empty result that is not an object")
-            outcome = {}
-        else:
-            outcome = ProtocolError(f"the response has no result object: {self._tracer.secrets.excerpt(repr(message))}")
-        if request_id is not None and type(message["id"]) is not int:
-            self._tracer.warn("the server changes the type of request ids")
-        if isinstance(outcome, RemoteError) and message.get("id") is None:
-            for call in self._pending.copy().values():  # it may be meant for any of them, or for none
-                call.clue = f"; meanwhile the server sent an error without an id: {outcome.cause}"
-        if not self.end(request_id or 0, outcome) and request_id not in self._abandoned and self.lost is None:
-            detail = outcome.cause if isinstance(outcome, Error) else f"id {message.get('id')!r}"
-            self._tracer.warn("ignoring a response that no request waits for", detail)
+    def _receive_response(self, message: Message) -> None:
+        response = tidy_response(message, self._tracer.forgive)
+        outcome = jsonrpc.outcome(response, self._tracer.secrets)
+        if isinstance(outcome, Error):
+            outcome.maybe_sent = True
+        if self._end(response["id"], outcome) or response["id"] in self._abandoned or self.lost is not None:
+            return
+        detail = outcome.cause if isinstance(outcome, Error) else f"id {message.get('id')!r}"
+        self._tracer.forgive("ignoring a response that no request waits for", detail)
+        self._stray = {"id": message.get("id"), "error": response.get("error")}, self._newest_id
 
-    def _send(
-        self,
-        message: Message,
-        headers: Mapping[str, str] | None,
-        deadline: Deadline,
-        done: Callable[[Error | None], object],
-    ) -> Withdraw:
+    def _fail(self, request_id: int, error: Error) -> None:
+        self._abandoned.append(request_id)
+        self._end(request_id, error)
+
+    def _end(self, request_id: int, outcome: Message | Error, *, connection_lost: bool = False) -> bool:
+        """Give a call its outcome. Returns whether it was still pending."""
+        call = self._pending.pop(request_id, None)
+        if call is None:
+            return False
+        call.connection_lost = connection_lost
+        call.outcome = outcome
+        call.mailbox.put(None)
+        if call.listener is not None:
+            call.listener.on_end()
+        return True
+
+    def _send(self, message: Message, deadline: Deadline, on_sent: OnSent) -> None:
         if self._tracer.on:
             self._tracer.record("message", direction="send", message=message)
-        return self.transport.send(message, headers or {}, deadline, done)
+        self.transport.send(message, {}, deadline, on_sent)
 
 
-def _copy(error: Error, maybe_sent: bool) -> Error:
-    """One cause can fail many calls, and each gets an exception of its own."""
-    error = copy.copy(error)
-    if isinstance(error, (TransportError, Timeout)):
-        error.maybe_sent = maybe_sent
-    return error
+def _assume_sent() -> bool:
+    return True
+
+
+def _progress(params: Message) -> Progress:
+    def number(name: str) -> float | None:
+        return params[name] if type(params.get(name)) in (int, float) else None
+
+    return Progress(number("progress") or 0, number("total"), member(params, "message", str), params)

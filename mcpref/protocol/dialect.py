@@ -1,22 +1,28 @@
-"""A Dialect knows one era. Above this layer, code is the same for both."""
+"""A Dialect knows one era of MCP. Above this layer, code is the same for both.
+
+`legacy.py` and `modern.py` each give the six methods below in the terms of their era.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Callable
+from typing import Any, Callable, Optional
 
-from ..errors import ProtocolError
+from ..errors import ProtocolError, RemoteError, SessionExpired, over_limit
 from ..limits import Limits
-from ..system.deadline import Deadline
 from ..trace import Tracer
 from ..version import __version__
 from ..wire.jsonrpc import Message, member
 from ..wire.listings import server_info
-from .connection import Connection, OnProgress
+from .connection import Connection
 from .handlers import Handlers
+from .operation import Operation
 
 CLIENT_INFO = {"name": "mcpref", "version": __version__}
+
+# What a subscription is for: the URI of one resource, or LISTS.
+Topic = Optional[str]
+LISTS: Topic = None  # Changes to the server's lists of tools, resources and prompts.
 
 
 @dataclass(frozen=True)
@@ -27,55 +33,48 @@ class Context:
     tracer: Tracer
     limits: Limits
     on_notification: Callable[[Message], None]
-    on_trouble: Callable[[], None]  # a connection is lost, or a dialect needs mending
+    on_subscription_end: Callable[[Topic], None]
+    on_lost: Callable[[], None]
 
 
 class Dialect:
     def __init__(self, connection: Connection, context: Context, version: str) -> None:
         self.connection, self.version, self._context = connection, version, context
-        self.settled: set[str | None] = set()  # subscriptions that are open for good, or that cannot be had
-        self._describe({}, None)
+        self._describe_server({}, None)
 
-    def request(
-        self,
-        method: str,
-        params: Message | None,
-        deadline: Deadline,
-        headers: Mapping[str, str] | None = None,
-        on_progress: OnProgress = None,
-    ) -> Message:
+    def request(self, operation: Operation, method: str, params: Message | None) -> Message:
         """Send a request, answer whatever the server asks on the way, and return the final result."""
         raise NotImplementedError
 
-    def ping(self, deadline: Deadline) -> None:
+    def ping(self, operation: Operation) -> None:
         raise NotImplementedError
 
-    def set_log_level(self, level: str, deadline: Deadline) -> None:
+    def set_log_level(self, operation: Operation, level: str) -> None:
         raise NotImplementedError
 
-    def watch(self, deadline: Deadline) -> None:
-        """Start to hear about changes to the server's lists."""
+    def subscribe(self, operation: Operation, topic: Topic, meta: Message) -> None:
         raise NotImplementedError
 
-    def subscribe(self, uri: str, meta: Message, deadline: Deadline) -> None:
+    def unsubscribe(self, operation: Operation, uri: str, meta: Message) -> None:
         raise NotImplementedError
 
-    def unsubscribe(self, uri: str, meta: Message, deadline: Deadline) -> None:
+    def is_subscribed(self, topic: Topic) -> bool:
+        """Whether `subscribe` has succeeded on this connection, and the subscription has not ended since."""
         raise NotImplementedError
-
-    def needs_opening(self, key: str | None) -> bool:
-        """Whether `subscribe` to this URI, or for None `watch`, has yet to succeed on this connection, or has ended."""
-        return key not in self.settled
 
     def close(self) -> None:
         """Wait, briefly, for whatever threads the dialect has started."""
 
-    def _describe(self, result: Message, info: Any) -> None:
+    def _describe_server(self, result: Message, info: Any) -> None:
+        """Keep what the server has said about itself in its first result."""
         self.server = server_info(info)
         offered = member(result, "capabilities", dict) or {}
         self.capabilities: Message = {name: value for name, value in offered.items() if value not in (None, False)}
         self.instructions = member(result, "instructions", str)
 
+    def _version_withdrawn(self, error: RemoteError) -> SessionExpired:
+        """The server has been replaced by one that lacks our revision. It checks that before it runs anything."""
+        return SessionExpired(f"the server no longer speaks {self.version}: {error.cause}")
+
     def _too_many_rounds(self) -> ProtocolError:
-        rounds = self._context.limits.input_rounds
-        return ProtocolError(f"the server keeps asking for input (Limits.input_rounds is {rounds})")
+        return over_limit("the server keeps asking for input", "input_rounds", self._context.limits.input_rounds)

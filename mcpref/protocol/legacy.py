@@ -1,146 +1,154 @@
 """The legacy era, 2024-11-05 to 2025-11-25.
 
-A session opens with `initialize` and `notifications/initialized`. The server then remembers our capabilities, log
-level and subscriptions. When it needs input, it sends a request of its own.
+- A session opens with a handshake: the request `initialize`, then `notifications/initialized` ("Lifecycle").
+- The server then remembers our capabilities, log level and subscriptions.
+- When the server needs input, it sends a request of its own.
 """
 
 from __future__ import annotations
 
 import threading
-from collections.abc import Mapping
 
-from ..errors import ProtocolError, RemoteError, SessionExpired, TransportError
-from ..system.deadline import Deadline
-from ..system.mailbox import Mailbox
+from ..errors import NoThread, ProtocolError, RemoteError, SessionExpired, TransportError
+from ..system.threads import join_all, start_thread
 from ..trace import log
 from ..wire import jsonrpc
 from ..wire.jsonrpc import Message, member
 from ..wire.revisions import LEGACY
-from .connection import Call, Connection, OnProgress
-from .dialect import CLIENT_INFO, Context, Dialect
+from .connection import Call, Connection
+from .dialect import CLIENT_INFO, LISTS, Context, Dialect, Topic
+from .operation import Operation
 
-_HANDLERS = 32  # that may run at once
+_MAX_HANDLERS = 32  # That may run at once. Each takes a thread.
 
 
 class Legacy(Dialect):
     def __init__(self, connection: Connection, context: Context, version: str) -> None:
         super().__init__(connection, context, version)
-        self._running: set[threading.Thread] = set()
-        self._unanswered: set[str] = set()  # the ids of the server's requests, which may be any JSON, as text
+        self._subscribed: set[Topic] = set()
+        self._handler_threads: set[threading.Thread] = set()
+        self._unanswered: set[str] = set()  # The `repr` of the id of each request that a handler is working on.
 
-    def begin(self, deadline: Deadline, mailbox: Mailbox[Message | None] | None = None) -> Call:
+    def start_handshake(self, operation: Operation) -> Call:
         """Send `initialize`, offering the version that we would like."""
         self.connection.on_message = self._on_message
         capabilities = self._context.handlers.capabilities(self.version)
         params = {"protocolVersion": self.version, "capabilities": capabilities, "clientInfo": CLIENT_INFO}
-        return self.connection.begin(self.connection.new_call(mailbox), "initialize", params, deadline)
+        return self.connection.start(operation, "initialize", params)
 
-    def finish(self, result: Message, deadline: Deadline, pinned: bool) -> Legacy:
-        """Take the version that the server chose, and say that we are ready."""
+    def finish_handshake(self, operation: Operation, result: Message, *, pinned: bool) -> Legacy:
+        """Take the version that the server chose, and say that we are ready. A `pinned` version must not change."""
         chosen = result.get("protocolVersion")
         if chosen not in ((self.version,) if pinned else LEGACY):
             shown = self._context.tracer.secrets.excerpt(repr(chosen))
             wanted = f"{self.version} was asked for" if pinned else f"mcpref speaks {', '.join(LEGACY)} in a session"
             raise ProtocolError(f"the server chose protocol version {shown}, but {wanted}")
         self.version = str(chosen)
-        self._describe(result, result.get("serverInfo"))
-        self.connection.transport.opened(self.version)
+        self._describe_server(result, result.get("serverInfo"))
+        self.connection.transport.set_protocol_version(self.version)
         try:
-            self.connection.notify("notifications/initialized", deadline)
+            self.connection.notify("notifications/initialized", operation.deadline)
         except (RemoteError, TransportError) as error:
+            # Some servers cannot take a notification at all, and serve requests all the same.
             if error.status not in (400, 405, 500) or isinstance(error, SessionExpired):
                 raise
-            self._context.tracer.warn("the server refused notifications/initialized", error.cause)
+            self._context.tracer.forgive("the server refused notifications/initialized", error.cause)
         if self._context.handlers.by_method:
-            self.connection.transport.listen(deadline)
+            self.connection.transport.listen(operation.deadline)
         return self
 
-    def request(
-        self,
-        method: str,
-        params: Message | None,
-        deadline: Deadline,
-        headers: Mapping[str, str] | None = None,
-        on_progress: OnProgress = None,
-    ) -> Message:
+    def request(self, operation: Operation, method: str, params: Message | None) -> Message:
         for _ in range(self._context.limits.input_rounds + 1):
             try:
-                return self.connection.request(method, params, deadline, on_progress=on_progress)
+                return self.connection.start(operation, method, params).result()
             except RemoteError as error:
-                if error.code != jsonrpc.URL_ELICITATION_REQUIRED or not self._visit(error):
+                if error.code == jsonrpc.UNSUPPORTED_VERSION and error.status == 400:
+                    # Without that status, a legacy server may be using the code for something of its own.
+                    raise self._version_withdrawn(error) from None
+                if error.code != jsonrpc.URL_ELICITATION_REQUIRED:
+                    raise
+                operation.maybe_sent = True
+                if not self._user_visits_urls(error):
                     raise
         raise self._too_many_rounds()
 
-    def ping(self, deadline: Deadline) -> None:
-        self.request("ping", None, deadline)
+    def ping(self, operation: Operation) -> None:
+        self.request(operation, "ping", None)
 
-    def set_log_level(self, level: str, deadline: Deadline) -> None:
-        if "logging" in self.capabilities:  # else there are no log messages to choose among
-            self.request("logging/setLevel", {"level": level}, deadline)
+    def set_log_level(self, operation: Operation, level: str) -> None:
+        if "logging" in self.capabilities:  # Otherwise there are no log messages to choose among.
+            self.request(operation, "logging/setLevel", {"level": level})
 
-    def watch(self, deadline: Deadline) -> None:
-        self.connection.transport.listen(deadline)
-        self.settled.add(None)
+    def subscribe(self, operation: Operation, topic: Topic, meta: Message) -> None:
+        self.connection.transport.listen(operation.deadline)
+        if topic is not LISTS:  # A legacy server announces changes to its lists without being asked.
+            self.request(operation, "resources/subscribe", jsonrpc.with_meta({"uri": topic}, meta))
+        self._subscribed.add(topic)
 
-    def subscribe(self, uri: str, meta: Message, deadline: Deadline) -> None:
-        self.connection.transport.listen(deadline)
-        self.request("resources/subscribe", {"uri": uri, "_meta": meta} if meta else {"uri": uri}, deadline)
-        self.settled.add(uri)
+    def unsubscribe(self, operation: Operation, uri: str, meta: Message) -> None:
+        self._subscribed.discard(uri)
+        self.request(operation, "resources/unsubscribe", jsonrpc.with_meta({"uri": uri}, meta))
 
-    def unsubscribe(self, uri: str, meta: Message, deadline: Deadline) -> None:
-        self.settled.discard(uri)
-        self.request("resources/unsubscribe", {"uri": uri, "_meta": meta} if meta else {"uri": uri}, deadline)
+    def is_subscribed(self, topic: Topic) -> bool:
+        return topic in self._subscribed
 
     def close(self) -> None:
-        deadline = Deadline(1)
-        for thread in self._running - {threading.current_thread()}:
-            if thread.is_alive():
-                thread.join(deadline.left())
+        join_all(self._handler_threads.copy(), 1)
 
-    def _visit(self, error: RemoteError) -> bool:
+    def _user_visits_urls(self, error: RemoteError) -> bool:
         """In 2025-11-25 an error can list URLs for the user to visit first. Returns whether the user agreed to all."""
         elicit = self._context.handlers.by_method.get("elicitation/create")
         wanted = [item for item in member(error.data, "elicitations", list) or () if isinstance(item, dict)]
         return elicit is not None and bool(wanted) and all(elicit(item)["action"] == "accept" for item in wanted)
 
+    # The rest is for what the server sends of its own accord.
+
     def _on_message(self, message: Message) -> None:
+        params = message.get("params", {})
         if jsonrpc.is_request(message):
-            self._on_request(message["id"], message["method"], member(message, "params", dict) or {})
+            self._on_request(message["id"], message["method"], params)
         elif message["method"] == "notifications/cancelled":
-            self._unanswered.discard(repr((member(message, "params", dict) or {}).get("requestId")))
+            self._unanswered.discard(repr(params.get("requestId")))
         else:
             self._context.on_notification(message)
 
     def _on_request(self, request_id: object, method: str, params: Message) -> None:
         def refuse(code: int, reason: str) -> None:
-            self.connection.post(jsonrpc.error_response(request_id, code, reason))
+            self.connection.send_one_way(jsonrpc.error_response(request_id, code, reason))
 
+        self._handler_threads -= {thread for thread in self._handler_threads.copy() if not thread.is_alive()}
         if type(request_id) not in (int, str) or len(str(request_id)) > 1000:
-            self._context.tracer.warn("ignoring a request whose id is neither a short string nor an integer")
+            self._context.tracer.forgive("ignoring a request whose id is neither a short string nor an integer")
         elif method == "ping":
-            self.connection.post(jsonrpc.response(request_id, {}))
+            self.connection.send_one_way(jsonrpc.response(request_id, {}))
         elif method not in self._context.handlers.by_method:
             refuse(jsonrpc.METHOD_NOT_FOUND, "Method not found")
         elif what := self._context.handlers.not_offered(method, params, self.version):
             refuse(jsonrpc.INVALID_PARAMS, f"The client does not offer {what}")
-        elif len(self._running) >= _HANDLERS:
+        elif len(self._handler_threads) >= _MAX_HANDLERS or not self._start_handler(request_id, method, params):
             refuse(jsonrpc.INTERNAL_ERROR, "Too many requests at once")
-        else:
-            # On a thread of its own: a handler may wait for a person, or call the client.
-            name = f"mcpref-handler-{self._context.tracer.server}"
-            thread = threading.Thread(target=self._answer, args=(request_id, method, params), name=name, daemon=True)
-            self._unanswered.add(repr(request_id))
-            self._running.add(thread)
-            thread.start()
+
+    def _start_handler(self, request_id: object, method: str, params: Message) -> bool:
+        """A handler may wait for a person, or call the client, so it needs a thread. Returns whether it got one."""
+        self._unanswered.add(repr(request_id))
+        try:
+            name = f"handler-{self._context.tracer.server}"
+            self._handler_threads.add(start_thread(name, lambda: self._answer(request_id, method, params)))
+        except NoThread as error:
+            self._unanswered.discard(repr(request_id))
+            self._context.tracer.warn(f"refusing the server's {method}", error.cause)
+            return False
+        return True
 
     def _answer(self, request_id: object, method: str, params: Message) -> None:
         try:
             reply = jsonrpc.response(request_id, self._context.handlers.by_method[method](params))
-            jsonrpc.encode(reply)
-        except Exception:  # its text is for our user, not for the server
+            jsonrpc.encode(reply)  # An answer that is not JSON fails here, where the server can still be told.
+        except Exception:
+            # The exception's text is for our user, and not for the server.
             log.exception("mcp[%s]: the handler for %s failed", self._context.tracer.server, method)
             reply = jsonrpc.error_response(request_id, jsonrpc.INTERNAL_ERROR, "The client's handler failed")
-        if repr(request_id) in self._unanswered:  # else the server has cancelled it
-            self._unanswered.discard(repr(request_id))
-            self.connection.post(reply)
-        self._running.discard(threading.current_thread())
+        was_cancelled = repr(request_id) not in self._unanswered
+        self._unanswered.discard(repr(request_id))
+        if not was_cancelled:
+            self.connection.send_one_way(reply)

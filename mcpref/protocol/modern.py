@@ -1,34 +1,27 @@
 """The modern era, from 2026-07-28.
 
-There is no session. Every request carries the version, our capabilities and the log level in its `_meta`. A server
-that needs input returns `input_required`, and we send the request again with the answers. Changes arrive on a
-`subscriptions/listen` request that stays open: we keep one for the lists, and one for each resource.
+- There is no handshake and no session. Every request carries the version, our capabilities and the log level in its
+  `_meta`.
+- The server sends no requests. When it needs input it returns `input_required`, and we send our request again with
+  the answers ("Multi Round-Trip Requests").
+- Changes arrive on a `subscriptions/listen` request that stays open. We keep one for the lists, and one for each
+  resource.
 """
 
 from __future__ import annotations
 
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass
 
-from ..errors import ProtocolError, RemoteError, SessionExpired
-from ..system.deadline import Deadline
+from ..errors import ProtocolError, RemoteError
 from ..wire import jsonrpc, revisions
 from ..wire.headers import standard_headers
 from ..wire.jsonrpc import Message, member
-from .connection import Call, Connection, OnProgress
-from .dialect import CLIENT_INFO, Context, Dialect
+from .connection import Call, Connection
+from .dialect import CLIENT_INFO, LISTS, Context, Dialect, Topic
+from .operation import Operation
 
-_LISTS = ("tools", "resources", "prompts")
-
-
-@dataclass
-class _Subscription:
-    key: str | None  # a resource's URI, or None for the lists
-    params: Message
-    call: Call
-    acknowledged: bool = False
-    granted: bool = False  # an acknowledgement leaves out what the server will not send
+_LIST_NAMES = ("tools", "resources", "prompts")
 
 
 class Modern(Dialect):
@@ -39,141 +32,155 @@ class Modern(Dialect):
             revisions.CLIENT_INFO: CLIENT_INFO,
             revisions.CLIENT_CAPABILITIES: context.handlers.capabilities(version),
         }
-        self._subscriptions: dict[str | None, _Subscription] = {}
-        self._opening: dict[int | None, _Subscription] = {}  # by request id
+        self._listens: dict[Topic, Call] = {}  # The latest `subscriptions/listen` that was granted for each topic.
 
-    def begin(self, deadline: Deadline) -> Call:
-        """Send `server/discover`."""
-        params, headers = self._dress("server/discover", None, None)
-        return self.connection.begin(self.connection.new_call(), "server/discover", params, deadline, headers)
+    def start_discovery(self, operation: Operation) -> Call:
+        """Send `server/discover`, which asks for the server's versions and capabilities."""
+        params, headers = self._add_envelope(operation, "server/discover", None)
+        return self.connection.start(operation, "server/discover", params, headers)
 
-    def finish(self, result: Message) -> Modern:
+    def finish_discovery(self, result: Message) -> Modern:
         self.connection.on_message = self._on_message
-        self._describe(result, member(result.get("_meta"), revisions.SERVER_INFO, dict) or result.get("serverInfo"))
+        info = member(result.get("_meta"), revisions.SERVER_INFO, dict) or result.get("serverInfo")
+        self._describe_server(result, info)
         return self
 
-    def request(
-        self,
-        method: str,
-        params: Message | None,
-        deadline: Deadline,
-        headers: Mapping[str, str] | None = None,
-        on_progress: OnProgress = None,
-    ) -> Message:
-        params, headers = self._dress(method, params, headers)
-        sent = params
-        for turn in range(self._context.limits.input_rounds + 1):
+    def request(self, operation: Operation, method: str, params: Message | None) -> Message:
+        first_params, headers = self._add_envelope(operation, method, params)
+        params, rounds = first_params, 0
+        while True:
             try:
-                result = self.connection.request(method, sent, deadline, headers, on_progress)
+                result = self.connection.start(operation, method, params, headers).result()
             except RemoteError as error:
                 if error.code == jsonrpc.UNSUPPORTED_VERSION:
-                    raise SessionExpired(f"the server no longer speaks {self.version}: {error.cause}") from None
+                    raise self._version_withdrawn(error) from None
+                if error.code == jsonrpc.HEADER_MISMATCH and headers:
+                    error.maybe_sent = False  # A server compares the headers with the body before it runs anything.
                 raise
-            kind = result.get("resultType")
-            if kind is None:
-                self._context.tracer.warn("the server's results have no resultType, so they are taken as complete")
-            if kind in (None, "complete"):
+            # A tool may do its work first and ask afterwards, so whatever goes wrong from here on, it may have run.
+            operation.maybe_sent = True
+            if not self._needs_input(result):
                 return result
-            if kind != "input_required":
-                raise ProtocolError(f"unknown resultType {self._context.tracer.secrets.excerpt(repr(kind))}")
-            if turn < self._context.limits.input_rounds:
-                sent = {**params, **self._answers(result, pause=min(0.02 * turn, 1, deadline.left()))}
-        raise self._too_many_rounds()
+            if rounds == self._context.limits.input_rounds:
+                raise self._too_many_rounds()
+            if not result.get("inputRequests"):
+                # The server only wants to be asked again, so we slow down a little more each time.
+                time.sleep(min(0.02 * rounds, 1, operation.deadline.left()))
+            params, rounds = {**first_params, **self._answers(result)}, rounds + 1
 
-    def ping(self, deadline: Deadline) -> None:
-        self.request("server/discover", None, deadline)
+    def ping(self, operation: Operation) -> None:
+        self.request(operation, "server/discover", None)  # This era has no `ping`.
 
-    def set_log_level(self, level: str, deadline: Deadline) -> None:
+    def set_log_level(self, operation: Operation, level: str) -> None:
         self._meta = {**self._meta, revisions.LOG_LEVEL: level}
 
-    def watch(self, deadline: Deadline) -> None:
-        changing = [name for name in _LISTS if member(self.capabilities.get(name), "listChanged", bool)]
-        if not changing:
-            self.settled.add(None)
-            return
-        again = None in self._subscriptions
-        self._listen(None, {"notifications": {f"{name}ListChanged": True for name in changing}}, deadline)
-        for name in changing if again else ():  # a change in between would have gone unheard
-            self._context.on_notification(jsonrpc.notification(f"notifications/{name}/list_changed"))
+    def subscribe(self, operation: Operation, topic: Topic, meta: Message) -> None:
+        if topic is not LISTS:
+            self._listen(operation, topic, {"resourceSubscriptions": [topic]}, meta)
+        elif changing := self._lists_that_change():
+            has_been_away = LISTS in self._listens
+            self._listen(operation, LISTS, {f"{name}ListChanged": True for name in changing}, meta)
+            for name in changing if has_been_away else ():  # A change in between would have gone unheard.
+                self._context.on_notification(jsonrpc.notification(f"notifications/{name}/list_changed"))
 
-    def subscribe(self, uri: str, meta: Message, deadline: Deadline) -> None:
-        params = {"notifications": {"resourceSubscriptions": [uri]}, "_meta": meta}
-        self._listen(uri, params, deadline)
+    def unsubscribe(self, operation: Operation, uri: str, meta: Message) -> None:
+        if call := self._listens.pop(uri, None):
+            call.cancel("unsubscribed")
 
-    def unsubscribe(self, uri: str, meta: Message, deadline: Deadline) -> None:
-        self.settled.discard(uri)
-        if subscription := self._subscriptions.pop(uri, None):
-            self.connection.cancel(subscription.call, "unsubscribed")
+    def is_subscribed(self, topic: Topic) -> bool:
+        if topic is LISTS and not self._lists_that_change():
+            return True  # There is nothing to hear.
+        call = self._listens.get(topic)
+        return call is not None and call.outcome is None
 
-    def needs_opening(self, key: str | None) -> bool:
-        subscription = self._subscriptions.get(key)
-        return super().needs_opening(key) and (subscription is None or subscription.call.outcome is not None)
-
-    def _dress(
-        self, method: str, params: Message | None, headers: Mapping[str, str] | None
+    def _add_envelope(
+        self, operation: Operation, method: str, params: Message | None
     ) -> tuple[Message, Mapping[str, str]]:
-        """Add what every request carries."""
+        """The params and the HTTP headers of a request, with what every request has to carry."""
         params = {**(params or {}), "_meta": {**self._meta, **(member(params, "_meta", dict) or {})}}
         if not self.connection.transport.mirrors_headers:
             return params, {}
-        return params, {**standard_headers(self.version, method, params), **(headers or {})}
+        return params, {**standard_headers(self.version, method, params), **operation.headers}
 
-    def _answers(self, result: Message, pause: float) -> Message:
+    def _needs_input(self, result: Message) -> bool:
+        kind = result.get("resultType")
+        if kind is None:
+            self._context.tracer.forgive("the server's results have no resultType, so they are taken as complete")
+        elif kind not in ("complete", "input_required"):
+            raise ProtocolError(f"unknown resultType {self._context.tracer.secrets.excerpt(repr(kind))}")
+        return kind == "input_required"
+
+    def _answers(self, result: Message) -> Message:
         """What to add to a request, after a result that says `input_required`."""
-        questions, answers = member(result, "inputRequests", dict) or {}, {}
-        for key, question in questions.items():
+        handlers, answers = self._context.handlers, {}
+        for key, question in (member(result, "inputRequests", dict) or {}).items():
             method, params = member(question, "method", str) or "", member(question, "params", dict) or {}
-            if method not in self._context.handlers.by_method:
+            if method not in handlers.by_method:
                 shown = self._context.tracer.secrets.excerpt(repr(method))
-                raise ProtocolError(
-                    f"the server asks for {shown}, which was not offered; give on_elicit, on_sample or roots"
-                )
-            if what := self._context.handlers.not_offered(method, params, self.version):
+                advice = "give on_elicit, on_sample or roots"
+                raise ProtocolError(f"the server asks for {shown}, which was not offered; {advice}")
+            if what := handlers.not_offered(method, params, self.version):
                 raise ProtocolError(f"the server asks for {what}, which was not offered")
-            answers[key] = self._context.handlers.by_method[method](params)
-        if not questions:
-            time.sleep(pause)  # the server only wants to be asked again
+            answers[key] = handlers.by_method[method](params)
+        # `requestState` is the server's memory between the rounds. It goes back untouched.
         added = {"inputResponses": answers or None, "requestState": result.get("requestState")}
         return {name: value for name, value in added.items() if value is not None}
 
-    def _listen(self, key: str | None, params: Message, deadline: Deadline) -> None:
-        """Open a subscription, and once the server has acknowledged it let it replace any other under `key`."""
-        call = self.connection.new_call()
-        call.on_end = self._context.on_trouble
-        self._opening[call.id] = new = _Subscription(key, params, call)
-        try:
-            dressed, headers = self._dress("subscriptions/listen", params, None)
-            self.connection.begin(call, "subscriptions/listen", dressed, deadline, headers)
-            call.wait(deadline, until=lambda: new.acknowledged)
-            if not new.acknowledged:
-                self.connection.result(call, deadline)  # raises, unless the server ended it politely
-            if not new.granted:
-                raise RemoteError("the server does not offer this subscription")
-        except BaseException:
-            self.connection.cancel(call, "not wanted any more")
-            raise
-        finally:
-            del self._opening[call.id]
+    def _lists_that_change(self) -> list[str]:
+        return [name for name in _LIST_NAMES if member(self.capabilities.get(name), "listChanged", bool)]
 
-    def _acknowledged(self, new: _Subscription, granted: Message) -> None:
-        # On the reader's thread, so that no notification falls between the old subscription and the new.
-        new.granted = any(granted.get(kind) for kind in new.params["notifications"])
-        if new.granted:
-            old, self._subscriptions[new.key] = self._subscriptions.get(new.key), new
-            if old is not None and old is not new:
-                self.connection.cancel(old.call, "replaced")
-        new.acknowledged = True
-        new.call.mailbox.put(None)
+    def _listen(self, operation: Operation, topic: Topic, wanted: Message, meta: Message) -> None:
+        """Open a subscription for the `wanted` notifications, and wait until the server has acknowledged it."""
+        subscription = _Subscription(topic, wanted, self._listens, self._context)
+        method = "subscriptions/listen"
+        params, headers = self._add_envelope(operation, method, {"notifications": wanted, "_meta": meta})
+        call = self.connection.start(operation, method, params, headers, listener=subscription)
+        call.wait(operation.deadline, until=lambda: subscription.acknowledged)
+        if not subscription.acknowledged:
+            call.result()  # This raises, unless the server has ended the request politely.
+        if not subscription.granted:
+            call.cancel("not wanted any more")
+            refusal = RemoteError("the server does not offer this subscription")
+            refusal.maybe_sent = True
+            raise refusal
 
     def _on_message(self, message: Message) -> None:
-        method, params = message["method"], member(message, "params", dict) or {}
-        tag = jsonrpc.own_id((member(params, "_meta", dict) or {}).get(revisions.SUBSCRIPTION_ID))
+        method, params = message["method"], message.get("params", {})
+        subscription_id = (member(params, "_meta", dict) or {}).get(revisions.SUBSCRIPTION_ID)
         if jsonrpc.is_request(message):
-            self._context.tracer.warn(f"ignoring a request, which a {self.version} server must not send", method)
-        elif method == "notifications/subscriptions/acknowledged":
-            if subscription := self._opening.get(tag):
-                self._acknowledged(subscription, member(params, "notifications", dict) or {})
-        elif method == "notifications/cancelled":  # the server ends a subscription
-            self.connection.end(jsonrpc.own_id(params.get("requestId")) or 0, RemoteError("the server cancelled it"))
-        elif tag is None or self.connection.is_pending(tag):  # else we have unsubscribed
+            self._context.tracer.forgive(f"ignoring a request, which a {self.version} server must not send", method)
+        elif method == "notifications/cancelled":  # This is how a server ends a subscription.
+            if call := self.connection.pending(params.get("requestId")):
+                self.connection.resolve(call.id, RemoteError("the server cancelled it"))
+        elif subscription_id is None:
             self._context.on_notification(message)
+        elif (call := self.connection.pending(subscription_id)) and call.listener:
+            call.listener.on_notification(call, message)
+        # Otherwise it was on its way when we unsubscribed.
+
+
+class _Subscription:
+    """Follows one `subscriptions/listen`, on the transport's thread."""
+
+    def __init__(self, topic: Topic, wanted: Message, listens: dict[Topic, Call], context: Context) -> None:
+        self._topic, self._wanted, self._listens, self._context = topic, wanted, listens, context
+        self.acknowledged = self.granted = False
+
+    def on_notification(self, call: Call, message: Message) -> None:
+        if message["method"] != "notifications/subscriptions/acknowledged":
+            self._context.on_notification(message)
+        elif not self.acknowledged:
+            # An acknowledgement leaves out whatever the server will not send.
+            promised = member(message.get("params"), "notifications", dict) or {}
+            self.granted = any(promised.get(kind) for kind in self._wanted)
+            if self.granted:
+                # It replaces its predecessor here, so that no notification falls between the two or comes twice.
+                predecessor, self._listens[self._topic] = self._listens.get(self._topic), call
+                if predecessor is not None:
+                    predecessor.cancel("replaced")
+            self.acknowledged = True
+            call.mailbox.put(None)
+
+    def on_end(self) -> None:
+        if self.granted:
+            self._context.on_subscription_end(self._topic)

@@ -26,8 +26,10 @@ from ..version import __version__
 from .deadline import Deadline
 from .lines import too_large
 from .sockets import current, watched_adapter
+from .threads import lock_for_closing
 
 _REDIRECTS = 5
+_LONGEST_CONNECT = 86400.0  # Seconds. A socket cannot take an infinite timeout.
 
 
 def same_origin(one: str, other: str) -> bool:
@@ -36,7 +38,7 @@ def same_origin(one: str, other: str) -> bool:
         return parts.scheme, parts.hostname, parts.port or {"https": 443}.get(parts.scheme, 80)
 
     try:
-        return origin(one) == origin(other) and "\\" not in other  # parsers disagree about a backslash
+        return origin(one) == origin(other) and "\\" not in other  # URL parsers disagree about a backslash.
     except ValueError:
         return False
 
@@ -67,7 +69,7 @@ class HttpPool:
         if auth is None and any(login) and "authorization" not in map(str.lower, self.headers):
             auth = login
         self.auth = requests.auth.HTTPBasicAuth(*auth) if isinstance(auth, tuple) else auth
-        self.options = {"verify": verify, "cert": cert, "proxies": proxies}  # as given, for OAuth's other origins
+        self.options = {"verify": verify, "cert": cert, "proxies": proxies}  # OAuth uses these for other origins.
         if verify is True:
             bundles = map(os.environ.get, ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE"))
             verify = next(filter(None, bundles), True)
@@ -75,7 +77,7 @@ class HttpPool:
             if isinstance(path, str) and not os.path.exists(path):
                 raise ConfigError(f"the certificate file {path!r} does not exist")
         if proxies is None:
-            proxies = requests.utils.get_environ_proxies(self.url)  # once: it is slow
+            proxies = requests.utils.get_environ_proxies(self.url)  # This is too slow to repeat for each request.
         self.settings = {"stream": True, "verify": verify, "cert": cert, "proxies": dict(proxies)}
         self.adapter = watched_adapter()
 
@@ -93,17 +95,17 @@ class Exchange:
     Every failure is an mcpref Error. An exchange may be opened again after `close`.
     """
 
-    def __init__(self, web: HttpPool) -> None:
-        self._web = web
-        self._lock = threading.Lock()  # keeps `abort` off a socket that has gone back to the pool
+    def __init__(self, pool: HttpPool) -> None:
+        self._pool = pool
+        self._lock = threading.Lock()  # Keeps `abort` off a socket that has gone back to the pool.
         self._socket: socket.socket | None = None
         self._response: Any = None
         self.aborted = threading.Event()
-        self.sent = False  # whether any byte of a request has left
-        self.read_timeout: float | None = None  # seconds for each read or write; by default only `abort` ends one
-        self.url = web.url  # after redirects
+        self.sent = False  # Whether any byte of a request has left.
+        self.read_timeout: float | None = None  # Seconds for each read or write. By default only `abort` ends one.
+        self.url = pool.url  # Redirects change it.
         self.status = 0
-        self.headers: Mapping[str, str] = {}  # of the response; names in any case
+        self.headers: Mapping[str, str] = {}  # Those of the response, whose names match in any case.
 
     def open(
         self, method: str, url: str, headers: Mapping[str, str | None], body: bytes | None = None, *, timeout: float
@@ -121,11 +123,12 @@ class Exchange:
             with suppress(ValueError):
                 url = urljoin(url, self.headers["Location"])
             # Another origin would get our credentials, and a POST does not survive a 301, 302 or 303.
-            if not same_origin(self._web.url, url) or (self.status < 307 and method != "GET"):
-                where = self._web.tracer.secrets.excerpt(mask_url(url))
+            if not same_origin(self._pool.url, url) or (self.status < 307 and method != "GET"):
+                where = self._pool.tracer.secrets.excerpt(mask_url(url))
                 cause = f"HTTP {self.status} redirects to {where}; only a 307 or 308 within one origin is followed"
-                done = self.status == 303  # "see other" can mean "done, and the outcome is there"
-                raise TransportError(f"{cause}, so use that URL if you trust it", maybe_sent=done, status=self.status)
+                # After a POST, 302 and 303 can mean "done, and the outcome is over there".
+                ran = self.status in (302, 303)
+                raise TransportError(f"{cause}, so use that URL if you trust it", maybe_sent=ran, status=self.status)
         raise TransportError(f"HTTP {self.status}: too many redirects", status=self.status)
 
     @property
@@ -134,7 +137,7 @@ class Exchange:
 
     def chunks(self) -> Iterator[bytes]:
         """The body as it arrives, decompressed in bounded pieces."""
-        if self._response._content_consumed:  # an auth hook read it
+        if self._response._content_consumed:  # An auth hook has read it.
             yield self._response.content
             return
         encoding = self.headers.get("Content-Encoding", "").strip().lower()
@@ -147,10 +150,10 @@ class Exchange:
 
     def read(self) -> bytes:
         """The whole body."""
-        body = io.BytesIO()  # which grows in place, and hands its bytes over without a copy
+        body = io.BytesIO()  # It grows in place, and hands its bytes over without a copy.
         for chunk in self.chunks():
-            if body.tell() + len(chunk) > self._web.limit:
-                raise too_large(self._web.limit)
+            if body.tell() + len(chunk) > self._pool.limit:
+                raise too_large(self._pool.limit)
             body.write(chunk)
         return body.getvalue()
 
@@ -175,7 +178,7 @@ class Exchange:
 
     def abort(self) -> bool:
         """Hang up. Returns whether the request may have reached the server."""
-        with self._lock:
+        with lock_for_closing(self._lock):
             self.aborted.set()
             if self._socket is not None:
                 with suppress(OSError, TypeError):
@@ -200,10 +203,10 @@ class Exchange:
     def _send(
         self, method: str, url: str, headers: Mapping[str, str | None], body: bytes | None, timeout: float
     ) -> None:
-        web, tracer = self._web, self._web.tracer
-        request = web.requests.PreparedRequest()
+        pool, tracer = self._pool, self._pool.tracer
+        request = pool.requests.PreparedRequest()
         request.method, request.url, request.body = method, url, body
-        request.headers = web.requests.structures.CaseInsensitiveDict(web.headers)
+        request.headers = pool.requests.structures.CaseInsensitiveDict(pool.headers)
         for name, value in headers.items():
             if value is None:
                 request.headers.pop(name, None)
@@ -211,36 +214,37 @@ class Exchange:
                 request.headers[name] = value
         if body is not None:
             request.headers["Content-Length"] = str(len(body))
-        settings = {**web.settings, "timeout": (max(timeout, 0.001), self.read_timeout)}
+        settings = {**pool.settings, "timeout": (min(max(timeout, 0.001), _LONGEST_CONNECT), self.read_timeout)}
         self.sent = False
-        outer, current.exchange = current.exchange, self  # an auth hook may open exchanges of its own
+        outer, current.exchange = current.exchange, self  # An auth hook may open exchanges of its own.
         try:
-            if web.auth is not None:
-                request.prepare_cookies(None)  # auth hooks that resend expect a jar
-                request.web, request.aborted = web, self.aborted  # for OAuth, which makes requests of its own
-                request = web.auth(request)
+            if pool.auth is not None:
+                request.prepare_cookies(None)  # Auth hooks that resend a request expect a cookie jar.
+                # OAuth makes requests of its own, with the same settings, and gives up when this one does.
+                request.pool, request.aborted = pool, self.aborted
+                request = pool.auth(request)
                 tracer.secrets.add(request.headers.get("Authorization", ""))
             if tracer.on:
                 tracer.http("send", method, url, request.headers)
-            response = web.adapter.send(request, **settings)
+            response = pool.adapter.send(request, **settings)
             if tracer.on:
                 tracer.http("receive", method, url, response.headers, status=response.status_code)
             self._response = response
-            if web.auth is not None:
-                self._hook(request, settings)
+            if pool.auth is not None:
+                self._run_auth_hooks(request, settings)
         except Error:
             raise
-        except Exception as error:  # requests, urllib3, http.client and ssl each have their own
+        except Exception as error:  # requests, urllib3, http.client and ssl each have their own errors.
             raise self._failure(error) from None
         finally:
             current.exchange = outer
         self.status, self.headers = self._response.status_code, self._response.headers
 
-    def _hook(self, request: Any, settings: dict[str, Any]) -> None:
+    def _run_auth_hooks(self, request: Any, settings: dict[str, Any]) -> None:
         """Let the auth object see the response. It may answer a 401 by sending the request again."""
-        first, tracer = self._response, self._web.tracer
-        self.sent = first.status_code not in (401, 403)  # a refused request did not run, however long a login takes
-        hooks = self._web.requests.hooks
+        first, tracer = self._response, self._pool.tracer
+        self.sent = first.status_code not in (401, 403)  # A refused request did not run, however long a login takes.
+        hooks = self._pool.requests.hooks
         self._response = last = hooks.dispatch_hook("response", request.hooks, first, **settings)
         if last is not first:
             tracer.secrets.add(last.request.headers.get("Authorization", ""))
@@ -249,13 +253,13 @@ class Exchange:
 
     def _raw_chunks(self) -> Iterator[bytes]:
         raw = self._response.raw
-        body = raw._fp  # an http.client.HTTPResponse
+        body = raw._fp  # This is an http.client.HTTPResponse.
         try:
             while chunk := body.read1(1 << 18):
                 yield chunk
         except Exception as error:
             raise self._failure(error) from None
-        if body.length or self.aborted.is_set():  # both can look like a clean end
+        if body.length or self.aborted.is_set():  # Either can look like a clean end.
             raise TransportError("the reply was cut off", maybe_sent=True)
         body.close()
         self.release(self._socket)
@@ -263,24 +267,24 @@ class Exchange:
 
     def _failure(self, error: BaseException) -> TransportError:
         through = "through the proxy " if "Proxy" in type(error).__name__ else ""
-        for _ in range(10):  # the first cause is the readable one
+        for _ in range(10):  # The innermost cause is the readable one.
             # urllib3 1.26 reads every response while it handles a TypeError of its own.
             context = None if isinstance(error.__context__, TypeError) else error.__context__
             inner = (error.__cause__, getattr(error, "reason", None), *error.args, context)
             error = next((item for item in inner if isinstance(item, BaseException)), error)
-        reason = self._web.tracer.secrets.excerpt(getattr(error, "strerror", None) or str(error) or repr(error))
+        reason = self._pool.tracer.secrets.excerpt(getattr(error, "strerror", None) or str(error) or repr(error))
         if self.sent:
             return TransportError(f"the reply was cut off: {reason}", maybe_sent=True)
         hint = "; to trust another CA, set verify or REQUESTS_CA_BUNDLE" if "CERTIFICATE_VERIFY" in reason else ""
-        return TransportError(f"cannot reach {mask_url(self._web.url)} {through}".rstrip() + f": {reason}{hint}")
+        return TransportError(f"cannot reach {mask_url(self._pool.url)} {through}".rstrip() + f": {reason}{hint}")
 
 
 def _inflate(chunks: Iterator[bytes]) -> Iterator[bytes]:
     inflater = None
     for chunk in chunks:
         while True:
-            if inflater is None or (inflater.eof and chunk):  # gzip may come in several members
-                has_header = chunk[0] == 0x1F or chunk[0] & 0x0F == 8  # some servers' "deflate" has none
+            if inflater is None or (inflater.eof and chunk):  # gzip may come in several members.
+                has_header = chunk[0] == 0x1F or chunk[0] & 0x0F == 8  # Some servers' "deflate" has none.
                 inflater = zlib.decompressobj(47 if has_header else -15)
             try:
                 piece = inflater.decompress(chunk, 1 << 18)

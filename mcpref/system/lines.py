@@ -5,11 +5,11 @@ Lines are cut before they are decoded: U+2028 and U+0085 end a line for `str.spl
 
 from __future__ import annotations
 
-from ..errors import ProtocolError
+from ..errors import ProtocolError, over_limit
 
 
 def too_large(limit: int) -> ProtocolError:
-    return ProtocolError(f"the server sent a message that is too large (Limits.message_size is {limit} bytes)")
+    return over_limit("the server sent a message that is too large", "message_size", f"{limit} bytes")
 
 
 class Lines:
@@ -21,7 +21,8 @@ class Lines:
         self._size = 0
 
     def feed(self, chunk: bytes) -> list[bytes]:
-        if not self._pieces and chunk.endswith(b"\n") and len(chunk) <= self._limit:  # the usual case
+        only_whole_lines = not self._pieces and chunk.endswith(b"\n")
+        if only_whole_lines and len(chunk) <= self._limit:
             return chunk[:-1].split(b"\n")
         # `in` is much faster than `split`, and most chunks of a large message hold no newline.
         *lines, rest = chunk.split(b"\n") if b"\n" in chunk else (chunk,)
@@ -34,6 +35,10 @@ class Lines:
             self._pieces.clear()
             raise too_large(self._limit)
         return lines
+
+    def unfinished(self) -> bytes:
+        """The start of the line that has not ended yet. Any thread may ask."""
+        return b"".join(self._pieces[:256])[:8192]
 
     def rest(self, end: bytes = b"") -> bytes:
         """Take the line that has not ended yet."""

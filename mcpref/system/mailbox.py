@@ -1,7 +1,8 @@
 """A queue for one waiting thread, whose wait always ends.
 
-Not `queue.SimpleQueue`: on Python 3.9 and 3.10, its `get` can wait for ever when the timeout is at or near zero.
-Not `queue.Queue`, which is slow enough to show in a small call.
+`queue.SimpleQueue` will not do: on Python 3.9 and 3.10, its `get` can wait for ever when the timeout is at or near
+zero. `queue.Queue` is slow enough to show in a small call. And `put` here never waits for a lock, so it is safe in a
+signal handler and in a finalizer.
 """
 
 from __future__ import annotations
@@ -17,19 +18,40 @@ T = TypeVar("T")
 class Mailbox(Generic[T]):
     def __init__(self) -> None:
         self.items: deque[T] = deque()
-        self._bell = threading.Lock()  # released to wake the one who waits
+        # This lock serves as a doorbell. The waiting thread blocks on it, and `put` releases it.
+        self._bell = threading.Lock()
         self._bell.acquire()
 
     def put(self, item: T) -> None:
         self.items.append(item)
         try:  # noqa: SIM105 (`suppress` is slow)
             self._bell.release()
-        except RuntimeError:  # it has rung already
-            pass
+        except RuntimeError:
+            pass  # The bell has rung already.
 
     def get(self, timeout: float) -> T:
         """The oldest item. Raises `queue.Empty` if none comes in time."""
-        while not self.items:  # a ring may be left over from an item that was taken without waiting
+        # This is a loop because a ring may be left over from an item that was taken without waiting.
+        while not self.items:
             if not self._bell.acquire(timeout=timeout):
                 raise Empty
         return self.items.popleft()
+
+
+class Wakeup:
+    """Wakes one thread so that it looks at shared state again. A wake before the wait is not lost."""
+
+    def __init__(self) -> None:
+        self._mailbox: Mailbox[None] = Mailbox()
+
+    def wake(self) -> None:
+        if not self._mailbox.items:
+            self._mailbox.put(None)
+
+    def wait(self, timeout: float) -> bool:
+        """Whether the wait ended by a wake, and not by the timeout."""
+        try:
+            self._mailbox.get(timeout)
+        except Empty:
+            return False
+        return True

@@ -15,7 +15,7 @@ from typing import Any
 
 
 class _Current(threading.local):
-    exchange: Any = None  # the one that this thread is opening
+    exchange: Any = None  # The Exchange that this thread is opening.
 
 
 current = _Current()
@@ -24,21 +24,22 @@ current = _Current()
 class _Response(http.client.HTTPResponse):
     def _read_status(self) -> tuple[str, int, str]:
         version, status, reason = super()._read_status()  # type: ignore[misc]
-        return version, 100 if status in (102, 103) else status, reason  # http.client skips no other interim response
+        # 102 and 103 come before the real response, but the only such status that http.client skips is 100.
+        return version, 100 if status in (102, 103) else status, reason
 
 
 class _WatchedConnection:
     response_class = _Response
     sock: Any
-    _spare: Any = None
+    _handshake_socket: Any = None
     idle_since = math.inf
 
     def _new_conn(self: Any) -> Any:
         sock = super()._new_conn()  # type: ignore[misc]
         # The TLS handshake takes the socket over, so until it is done we hold a second handle.
-        self._spare = sock.dup()
+        self._handshake_socket = sock.dup()
         try:
-            current.exchange.use(self._spare)
+            current.exchange.use(self._handshake_socket)
         except OSError:
             sock.close()
             raise
@@ -48,15 +49,15 @@ class _WatchedConnection:
         try:
             super().connect()  # type: ignore[misc]
         finally:
-            if self._spare is not None:
-                current.exchange.release(self._spare)
-                self._spare.close()
-                self._spare = None
+            if self._handshake_socket is not None:
+                current.exchange.release(self._handshake_socket)
+                self._handshake_socket.close()
+                self._handshake_socket = None
 
     def send(self: Any, data: bytes) -> None:
         if self.sock is None:
             self.connect()
-        if self._spare is None:  # else this is a proxy's CONNECT, not the request
+        if self._handshake_socket is None:  # Otherwise this is a proxy's CONNECT, and not the request.
             current.exchange.use(self.sock, sending=True)
             self.sock.settimeout(current.exchange.read_timeout)
         super().send(data)  # type: ignore[misc]
@@ -99,6 +100,7 @@ def watched_adapter() -> Any:
         def proxy_manager_for(self, proxy: str, **options: Any) -> Any:
             return _watch(super().proxy_manager_for(proxy, **options))
 
-    adapter = Adapter(pool_connections=2, pool_maxsize=64)  # never blocks: beyond 64, connections are not kept
+    # The pool never blocks. Beyond 64, connections are made and not kept.
+    adapter = Adapter(pool_connections=2, pool_maxsize=64)
     _watch(adapter.poolmanager)
     return adapter

@@ -1,6 +1,7 @@
-"""The threads that run HTTP exchanges: one for each that is open, reused because starting one is slow.
+"""The threads that run HTTP exchanges: one for each exchange that is open. They are reused, since starting one is slow.
 
-Not ThreadPoolExecutor, whose stuck workers keep the interpreter from exiting.
+The caller never does HTTP itself. So its deadline holds even while a name is resolved or a TCP connection is made,
+which are the two waits that Python cannot interrupt.
 """
 
 from __future__ import annotations
@@ -10,67 +11,67 @@ import threading
 from typing import Callable
 
 from ..errors import TransportError
-from .deadline import Deadline
 from .http import Exchange
+from .threads import join_all, lock_for_closing, start_thread
 
-_IDLE = 30.0  # seconds that a thread waits for more work
+_IDLE = 30.0  # Seconds that a thread waits for more work before it ends.
+
+_Job = tuple[Exchange, Callable[[], None]]
 
 
 class Workers:
     def __init__(self, name: str) -> None:
         self._name = name
-        self._jobs: queue.SimpleQueue[tuple[Exchange, Callable[[], None]] | None] = queue.SimpleQueue()
-        self._lock = threading.Lock()
+        self._jobs: queue.SimpleQueue[_Job | None] = queue.SimpleQueue()  # None tells a thread to end.
+        self._lock = threading.Lock()  # Guards all that follows.
         self._idle = 0
         self._threads: set[threading.Thread] = set()
         self._open: set[Exchange] = set()
         self._closed = False
 
-    def run(self, exchange: Exchange, job: Callable[[], None]) -> None:
-        """Run `job` on another thread, and close `exchange` after it."""
-        with self._lock:
+    def run(self, exchange: Exchange, job: Callable[[], None], *, closing: bool = False) -> None:
+        """Run `job` on another thread, and close `exchange` after it. `closing` says that this is part of a close."""
+        with lock_for_closing(self._lock) if closing else self._lock:
             if self._closed:
                 raise TransportError("the connection is closed")
             if self._idle:
                 self._idle -= 1
             else:
-                thread = threading.Thread(target=self._work, name=f"mcpref-http-{self._name}", daemon=True)
-                thread.start()
-                self._threads.add(thread)
+                self._threads.add(start_thread(f"http-{self._name}", self._work))
             self._open.add(exchange)
             self._jobs.put((exchange, job))
 
     def close(self) -> None:
         """Hang up on everything."""
-        with self._lock:
+        with lock_for_closing(self._lock):
             self._closed = True
             exchanges, threads = list(self._open), list(self._threads)
         for exchange in exchanges:
             exchange.abort()
         for _ in threads:
             self._jobs.put(None)
-        deadline = Deadline(1)  # only a thread that is resolving a name or connecting can outlast this
-        for thread in threads:
-            thread.join(deadline.left())
+        join_all(threads, 1)  # Only a thread that is resolving a name or connecting can outlast this.
 
     def _work(self) -> None:
-        while item := self._next():
+        while work := self._next():
+            exchange, job = work
             try:
-                item[1]()
+                job()
             finally:
-                item[0].close()
+                exchange.close()
             with self._lock:
-                self._open.discard(item[0])
+                self._open.discard(exchange)
                 self._idle += 1
-            del item  # an idle thread holds on to no message
+            del work, exchange, job  # An idle thread must not keep a large message in memory.
 
-    def _next(self) -> tuple[Exchange, Callable[[], None]] | None:
+    def _next(self) -> _Job | None:
         while True:
             try:
                 return self._jobs.get(timeout=_IDLE)
             except queue.Empty:
                 with self._lock:
-                    if self._idle:  # else a job has just been promised to us
+                    # If no thread counts as idle, `run` has just promised this one a job.
+                    if self._idle:
                         self._idle -= 1
                         self._threads.discard(threading.current_thread())
                         return None

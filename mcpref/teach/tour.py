@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from ..client.client import Client
 from ..errors import RemoteError, ToolError
 from ..mock import MockServer
-from ..protocol.connection import Progress
+from ..protocol.operation import Progress
 from ..protocol.handlers import Handler
 from ..trace import Record
 from ..wire.revisions import LEGACY, MODERN

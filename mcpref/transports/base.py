@@ -1,6 +1,6 @@
-"""What every transport promises.
+"""What every transport promises. A transport moves messages, and knows nothing of what they mean.
 
-`send` never blocks. What arrives is handed to the receiver on the transport's own threads, which run no user code.
+`send` never blocks. What arrives is handed to the receiver on the transport's own threads.
 """
 
 from __future__ import annotations
@@ -12,46 +12,56 @@ from ..errors import Error
 from ..system.deadline import Deadline
 from ..wire.jsonrpc import Message
 
-# Told None once a notification or a response is delivered, or the error that stops this one message.
-Done = Callable[[Optional[Error]], object]
-# Gives a message up. Returns whether it may have reached the server.
+# Is told of an error that stops one message, or None once a notification or a response has been delivered.
+OnSent = Callable[[Optional[Error]], object]
+
+# Gives a message up, and returns whether it may have reached the server.
 Withdraw = Callable[[], bool]
 
 
 class Receiver(Protocol):
+    """Whoever a transport reports to. In the client, that is a Connection."""
+
     def receive(self, message: Message) -> None:
         """A message has arrived."""
 
-    def end(self, request_id: int, outcome: Error) -> object:
+    def resolve(self, request_id: int, outcome: Error) -> object:
         """The response to this request has arrived, and cannot be read."""
 
-    def lose(self, error: Error, *, pending_too: bool = True) -> None:
-        """Nothing more can be sent. Unless `pending_too`, requests under way may still be answered."""
+    def mark_lost(self, error: Error, *, fail_pending: bool = True) -> None:
+        """Nothing more can be sent. Without `fail_pending`, requests that are under way may still be answered."""
 
 
 class Transport:
     """Moves messages to and from one server."""
 
     name: str
-    hangs_up_to_cancel = False  # whether withdrawing a request is all that cancelling it takes
-    mirrors_headers = False  # whether `headers` go anywhere
+    hangs_up_to_cancel = False  # Whether withdrawing a request is all that cancelling it takes.
+    mirrors_headers = False  # Whether the `headers` of `send` go anywhere.
 
     def start(self, receiver: Receiver, deadline: Deadline) -> None:
+        """Do whatever must come before the first message, such as starting a process."""
         raise NotImplementedError
 
-    def send(self, message: Message, headers: Mapping[str, str], deadline: Deadline, done: Done) -> Withdraw:
+    def send(self, message: Message, headers: Mapping[str, str], deadline: Deadline, on_sent: OnSent) -> Withdraw:
+        """Put a message on its way. If this raises an Error, the message has not left."""
         raise NotImplementedError
 
-    def opened(self, version: str) -> None:
+    def close(self, grace: float) -> None:
+        """Leave no thread, socket or process. Each polite step towards that may take `grace` seconds."""
+        raise NotImplementedError
+
+    # Not every transport has something to do for the rest.
+
+    def set_protocol_version(self, version: str) -> None:
         """The legacy handshake has settled on `version`."""
 
     def listen(self, deadline: Deadline) -> None:
         """Make sure that what the server sends of its own accord can arrive."""
 
-    def clue(self) -> str:
-        """Whatever may explain the server's silence, to end a sentence with."""
-        return ""
+    def explain_silence(self, error: Error) -> None:
+        """Add to a timeout whatever has been seen that may explain it."""
 
-    def close(self, grace: float) -> None:
-        """Leave no thread, socket or process. Each polite step towards that may take `grace` seconds."""
-        raise NotImplementedError
+    def stderr(self) -> str:
+        """The end of the server's stderr."""
+        return ""

@@ -1,4 +1,4 @@
-"""The HTTP+SSE transport of 2024-11-05, deprecated and still common.
+"""The HTTP+SSE transport of 2024-11-05, which is deprecated and still common.
 
 A GET opens the one stream on which every message from the server arrives. Its first event, `endpoint`, says where to
 POST. The session lasts as long as that stream.
@@ -11,64 +11,82 @@ from contextlib import suppress
 from urllib.parse import urljoin
 
 from ..errors import Error, ProtocolError, SessionExpired, Timeout, TransportError
+from ..limits import Limits
 from ..masking import mask_url
 from ..system.deadline import Deadline
-from ..system.http import Exchange, same_origin
-from ..wire import jsonrpc
-from .base import Done, Receiver
-from .http import Stream
-from .http_session import LegacyHttp
+from ..system.http import Exchange, HttpPool, same_origin
+from ..wire.jsonrpc import Message
+from ..wire.quirks import ignore, messages
+from .base import OnSent, Receiver
+from .http import DRAIN, Stream
+from .http_legacy import LegacyHttp
 
 
 class HttpSse(LegacyHttp):
     name = "sse"
 
+    def __init__(self, pool: HttpPool, limits: Limits, retry: bool) -> None:
+        super().__init__(pool, limits, retry)
+        self._ready = threading.Event()  # Set once the endpoint is known, or never will be.
+        self._endpoint_has_worked = False
+
     def start(self, receiver: Receiver, deadline: Deadline) -> None:
         super().start(receiver, deadline)
-        stream, ready = Stream(Exchange(self._web), deadline), threading.Event()
-        self._workers.run(stream.exchange, lambda: self._read_stream(stream, ready))
-        if not ready.wait(deadline.left()):
+        stream = Stream(Exchange(self._pool), deadline)
+        self._workers.run(stream.exchange, lambda: self._read_stream(stream))
+        if not self._ready.wait(deadline.left()):
             raise Timeout(f"no endpoint event within {deadline.seconds:g} s")
 
-    def _read_stream(self, stream: Stream, ready: threading.Event) -> None:
-        exchange = stream.exchange
+    def _read_stream(self, stream: Stream) -> None:
         error: Error = TransportError("the server closed its event stream")
         try:
-            exchange.open("GET", self._url, {"Accept": "text/event-stream"}, timeout=stream.deadline.left() + 0.1)
-            if exchange.status >= 300:
-                raise super()._refusal(stream)
-            if exchange.content_type != "text/event-stream":
-                what = self._tracer.secrets.excerpt(exchange.content_type) or "no content type"
-                raise ProtocolError(f"a GET got HTTP {exchange.status} with {what}, not an event stream")
-            for event in self._events(stream, exchange.chunks()):
+            self._open_stream(stream)
+            for event in self._events(stream, stream.exchange.chunks()):
                 if event.type == "endpoint":
-                    self._url = self._endpoint(exchange.url, event.data.decode("utf-8", "replace").strip())
-                    ready.set()
-                self._deliver(stream, self._messages(stream, event))
+                    self._post_url = self._endpoint(stream.exchange.url, event.data.decode("utf-8", "replace").strip())
+                    self._ready.set()
+                self._deliver_event(stream, event)
         except Error as failure:
-            broke_off = isinstance(failure, TransportError) and failure.maybe_sent and ready.is_set()
+            broke_off = isinstance(failure, TransportError) and self._ready.is_set()
             error = TransportError("the server's event stream broke off") if broke_off else failure
         finally:
-            self._receiver.lose(error)
-            ready.set()
+            self._receiver.mark_lost(error)
+            self._ready.set()
+
+    def _open_stream(self, stream: Stream) -> None:
+        exchange = stream.exchange
+        exchange.open("GET", self._pool.url, {"Accept": "text/event-stream"}, timeout=stream.deadline.left() + 0.1)
+        if exchange.status >= 300:
+            raise self._status_error(stream)
+        if exchange.content_type != "text/event-stream":
+            label = self._tracer.secrets.excerpt(exchange.content_type) or "no content type"
+            raise ProtocolError(f"a GET got HTTP {exchange.status} with {label}, not an event stream")
 
     def _endpoint(self, base: str, reference: str) -> str:
         with suppress(ValueError):
             reference = urljoin(base, reference)
-            if same_origin(self._web.url, reference):  # another origin would get our credentials
+            if same_origin(self._pool.url, reference):  # Another origin would get our credentials.
                 return reference
-        where = self._tracer.secrets.excerpt(mask_url(reference))
+        where = self._shown(reference)
         raise ProtocolError(f"the endpoint event names another origin, {where}; connect to that host if you trust it")
 
-    def _read_reply(self, stream: Stream, done: Done) -> None:
+    def _read_reply(self, stream: Stream, on_sent: OnSent) -> None:
+        self._endpoint_has_worked = True
         if stream.request_id is None:
-            done(None)
-        body = stream.exchange.read_briefly(0.2)  # "Accepted", as a rule: the response comes on the stream
+            on_sent(None)
+        # The response comes on the stream, and this body is "Accepted". But a few servers put the response here.
+        body = stream.exchange.read_briefly(DRAIN)
         with suppress(ProtocolError):
-            self._deliver(stream, jsonrpc.decode(body, self._limits.nesting))
+            self._deliver(stream, messages.decode(body, self._limits.nesting, ignore))
 
-    def _refusal(self, stream: Stream) -> Error:
-        error = super()._refusal(stream)
-        if stream.exchange.status == 404 and isinstance(error, TransportError):
-            return SessionExpired(f"the session has expired: {error.cause}", status=404)
+    def _in_session(self, error: TransportError, response: Message | None) -> Error:
+        if self._endpoint_has_worked and error.status == 404:
+            return SessionExpired(f"the server no longer accepts the session: {error.cause}", status=404)
+        if self._ready.is_set() and not self._endpoint_has_worked and error.status in (404, 405):
+            where = self._shown(self._post_url)
+            advice = "behind a proxy, the server may not know its own path prefix"
+            return TransportError(f"the endpoint event names {where}, but a POST there got {error.cause}; {advice}")
         return error
+
+    def _shown(self, url: str) -> str:
+        return self._tracer.secrets.excerpt(mask_url(url))

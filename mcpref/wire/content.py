@@ -5,13 +5,13 @@ Each value keeps its wire object in `raw`. A block that cannot be read becomes `
 
 from __future__ import annotations
 
-import base64
 import json
-import re
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Union
 
 from .jsonrpc import Message, member
+from .quirks import Warn, ignore
+from .quirks import results as quirks
 
 
 @dataclass(frozen=True)
@@ -94,7 +94,7 @@ class ToolResult:
     structured: Any
     is_error: bool
     raw: Message = field(repr=False)
-    truncated: bool = False  # set by a hub that cut the result to its cap
+    truncated: bool = False  # A hub sets this when it cuts the result to its cap.
 
     @property
     def text(self) -> str:
@@ -162,86 +162,77 @@ class Completion:
     raw: Message = field(repr=False)
 
 
-def block(raw: Any) -> Block:
+def block(raw: Any, warn: Warn = ignore) -> Block:
     kind = member(raw, "type", str)
     if kind == "text" and isinstance(raw.get("text"), str):
         return Text(raw, raw["text"])
     mime_type = member(raw, "mimeType", str)
-    if kind in ("image", "audio") and (data := _bytes(raw.get("data"))) is not None:
-        return (Image if kind == "image" else Audio)(raw, data, mime_type)
+    if kind in ("image", "audio") and (data := quirks.binary(raw.get("data"), warn)) is not None:
+        return Image(raw, data, mime_type) if kind == "image" else Audio(raw, data, mime_type)
     if kind == "resource_link" and isinstance(raw.get("uri"), str):
         name, title, description = (member(raw, key, str) for key in ("name", "title", "description"))
         return Link(raw, raw["uri"], name, title, description, mime_type, member(raw, "size", int))
     if kind == "resource":
-        return _contents(raw.get("resource"), raw)
-    return _unknown(raw)
+        return _resource_contents(raw.get("resource"), raw, warn)
+    return _unknown(raw, warn)
 
 
-def tool_result(raw: Message) -> ToolResult:
-    content = list(map(block, _items(raw.get("content"))))
-    return ToolResult(content, raw.get("structuredContent"), raw.get("isError") in (True, "true"), raw)
+# Each of the next four raises ProtocolError for a result that is not of its kind at all.
 
 
-def resource_result(raw: Message) -> ResourceResult:
-    return ResourceResult([_contents(item, item) for item in _items(raw.get("contents"))], raw)
+def tool_result(raw: Message, warn: Warn = ignore) -> ToolResult:
+    content = [block(item, warn) for item in quirks.tool_content(raw, warn)]
+    return ToolResult(content, raw.get("structuredContent"), quirks.is_error(raw, warn), raw)
 
 
-def prompt_result(raw: Message) -> PromptResult:
+def resource_result(raw: Message, warn: Warn = ignore) -> ResourceResult:
+    contents = [_resource_contents(item, item, warn) for item in quirks.required_payload(raw, "contents", warn)]
+    return ResourceResult(contents, raw)
+
+
+def prompt_result(raw: Message, warn: Warn = ignore) -> PromptResult:
     messages = [
-        PromptMessage(member(message, "role", str) or "user", block(content), message)
-        for message in _items(raw.get("messages"))
-        for content in _items(message.get("content") if isinstance(message, dict) else message)
+        PromptMessage(member(message, "role", str) or "user", block(content, warn), message)
+        for message in quirks.required_payload(raw, "messages", warn)
+        for content in quirks.prompt_content(message, warn)
     ]
     return PromptResult(member(raw, "description", str), messages, raw)
 
 
-def completion(raw: Message) -> Completion:
-    body = raw.get("completion")
-    values = [str(value) for value in member(body, "values", list) or ()]
+def completion(raw: Message, warn: Warn = ignore) -> Completion:
+    body = member(raw, "completion", dict)
+    values = [str(value) for value in quirks.completion_values(raw, warn)]
     return Completion(values, member(body, "total", int), bool(member(body, "hasMore", bool)), raw)
 
 
-def _items(value: Any) -> list[Any]:
-    """A list as it should be; or, from a sloppy server, null, a lone item or bare text."""
-    items = value if isinstance(value, list) else [value] if value else []
-    return [{"type": "text", "text": item} if isinstance(item, str) else item for item in items if item is not None]
+def _resource_contents(contents: Any, raw: Any, warn: Warn) -> Embedded | Unknown:
+    uri, mime_type = member(contents, "uri", str) or "", member(contents, "mimeType", str)
+    text, data = member(contents, "text", str), quirks.binary(member(contents, "blob", str), warn)
+    # Some servers send both members, with the unused one empty.
+    if text is not None and not data:
+        return Embedded(raw, uri, mime_type, text, None)
+    if data is not None:
+        return Embedded(raw, uri, mime_type, None, data)
+    return _unknown(raw, warn)
 
 
-def _contents(contents: Any, raw: Any) -> Embedded | Unknown:
-    text, data = member(contents, "text", str), _bytes(member(contents, "blob", str))
-    if text is None and data is None:
-        return _unknown(raw)
-    # Encoders of structs send both members, with the unused one empty.
-    text, data = (None, data) if data or text is None else (text, None)
-    return Embedded(raw, member(contents, "uri", str) or "", member(contents, "mimeType", str), text, data)
-
-
-def _unknown(raw: Any) -> Unknown:
-    return Unknown(raw if isinstance(raw, dict) else {"value": raw}, member(raw, "type", str))
-
-
-def _bytes(encoded: Any) -> bytes | None:
-    """Base64 as encoders write it: wrapped, unpadded, URL-safe or as a data: URI."""
-    if not isinstance(encoded, str):
-        return None
-    plain = "".join(re.sub(r"^data:[^,]*;base64,", "", encoded[:200]).split() + encoded[200:].split())
-    try:
-        return base64.b64decode(plain + "=" * (-len(plain) % 4), altchars=b"-_", validate=True)
-    except ValueError:
-        return None
+def _unknown(raw: Any, warn: Warn) -> Unknown:
+    kind = member(raw, "type", str)
+    warn("a content block is unknown or malformed, and is kept as it came", repr(kind))
+    return Unknown(raw if isinstance(raw, dict) else {"value": raw}, kind)
 
 
 def _dumps(value: Any) -> str:
     try:
         text = json.dumps(value, ensure_ascii=False, allow_nan=False)
-    except ValueError:  # Python's encoder lets servers send NaN, which JSON does not have
+    except ValueError:  # The server sent NaN, which JSON does not have.
         text = json.dumps(json.loads(json.dumps(value), parse_constant=lambda _: None), ensure_ascii=False)
-    return text.encode("utf-8", "backslashreplace").decode()  # a lone surrogate becomes its JSON escape
+    return text.encode("utf-8", "backslashreplace").decode()  # A lone surrogate becomes its JSON escape.
 
 
 def _is_json(text: str) -> bool:
     try:
-        json.loads(text, parse_constant=int, parse_int=str)  # `int` refuses NaN and Infinity
+        json.loads(text, parse_constant=int, parse_int=str)  # `int` refuses NaN and Infinity.
     except (ValueError, RecursionError):
         return False
     return True

@@ -1,4 +1,8 @@
-"""The HTTP headers in which the modern era mirrors a request's body, so that gateways can route without parsing it."""
+"""The HTTP headers that repeat parts of a modern request's body (Streamable HTTP, "Request Metadata").
+
+They let a gateway route a request without parsing it. Every request mirrors its version, its method and the name of
+what it is about. A tool can ask for arguments to be mirrored too, by putting `x-mcp-header` in its input schema.
+"""
 
 from __future__ import annotations
 
@@ -12,7 +16,7 @@ from .jsonrpc import Message, member
 from .schema import subschemas
 
 TOKEN = r"[!#$%&'*+.^_`|~0-9A-Za-z-]+"
-Mirrors = dict[str, tuple[str, ...]]  # the name in `x-mcp-header`, and the path to its argument
+Mirrors = dict[str, tuple[str, ...]]  # From each name in `x-mcp-header` to the path of its argument.
 
 _NAMED_BY = {"tools/call": "name", "prompts/get": "name", "resources/read": "uri"}
 
@@ -41,7 +45,7 @@ def mirrors(input_schema: Any) -> Mirrors:
     found: Mirrors = {}
     todo: list[tuple[Any, tuple[str, ...] | None]] = [(input_schema, ())]
     while todo:
-        schema, path = todo.pop()  # the path is None once it has left the chain of `properties`
+        schema, path = todo.pop()  # The path is None once it has left the chain of `properties`.
         if not isinstance(schema, dict):
             continue
         for keyword, key, child in subschemas(schema):
@@ -63,6 +67,7 @@ def mirrors(input_schema: Any) -> Mirrors:
 
 
 def param_headers(wanted: Mirrors, arguments: Mapping[str, Any]) -> dict[str, str]:
+    """The `Mcp-Param-*` headers for one call. An argument that is missing or null gets none."""
     headers = {}
     for name, path in wanted.items():
         value: Any = arguments

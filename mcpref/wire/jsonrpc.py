@@ -1,35 +1,37 @@
-"""JSON-RPC 2.0 messages, which stay dicts.
+"""JSON-RPC 2.0, in which all of MCP is spoken (base protocol, "Messages"). Messages stay plain dicts.
 
-A request has a method and an id. A notification has a method alone. A response has the id of its request, and a
-result or an error. What is sent is strict JSON; what is received is read as kindly as its meaning allows.
+- A request has a method and an id.
+- A notification has a method and no id. It gets no response.
+- A response has the id of its request, and either a result or an error.
+
+This file reads and writes what the specification says. What real servers send instead is in `quirks`.
 """
 
 from __future__ import annotations
 
 import json
-import re
 from typing import Any, TypeVar
 
-from ..errors import InvalidArguments, ProtocolError, RemoteError
+from ..errors import Error, InvalidArguments, ProtocolError, RemoteError, over_limit
 from ..masking import Secrets
 
 Message = dict[str, Any]
 T = TypeVar("T")
 
+# JSON-RPC's own error codes.
+INVALID_REQUEST = -32600
 METHOD_NOT_FOUND = -32601
 INVALID_PARAMS = -32602
 INTERNAL_ERROR = -32603
+
+# 2025-11-25 only: the user must visit a URL before the request can go on.
+URL_ELICITATION_REQUIRED = -32042
+
+# The codes that 2026-07-28 adds. A server that sends one of them is of the modern era.
 HEADER_MISMATCH = -32020
 MISSING_CAPABILITY = -32021
 UNSUPPORTED_VERSION = -32022
-URL_ELICITATION_REQUIRED = -32042
 MODERN_ERRORS = (HEADER_MISMATCH, MISSING_CAPABILITY, UNSUPPORTED_VERSION)
-
-# ASCII output holds no newline of any kind, and can carry a lone surrogate. A cycle ends in RecursionError.
-_encode = json.JSONEncoder(separators=(",", ":"), allow_nan=False, check_circular=False).encode
-# Not strict: hand-written encoders leave raw tabs in strings.
-_decode = json.JSONDecoder(strict=False).raw_decode
-_space = re.compile(r"[\s\ufeff\x00]+").match
 
 
 def request(request_id: int, method: str, params: Message | None) -> Message:
@@ -52,94 +54,81 @@ def error_response(request_id: Any, code: int, message: str) -> Message:
     return {"jsonrpc": "2.0", "id": request_id, "error": {"code": code, "message": message}}
 
 
+def with_meta(params: Message, meta: Message | None) -> Message:
+    """Params with `_meta`, which is MCP's place for whatever is not an argument of the method."""
+    return {**params, "_meta": meta} if meta else params
+
+
 def is_request(message: Message) -> bool:
     return message.get("id") is not None and not is_response(message)
 
 
 def is_response(message: Message) -> bool:
-    # Encoders of structs write every member, so a response can have a null method, and a request a null result.
     return not message.get("method") or message.get("result") is not None or message.get("error") is not None
 
 
-def encode(message: Message) -> bytes:
-    try:
-        return _encode(message).encode("ascii")
-    except (TypeError, ValueError, RecursionError) as error:
-        raise InvalidArguments(f"this cannot be sent as JSON: {error}") from None
-
-
-def decode(data: bytes | str, nesting: int) -> list[Message]:
-    """The messages in `data`: one, a batch, or several run together. Raises ProtocolError for anything else."""
-    text = data if isinstance(data, str) else data.decode("utf-8", "replace")
-    values: list[Any] = []
-    position, end = 0, len(text)
-    try:
-        while position < end:
-            if text[position] != "{" and (space := _space(text, position)):
-                position = space.end()
-                continue
-            value, position = _decode(text, position)
-            values += value if isinstance(value, list) else [value]
-        too_deep = len(data) > 2 * nesting and _deeper(values, nesting)
-    except RecursionError:
-        too_deep = True
-    except ValueError as error:
-        raise ProtocolError(f"the server sent invalid JSON ({error})") from None
-    if too_deep:
-        raise ProtocolError(f"the server sent JSON nested too deeply (Limits.nesting is {nesting})")
-    if not all(map(_is_message, values)):
-        raise ProtocolError("the server sent JSON that is not a JSON-RPC message")
-    return values
-
-
-def _is_message(value: Any) -> bool:
-    if not isinstance(value, dict):
-        return False
-    # A forgotten "jsonrpc" member is forgiven. A line of a JSON log that has a "method" or an "error" is no message.
-    return "jsonrpc" in value or ("id" in value and value.keys() <= {"id", "result", "error"} and len(value) > 1)
-
-
-def _deeper(values: list[Any], nesting: int) -> bool:
-    for _ in range(nesting):
-        containers = (
-            value.values() if type(value) is dict else value for value in values if type(value) in (dict, list)
-        )
-        values = [item for container in containers for item in container if type(item) in (dict, list)]
-        if not values:
-            return False
-    return True
-
-
-def own_id(value: Any) -> int | None:
-    """One of the client's own ids or progress tokens, which are integers, even when echoed as "7" or 7.0."""
-    if type(value) is int:  # not isinstance: True equals 1
-        return value
-    if type(value) is float and value.is_integer():
-        return int(value)
-    return int(value) if isinstance(value, str) and re.fullmatch(r"-?[0-9]{1,18}", value) else None
-
-
-def response_id(data: bytes) -> int | None:
-    """The id of a response that could not be decoded, if it can be read from the start or the end."""
-    version = rb'(?:"jsonrpc"\s*:\s*"2\.0"\s*,\s*)?'
-    number = rb'"id"\s*:\s*"?(\d{1,18})"?\s*'
-    found = re.match(rb"\s*\{\s*" + version + number + rb",\s*" + version + rb'"(?:result|error)"', data[:200])
-    if not found and re.match(rb"\s*\{\s*" + version + rb'"(?:result|error)"', data[:200]):
-        # In a message that was cut off, the last id could be one inside the result.
-        found = re.search(number + rb"\}\s*$", data[-200:]) if data.count(b"{") == data.count(b"}") else None
-    return int(found[1]) if found else None
-
-
-def remote_error(error: Any, secrets: Secrets, status: int | None = None) -> RemoteError:
-    """The `error` member of a response, as an exception."""
-    body = error if isinstance(error, dict) else {"message": error}
-    code, message = own_id(body.get("code")), str(body.get("message") or "")
-    facts = ("no error code" if code is None else f"error {code}") + (f", HTTP {status}" if status else "")
-    cause = f"{secrets.excerpt(message, 1000) or 'the server gave no reason'} ({facts})"
-    return RemoteError(cause, code=code, message=message, data=body.get("data"), status=status)
+def outcome(message: Message, secrets: Secrets, status: int | None = None) -> Message | Error:
+    """The result in a response, or the error to raise for it. `status` is the HTTP error that it came with, if any."""
+    if "error" in message:
+        error = message["error"]
+        code, text = member(error, "code", int), member(error, "message", str) or ""
+        facts = "no error code" if code is None else f"error {code}"
+        if status:
+            facts += f", HTTP {status}"
+        cause = f"{secrets.excerpt(text, 1000) or 'the server gave no reason'} ({facts})"
+        return RemoteError(cause, code=code, message=text, data=error.get("data"), status=status)
+    result = message.get("result")
+    if isinstance(result, dict):
+        return result
+    return ProtocolError(f"the response has no result object: {secrets.excerpt(repr(message))}")
 
 
 def member(container: Any, name: str, kind: type[T]) -> T | None:
     """An optional member of an object. Null, or a value of the wrong type, counts as absent."""
     value = container.get(name) if isinstance(container, dict) else None
     return value if isinstance(value, kind) else None
+
+
+def _refuse_constant(name: str) -> None:
+    raise ValueError(f"JSON has no {name}")
+
+
+# The output is ASCII, so it holds no newline of any kind. A value that contains itself ends in RecursionError.
+_to_json = json.JSONEncoder(separators=(",", ":"), allow_nan=False, check_circular=False).encode
+_from_json = json.JSONDecoder(parse_constant=_refuse_constant).raw_decode
+
+
+def encode(message: Message) -> bytes:
+    try:
+        return _to_json(message).encode("ascii")
+    except (TypeError, ValueError, RecursionError) as error:
+        raise InvalidArguments(f"this cannot be sent as JSON: {error}") from None
+
+
+def decode(text: str, nesting: int) -> Message:
+    """The one message in `text`. Raises ValueError for anything else, and ProtocolError past `nesting` levels."""
+    try:
+        message, end = _from_json(text)
+    except RecursionError:
+        raise too_deep(nesting) from None
+    if text[end:].strip() or not isinstance(message, dict) or "jsonrpc" not in message:
+        raise ValueError("this is not one JSON-RPC message")
+    # Each level takes two brackets, so a short text cannot be too deep.
+    if len(text) > 2 * nesting:
+        check_nesting([message], nesting)
+    return message
+
+
+def check_nesting(values: list[Any], nesting: int) -> None:
+    """Refuse values so deep that code which walks them, ours or the user's, would run out of stack."""
+    containers = [value for value in values if type(value) in (dict, list)]
+    for _ in range(nesting):
+        contents = (each.values() if type(each) is dict else each for each in containers)
+        containers = [item for items in contents for item in items if type(item) in (dict, list)]
+        if not containers:
+            return
+    raise too_deep(nesting)
+
+
+def too_deep(nesting: int) -> ProtocolError:
+    return over_limit("the server sent JSON nested too deeply", "nesting", nesting)

@@ -11,6 +11,8 @@ from typing import Any
 
 from ..errors import ProtocolError
 from .jsonrpc import Message, member
+from .quirks import Warn, ignore
+from .quirks import results as quirks
 
 
 @dataclass(frozen=True)
@@ -96,9 +98,9 @@ def server_info(raw: Any) -> ServerInfo:
     return ServerInfo(*_described(raw), str(raw.get("version") or ""), member(raw, "websiteUrl", str))
 
 
-def tool(raw: Any) -> Tool:
+def tool(raw: Any, warn: Warn = ignore) -> Tool:
     _required(raw, "name")
-    schema = raw.get("inputSchema") or {"type": "object"}
+    schema = quirks.input_schema(raw, warn)
     annotations = member(raw, "annotations", dict) or {}
     return Tool(*_described(raw), schema, member(raw, "outputSchema", dict) or None, annotations)
 
@@ -143,4 +145,6 @@ def _described(raw: Message) -> tuple[str, str | None, str | None, tuple[Icon, .
 
 
 def _sizes(sizes: Any) -> tuple[str, ...]:
-    return tuple(sizes.split() if isinstance(sizes, str) else map(str, sizes) if isinstance(sizes, list) else ())
+    if isinstance(sizes, str):  # An early draft of icons had one string, as HTML does.
+        return tuple(sizes.split())
+    return tuple(map(str, sizes)) if isinstance(sizes, list) else ()

@@ -14,9 +14,9 @@ from ..system.lines import Lines, too_large
 
 class ServerSentEvent(NamedTuple):
     type: str
-    data: bytes  # empty in a priming event, which only gives an id to resume from
+    data: bytes  # This is empty in a priming event, which only gives an id to resume from.
     id: str | None
-    retry: int | None  # milliseconds
+    retry: int | None  # The milliseconds to wait before reconnecting.
 
 
 class Parser:
@@ -28,15 +28,15 @@ class Parser:
         self._first = True
         self._after_cr = False
         self._fields: dict[bytes, bytes] = {}
-        self._data: io.BytesIO | None = None  # it hands its bytes over without a copy
-        self.retry: int | None = None  # the latest, which counts even if its event never ends
+        self._data: io.BytesIO | None = None  # BytesIO hands its bytes over without a copy.
+        self.retry: int | None = None  # The latest value counts, even if its event never ends.
 
     def feed(self, chunk: bytes) -> list[ServerSentEvent]:
         # A CR ends its line at once, without waiting to see whether an LF follows in the next chunk.
-        skip = self._after_cr and chunk.startswith(b"\n")
+        ends_earlier_line = self._after_cr and chunk.startswith(b"\n")
         self._after_cr = chunk.endswith(b"\r") if chunk else self._after_cr
-        if skip or b"\r" in chunk:
-            chunk = chunk[skip:].replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+        if ends_earlier_line or b"\r" in chunk:
+            chunk = chunk[ends_earlier_line:].replace(b"\r\n", b"\n").replace(b"\r", b"\n")
         return [event for line in self._lines.feed(chunk) if (event := self._line(line))]
 
     def unfinished(self) -> bytes:
@@ -54,10 +54,11 @@ class Parser:
             return None
         name, _, value = line.partition(b":")
         value = value.removeprefix(b" ")
-        if name == b"event" or (name == b"id" and b"\0" not in value) or (name == b"retry" and value.isdigit()):
+        if name == b"event" or (name == b"id" and b"\0" not in value):
             self._fields[name] = value
-            if name == b"retry":
-                self.retry = int(value.lstrip(b"0")[:12] or 0)
+        elif name == b"retry" and value.isdigit():
+            self._fields[name] = value
+            self.retry = int(value.lstrip(b"0")[:12] or 0)  # Twelve digits are already over 30 years.
         return None
 
     def _add_data(self, value: memoryview) -> None:

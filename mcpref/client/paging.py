@@ -1,0 +1,81 @@
+"""Fetching a whole list. A server may send it in pages, each with a cursor for the next ("Pagination")."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, Callable, Generic, TypeVar
+
+from ..errors import ProtocolError, RemoteError, over_limit
+from ..limits import Limits
+from ..protocol.operation import Operation
+from ..trace import Tracer
+from ..wire import jsonrpc, listings
+from ..wire.jsonrpc import Message
+from ..wire.quirks import Warn
+from ..wire.quirks.results import page_items
+from .resend import Resender
+from .supervisor import Supervisor
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class ListKind(Generic[T]):
+    method: str
+    member: str  # The member of a result that holds the items.
+    key: str  # The member of an item that tells it from the others.
+    read: Callable[[Any, Warn], T]
+
+
+TOOLS = ListKind("tools/list", "tools", "name", listings.tool)
+PROMPTS = ListKind("prompts/list", "prompts", "name", lambda raw, warn: listings.prompt(raw))
+RESOURCES = ListKind("resources/list", "resources", "uri", lambda raw, warn: listings.resource(raw))
+RESOURCE_TEMPLATES = ListKind(
+    "resources/templates/list", "resourceTemplates", "uriTemplate", lambda raw, warn: listings.resource_template(raw)
+)
+
+
+class Pager:
+    def __init__(self, supervisor: Supervisor, resender: Resender, limits: Limits, tracer: Tracer) -> None:
+        self._supervisor, self._resender, self._limits, self._tracer = supervisor, resender, limits, tracer
+
+    def list_all(self, operation: Operation, kind: ListKind[T]) -> list[T]:
+        """Every item of a list, once."""
+        capabilities = self._supervisor.dialect(operation.deadline).capabilities
+        # A server that declares nothing at all may have forgotten to, so it is asked anyway.
+        if capabilities and kind.method.partition("/")[0] not in capabilities:
+            return []
+        items: dict[str, T] = {}
+        cursors_seen: set[str] = set()
+        params: Message | None = None
+        for _ in range(self._limits.pages):
+            try:
+                page = self._resender.request(operation, kind.method, params)
+            except RemoteError as error:
+                if error.code == jsonrpc.METHOD_NOT_FOUND and params is None:
+                    return []
+                raise
+            self._read_page(kind, page, items)
+            cursor = page.get("nextCursor")  # It is opaque, so "" is a cursor like any other.
+            if cursor is None:
+                return list(items.values())
+            if repr(cursor) in cursors_seen:
+                self._tracer.forgive(f"{kind.method} repeats a cursor, so the list ends there")
+                return list(items.values())
+            cursors_seen.add(repr(cursor))
+            params = {"cursor": cursor}
+        raise over_limit("the list has too many pages", "pages", self._limits.pages)
+
+    def _read_page(self, kind: ListKind[T], page: Message, items: dict[str, T]) -> None:
+        warn, problem = self._tracer.forgive, None
+        for raw in page_items(page, kind.member, warn):
+            try:
+                item = kind.read(raw, warn)
+            except ProtocolError as error:
+                problem = f"{error.cause}: {raw!r}"
+                warn(f"leaving a malformed item out of {kind.method}", problem)
+                continue
+            if items.setdefault(raw[kind.key], item) is not item:
+                warn(f"{kind.method} has the same {kind.key} twice, so the first is kept", raw[kind.key])
+        if problem and not items and page.get("nextCursor") is None:
+            raise ProtocolError(f"no item of the list could be read; {self._tracer.secrets.excerpt(problem)}")

@@ -1,0 +1,100 @@
+"""What the user has asked to hear, which outlives a connection: subscriptions and the log level.
+
+A new connection is told all of it again. A subscription that fails or ends is asked for again, with backoff.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Callable
+
+from ..errors import Error, RemoteError, SessionExpired
+from ..protocol.dialect import LISTS, Dialect, Topic
+from ..protocol.operation import Operation, internal_operation
+from ..system.deadline import Deadline
+from ..trace import Tracer
+from ..wire import jsonrpc
+from ..wire.jsonrpc import Message
+
+
+class Subscriptions:
+    """`on_doubt` is called when a subscription may need to be opened again."""
+
+    def __init__(self, tracer: Tracer, on_doubt: Callable[[], None], *, watch_lists: bool) -> None:
+        self._tracer, self._on_doubt = tracer, on_doubt
+        self.log_level: str | None = None
+        self._wanted: dict[Topic, Message] = {LISTS: {}} if watch_lists else {}  # Each has its `_meta`.
+        # The topics that may not be open, as an ordered set. Only these are looked at, so thousands of healthy
+        # subscriptions cost nothing. Any thread may add one, and only the supervisor's takes them out.
+        self._doubtful: dict[Topic, None] = {}
+
+    def add(self, uri: str, meta: Message) -> None:
+        """Remember a subscription that has just been opened, on a connection that may be lost by now."""
+        self._wanted[uri] = meta
+        self.doubt(uri)
+
+    def remove(self, uri: str) -> bool:
+        """Returns whether there was such a subscription."""
+        return self._wanted.pop(uri, None) is not None
+
+    def doubt(self, topic: Topic) -> None:
+        self._doubtful[topic] = None
+        self._on_doubt()
+
+    # All that follows runs on the supervisor's thread.
+
+    def restore(self, dialect: Dialect, deadline: Deadline) -> None:
+        """Tell a new connection what the last one knew. What is not done by the deadline is left for `resubscribe`."""
+        if self.log_level:
+            with self._best_effort(dialect, "the log level could not be set", deadline) as operation:
+                dialect.set_log_level(operation, self.log_level)
+        self._doubtful.update(dict.fromkeys(self._wanted.copy()))
+        self.resubscribe(dialect, deadline)
+
+    def any_missing(self, dialect: Dialect) -> bool:
+        while self._doubtful:
+            topic, _ = self._doubtful.popitem()
+            if self._is_missing(dialect, topic):
+                self._doubtful[topic] = None
+                return True
+        return False
+
+    def resubscribe(self, dialect: Dialect, deadline: Deadline) -> Error | None:
+        """Open the subscriptions that are missing. Returns the last failure that is worth another try."""
+        failure = None
+        for topic in self._doubtful.copy():
+            if deadline.expired:
+                break
+            del self._doubtful[topic]
+            with self._best_effort(dialect, "a subscription could not be opened", deadline) as operation:
+                try:
+                    self._open(dialect, operation, topic)
+                except Error as error:
+                    is_not_offered = isinstance(error, RemoteError) and error.code in (None, jsonrpc.METHOD_NOT_FOUND)
+                    if not is_not_offered:
+                        # It goes to the back, so that one that always hangs cannot starve the others.
+                        self._doubtful[topic], failure = None, error
+                    raise
+        return failure
+
+    def _is_missing(self, dialect: Dialect, topic: Topic) -> bool:
+        return topic in self._wanted and not dialect.is_subscribed(topic)
+
+    def _open(self, dialect: Dialect, operation: Operation, topic: Topic) -> None:
+        meta = self._wanted.get(topic, {})
+        if self._is_missing(dialect, topic):
+            dialect.subscribe(operation, topic, meta)
+            if topic is not None and topic not in self._wanted:  # The user has unsubscribed meanwhile.
+                dialect.unsubscribe(operation, topic, meta)
+
+    @contextmanager
+    def _best_effort(self, dialect: Dialect, warning: str, deadline: Deadline) -> Iterator[Operation]:
+        """A server that refuses this is still usable, so only the loss of the connection is raised."""
+        try:
+            with internal_operation(self._tracer, "subscribe", deadline) as operation:
+                yield operation
+        except Error as error:
+            if isinstance(error, SessionExpired) or dialect.connection.lost is not None:
+                raise
+            self._tracer.warn(warning, error.cause)
