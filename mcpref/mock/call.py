@@ -41,6 +41,14 @@ class Tool:
     def __repr__(self) -> str:
         return f"Tool({self.name!r})"
 
+    @property
+    def listing(self) -> Json:
+        """Its entry in `tools/list`."""
+        return self._listing
+
+    def run(self, call: Call) -> str | Json:
+        return self._run(call)
+
 
 class Prompt(NamedTuple):
     listing: Json
@@ -97,32 +105,33 @@ class Call:
         In the modern era the tool is run again from its start for each answer, so ask before any side effect.
         """
         name = f"input-{len(self._used) + 1}"
-        return ask_all(self, {name: {"method": method, "params": params or {}}})[name]
+        return self.ask_all({name: {"method": method, "params": params or {}}})[name]
 
+    def ask_all(self, requests: dict[str, Json]) -> dict[str, Json]:
+        """Ask several questions in one round, and return the results under the same names."""
+        ctx = self._ctx
+        lacking = {name: needs for request in requests.values() for name, needs in lacks(ctx, request).items()}
+        if lacking and ctx.server.guards("client-capability"):
+            message = f"This needs a client with the capability {json.dumps(lacking)}"
+            if ctx.modern:
+                raise RpcError(MISSING_CAPABILITY, message, {"requiredCapabilities": lacking}, status=400)
+            raise ToolFailure(message)
+        if not ctx.modern:
+            return {name: _ask_now(ctx, request) for name, request in requests.items()}
+        for name in requests.keys() & self._answers.keys():
+            if _INPUTS[requests[name]["method"]][2] not in mapping(self._answers[name]):
+                raise RpcError(INVALID_PARAMS, f"The input response {name} is not a result of its request")
+            self._used[name] = self._answers[name]
+        missing = {name: request for name, request in requests.items() if name not in self._used}
+        if missing:
+            state = _seal_state(ctx, self._used)
+            raise InputRequired({"resultType": "input_required", "inputRequests": missing, "requestState": state})
+        return {name: self._used[name] for name in requests}
 
-def context_of(call: Call) -> Context:
-    return call._ctx
-
-
-def ask_all(call: Call, requests: dict[str, Json]) -> dict[str, Json]:
-    ctx = call._ctx
-    lacking = {name: needs for request in requests.values() for name, needs in lacks(ctx, request).items()}
-    if lacking and ctx.server.guards("client-capability"):
-        message = f"This needs a client with the capability {json.dumps(lacking)}"
-        if ctx.modern:
-            raise RpcError(MISSING_CAPABILITY, message, {"requiredCapabilities": lacking}, status=400)
-        raise ToolFailure(message)
-    if not ctx.modern:
-        return {name: _ask_now(ctx, request) for name, request in requests.items()}
-    for name in requests.keys() & call._answers.keys():
-        if _INPUTS[requests[name]["method"]][2] not in mapping(call._answers[name]):
-            raise RpcError(INVALID_PARAMS, f"The input response {name} is not a result of its request")
-        call._used[name] = call._answers[name]
-    missing = {name: request for name, request in requests.items() if name not in call._used}
-    if missing:
-        state = _seal_state(ctx, call._used)
-        raise InputRequired({"resultType": "input_required", "inputRequests": missing, "requestState": state})
-    return {name: call._used[name] for name in requests}
+    @property
+    def context(self) -> Context:
+        """The request and its server, for the mock's own tools."""
+        return self._ctx
 
 
 def lacks(ctx: Context, request: Json) -> Json:

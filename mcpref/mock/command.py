@@ -17,6 +17,17 @@ from .hooks import FAULTS
 from .revisions import REVISIONS, TRANSPORTS
 
 
+class _MockInThisProcess(MockServer):
+    """A test's stdio mock only names a command. This one is what that command runs."""
+
+    def report_to(self, watch: Callable[[str, Any], object] | None) -> None:
+        self._journal.watch = watch
+
+    def serve_stdio(self, journal_path: str | None) -> None:
+        self._journal.move_to(journal_path)
+        stdio.serve(self._new_server())
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="mcpref mock",
@@ -49,7 +60,7 @@ def main(argv: Sequence[str] | None = None, *, watch: Callable[[str, Any], objec
         if options.list_faults:
             return _list_faults(options.format)
         try:
-            mock = MockServer(
+            mock = _MockInThisProcess(
                 transport=options.transport,
                 revision=options.revision,
                 faults=options.fault,
@@ -61,11 +72,10 @@ def main(argv: Sequence[str] | None = None, *, watch: Callable[[str, Any], objec
             )
         except ValueError as error:
             parser.error(str(error))
-        mock._journal.watch = watch
+        mock.report_to(watch)
         if options.transport != "stdio":
             return _serve_http(mock, options)
-        mock._journal.move_to(options.journal)
-        stdio.serve(mock._new_server())
+        mock.serve_stdio(options.journal)
         return 0
     except SystemExit as leaving:  # from argparse
         return int(leaving.code or 0)

@@ -1,6 +1,8 @@
 """One incoming message and all that is sent because of it.
 
 Everything that the mock says passes through `Context.send`. Nothing is sent for a request once it is finished.
+
+The server and the transports are built on this module, so it names what it needs of them as Protocols.
 """
 
 from __future__ import annotations
@@ -9,13 +11,12 @@ import contextlib
 import itertools
 import json
 import threading
-from typing import TYPE_CHECKING, Any, Callable, Protocol
+from collections.abc import Iterator, Sequence
+from typing import Any, Callable, Protocol
 
+from .hooks import Hooks
+from .journal import Journal
 from .revisions import META, MODERN, Json
-
-if TYPE_CHECKING:
-    from .server import Server
-    from .web import Request
 
 PARSE_ERROR, INVALID_REQUEST, METHOD_NOT_FOUND, INVALID_PARAMS, INTERNAL_ERROR = -32700, -32600, -32601, -32602, -32603
 HEADER_MISMATCH, MISSING_CAPABILITY, UNSUPPORTED_VERSION = -32020, -32021, -32022
@@ -79,6 +80,51 @@ class Session:
         self.ids = itertools.count(1)
 
 
+class HttpRequest(Protocol):
+    """The HTTP request that carried a message. `web.Request` is one."""
+
+    origin: str
+    headers: dict[str, str]
+
+
+class Listed(Protocol):
+    """An entry of one of the server's lists, such as a `call.Tool`."""
+
+    name: str
+
+    @property
+    def listing(self) -> Json: ...
+
+
+class Host(Protocol):
+    """What methods, tools and faults may use of the server that took their message. `server.Server` is one."""
+
+    transport: str
+    revisions: tuple[str, ...]
+    page_size: int
+    info: Json
+    hooks: Hooks
+    journal: Journal
+    state: Json
+    serial: itertools.count[int]
+    lock: threading.Lock
+    sessions: set[Session]
+    listeners: set[Context]
+    subscribing: threading.RLock
+    closing: threading.Event
+
+    @property
+    def tools(self) -> Sequence[Listed]: ...
+    def guards(self, guard: str) -> bool: ...
+    def once(self, mark: str) -> bool: ...
+    def revision_of(self, ctx: Context) -> str: ...
+    def result_for(self, ctx: Context) -> Json: ...
+    def broadcast(self, method: str, params: Json | None = None) -> None: ...
+    def encode(self, ctx: Context, message: Any) -> bytes: ...
+    def pieces(self, ctx: Context, frame: bytes) -> Iterator[bytes]: ...
+    def spawn(self, name: str, work: Callable[[], object]) -> None: ...
+
+
 def key(request_id: object) -> str:
     """Ids of any JSON type as dictionary keys that keep 1, "1" and true apart."""
     return repr(request_id)
@@ -90,7 +136,7 @@ def mapping(value: object) -> Json:
 
 class Context:
     def __init__(
-        self, server: Server, session: Session, channel: Channel, message: Any, http: Request | None = None
+        self, server: Host, session: Session, channel: Channel, message: Any, http: HttpRequest | None = None
     ) -> None:
         self.server, self.session, self.channel, self.message, self.http = server, session, channel, message, http
         self.status = 200

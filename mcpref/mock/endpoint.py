@@ -45,8 +45,8 @@ def _event_stream(events: Any) -> Response:
 
 
 class Endpoint:
-    def __init__(self, server: Server) -> None:
-        self._server = server
+    def __init__(self, server: Server, gate: Callable[[Request], Response | None] | None) -> None:
+        self._server, self._gate = server, gate
         self._sessions: dict[str, _WebSession] = {}
         self._routes: dict[str, dict[str, Callable[[Request], Response]]]
         if server.transport == "sse":
@@ -78,7 +78,7 @@ class Endpoint:
         try:
             local = all(_LOOPBACK.fullmatch(request.headers.get(name, "localhost")) for name in ("origin", "host"))
             self._require("origin", local, 403, "Forbidden: this Origin or Host is not trusted")
-            if self._server.gate and (refusal := self._server.gate(request)):
+            if self._gate and (refusal := self._gate(request)):
                 return refusal
             verbs = self._routes.get(request.path)
             if verbs is None:

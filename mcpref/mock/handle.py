@@ -99,9 +99,8 @@ class MockServer:
             from .web import Listener
 
             server = self._new_server()
-            server.gate = self._gate
             server.life("start")
-            endpoint = Endpoint(server)
+            endpoint = Endpoint(server, self._gate)
             listener = Listener(server, self._port, endpoint.respond)
             self._running, self._port = (server, endpoint, listener), listener.port
         return self

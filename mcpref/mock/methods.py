@@ -95,7 +95,7 @@ def _page(ctx: Context, field: str, items: list[Json]) -> Json:
 
 
 def _list_tools(ctx: Context) -> Json:
-    page = _page(ctx, "tools", [tool._listing for tool in ctx.server.tools])
+    page = _page(ctx, "tools", [tool.listing for tool in ctx.server.tools])
     return {**page, "tools": [tailor_tool(tool, ctx.revision) for tool in page["tools"]]}
 
 
@@ -120,13 +120,13 @@ def _call_tool(ctx: Context) -> Json:
     tool: Tool | None = next((each for each in _offered(ctx, "tools") if each.name == name), None)
     if tool is None:
         raise RpcError(INVALID_PARAMS, f"Unknown tool: {name}")
-    schema = tool._listing["inputSchema"]
+    schema = tool.listing["inputSchema"]
     admit_arguments(ctx, schema, arguments)
     problem = next(_problems(schema, arguments), None) if ctx.server.guards("tool-arguments") else None
     if problem and ctx.revision < "2025-11-25":  # since then it is the tool's error, for the model to correct
         raise RpcError(INVALID_PARAMS, problem)
     try:
-        result = _failure(problem) if problem else tool._run(Call(ctx, arguments))
+        result = _failure(problem) if problem else tool.run(Call(ctx, arguments))
     except (RpcError, Silence, InputRequired):
         raise
     except Exception as error:

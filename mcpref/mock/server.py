@@ -10,7 +10,7 @@ import json
 import threading
 import time
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, Any, Callable
+from typing import Any, Callable
 
 from . import demo, methods
 from .admission import admit
@@ -29,9 +29,6 @@ from .context import (
 from .hooks import Hooks
 from .journal import Journal
 from .revisions import LEGACY, META, MODERN, Json
-
-if TYPE_CHECKING:
-    from .web import Request, Response
 
 _MAY_WAIT = ("tools/call", "prompts/get")
 _FILTERS = {
@@ -58,7 +55,6 @@ class Server:
     ) -> None:
         self.transport, self.hooks, self.page_size, self.journal = transport, hooks, page_size, journal
         self.revisions, self.reply = hooks.revisions, hooks.reply or reply
-        self.gate: Callable[[Request], Response | None] | None = None
         self.info = demo.INFO
         self.tools = list(demo.TOOLS if tools is None else tools)
         self.prompts, self.resources = list(demo.PROMPTS), list(demo.RESOURCES)

@@ -8,7 +8,7 @@ import sys
 import time
 from typing import NoReturn
 
-from ..context import INTERNAL_ERROR, Context, RpcError, Silence, mapping
+from ..context import INTERNAL_ERROR, Context, Host, RpcError, Silence, mapping
 from ..hooks import on_eof, on_incoming, on_start, once
 from ..revisions import META, MODERN, STDIO
 from ..server import Server
@@ -23,7 +23,7 @@ def crash() -> NoReturn:
     os._exit(3)
 
 
-def _start_grandchild(server: Server) -> None:
+def _start_grandchild(server: Host) -> None:
     """It inherits the pipes, and ignores SIGTERM."""
     import subprocess
 

@@ -39,7 +39,7 @@ def cursor_cycle(ctx: Context, result: Json) -> None:
 @on_incoming("tools/list")
 def cursor_unread(ctx: Context) -> Json:
     """Sends the whole list and the same cursor, whatever cursor it is given."""
-    return {"tools": [tool._listing for tool in ctx.server.tools], "nextCursor": "more"}
+    return {"tools": [tool.listing for tool in ctx.server.tools], "nextCursor": "more"}
 
 
 @on_incoming("tools/list")
@@ -56,4 +56,4 @@ def empty_first_page(ctx: Context) -> Json | None:
 def overlapping_pages(ctx: Context, result: Json) -> None:
     """Each later page repeats the first tool."""
     if "cursor" in ctx.params:
-        result["tools"].append(ctx.server.tools[0]._listing)
+        result["tools"].append(ctx.server.tools[0].listing)
