@@ -14,7 +14,7 @@ import pytest
 
 from mcpref import ConfigError, ServerConfig, load_config
 
-SAMPLES = sorted((Path(__file__).parent / "configs").iterdir())
+SAMPLES = sorted((Path(__file__).parent / "samples").iterdir())
 
 
 @pytest.fixture(autouse=True)
