@@ -1,17 +1,14 @@
-"""How long a call may take, and when it is tried again.
+"""The settings for how long a call may take and when it is retried: reading them, and layering them.
 
-A failure is classified by its type, never by its words. A call that may have run is sent again only if that is harmless
-or the policy says `replay`.
+A layer holds only the keys that someone set, so that it can be laid over another key by key. hub/retry.py applies them.
 """
 
 from __future__ import annotations
 
-import random
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from ..errors import AuthRequired, Error, RemoteError, Timeout, TransportError
 from . import values
 
 CLASSES = ("transient", "timeout", "5xx", "permanent")
@@ -32,37 +29,27 @@ class Policy:
     replay: bool = False
 
 
-def classify(error: Error) -> str:
-    """Which of CLASSES a failure belongs to."""
-    if isinstance(error, Timeout):
-        return "timeout"
-    if isinstance(error, AuthRequired) or not isinstance(error, (TransportError, RemoteError)):
-        return "permanent"
-    if error.status is None or error.status < 300:
-        return "transient" if isinstance(error, TransportError) else "permanent"
-    return "5xx" if error.status >= 500 else {408: "timeout", 429: "transient"}.get(error.status, "permanent")
+class PolicyLayers:
+    """One server's policies. The hub's keys lie under the server's `timeout` and keys, which lie under a tool's."""
 
+    def __init__(
+        self,
+        hub: Mapping[str, Any],
+        timeout: float | None,
+        server: Mapping[str, Any],
+        tools: Mapping[str, Mapping[str, Any]],
+    ) -> None:
+        timeout_layer = read_policy({"timeout_ms": timeout and round(timeout * 1000, 3)}, "policy")
+        self._keys, self._tools = {**hub, **timeout_layer, **server}, tools
+        self.default = Policy(**self._keys)
 
-def may_have_run(error: Error) -> bool:
-    return getattr(error, "maybe_sent", classify(error) == "5xx")  # a server that answered 500 did get the request
+    def of_tool(self, name: str) -> Policy:
+        return Policy(**{**self._keys, **self._tools[name]}) if name in self._tools else self.default
 
-
-def pause_before_retry(policy: Policy, attempt: int, error: Error, *, harmless: bool) -> float | None:
-    """The seconds to wait after failed attempt number `attempt`, or None to give up."""
-    kind = classify(error)
-    if attempt >= policy.max_attempts or kind == "permanent" or kind not in policy.retry_on:
-        return None
-    if may_have_run(error) and not (harmless or policy.replay):
-        return None
-    longest = policy.backoff_max_ms / 1000
-    asked = getattr(error, "retry_after", None) or 0.0
-    if asked > longest:
-        return None  # to come back early would be rude, and to wait would look like a hang
-    try:
-        step = min(longest, policy.backoff_base_ms / 1000 * policy.backoff_mult ** (attempt - 1))
-    except OverflowError:
-        step = longest
-    return max(asked, step * random.uniform(0.5, 1))
+    def validate(self, name: str) -> str | None:
+        """The tool's `validate` if some layer sets it, and None if it is only the default."""
+        is_set = "validate" in self._keys or "validate" in self._tools.get(name, ())
+        return self.of_tool(name).validate if is_set else None
 
 
 def read_policy(given: Any, path: str) -> dict[str, Any]:

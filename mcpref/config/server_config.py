@@ -140,10 +140,14 @@ class ServerConfig:
             return "excluded by the config"
         if not allows(self.include_tools, tool["name"]):
             return "not among the tools that the config includes"
-        claim = member(tool.get("annotations"), "readOnlyHint", bool)
-        if claim is False and (self.read_only or read_only):
+        reads_only = member(tool.get("annotations"), "readOnlyHint", bool)
+        destroys = member(tool.get("annotations"), "destructiveHint", bool)
+        # The specification gives `destructiveHint` a meaning only where `readOnlyHint` is not true.
+        if reads_only or not (self.read_only or read_only):
+            return None
+        if reads_only is False or destroys:
             return "read_only is set, and the tool says that it writes"
-        if claim is not True and "strict" in (self.read_only, read_only):
+        if "strict" in (self.read_only, read_only):
             return "read_only is strict, and the tool does not say that it only reads"
         return None
 

@@ -7,6 +7,7 @@ repeats a value, which may be a secret in the wrong place.
 from __future__ import annotations
 
 import difflib
+import heapq
 import math
 import os
 import re
@@ -16,6 +17,7 @@ from typing import Any
 _FLAGS = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
 _UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
 _PART = re.compile(r"(\d+(?:\.\d+)?) ?(ms|s|m|h) ?")
+_CLOSELY_COMPARED = 200  # This is more than the keys of a config file, so each of those is compared.
 
 
 def text(value: Any) -> str:
@@ -90,9 +92,18 @@ def fold(word: str) -> str:
 
 def near_miss(word: str, known: Iterable[str]) -> str | None:
     """The known word that was probably meant."""
+    word = fold(word[:200])
     folded = {fold(each): each for each in sorted(known, reverse=True)}
-    close = difflib.get_close_matches(fold(word[:200]), folded, n=1, cutoff=0.82)
-    swapped = [each for each in folded if sorted(each) == sorted(fold(word))]  # too short for difflib to notice
+
+    def shared_ends(other: str) -> int:
+        return len(os.path.commonprefix([word, other])) + len(os.path.commonprefix([word[::-1], other[::-1]]))
+
+    # difflib is too slow for a server's thousands of tools, so it gets those that begin and end most like the word.
+    candidates = heapq.nlargest(_CLOSELY_COMPARED, folded, key=shared_ends)
+    close = difflib.get_close_matches(word, candidates, n=1, cutoff=0.82)
+    # In a short word, two swapped letters are too big a change for difflib.
+    letters = sorted(word)
+    swapped = [each for each in folded if len(each) == len(word) and sorted(each) == letters]
     return next((folded[each] for each in close + swapped), None)
 
 

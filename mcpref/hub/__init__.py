@@ -1,15 +1,20 @@
-"""Many servers behind one set of names: config, catalog, policy, identity, events and registry."""
+"""Many servers behind one set of names.
+
+A call goes from `hub` through `router` and the `catalog` to `calling`. The `server_group` starts and closes the
+servers. Each is an `attached_server`, whose `discovery` fills the catalog and whose `history` the `registry` shows.
+"""
 
 from ..config.files import load_config
 from ..config.policy import Policy
 from ..config.server_config import ServerConfig
-from .descriptor import Descriptor, ToolView
+from .descriptor import Descriptor
 from .events import EventBus, HubEvent
 from .hub import Hub
 from .identity import Identity
 from .listing import Dropped
 from .loaders import Discovery, load_mcp_tools_http, load_mcp_tools_stdio
 from .registry import Registry
+from .tool_view import ToolView
 from .views import Health, LatencySample, ProbeResult, Reconnect, RefreshResult, ServerPage, ServerView
 
 __all__ = [

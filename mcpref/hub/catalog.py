@@ -1,136 +1,240 @@
-"""Which name means which server's tool.
+"""Which name means which server's tool, resource or prompt.
 
-A name is looked up in a map, never split. Where several claim one name, the server that comes first in the config holds
-it, whichever connected first. A change costs time in proportion to the one server that changed.
-The hub's lock guards the catalog.
+A name is looked up in a map, never split. Where several items claim one name, the server that comes first in the config
+holds it, whichever connected first.
+
+The catalog is made of sections: one for each server's tools, one for its resources and one for its prompts. A section
+is built before the hub's lock is taken, and a change touches only the sections that it replaces and those that compete
+with them for a name. Only writers hold the lock. Readers need none, because they read one key of a dict or a snapshot
+that is never modified, so a server with huge lists cannot delay a call to another.
 """
 
 from __future__ import annotations
 
-import bisect
-import dataclasses
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from .descriptor import Descriptor
-from .listing import Dropped
+from .calling import Caller
+from .listing import Dropped, Mask, Offer, drop
+from .names import KINDS, candidate_names, export_name
 
-NAMINGS = ("prefix", "clash")
 
-_Key = tuple[int, int]  # the server's place in the config, and the item's place in the server's lists
+class Route(NamedTuple):
+    """An offer under one name, and the way to its server."""
+
+    name: str
+    export_name: str
+    offer: Offer
+    caller: Caller
+
+
+class Collision(NamedTuple):
+    """An offer that has no name, because `holder` has the last one that it could take."""
+
+    loser: Route
+    loser_mask: Mask
+    holder: Offer
+    holder_mask: Mask
+
+    def describe(self) -> Dropped:
+        # Each name is masked by the server that it came from, before `repr` can respell a secret in it.
+        name, holder = self.loser_mask(self.loser.name), self.holder_mask(self.holder.remote_name)
+        reason = f"its name {name!r} is taken by {holder!r} of the server {self.holder.server!r}"
+        return drop(self.loser.offer.server, self.loser.offer.remote_name, reason, self.loser_mask)
+
+    @property
+    def key(self) -> tuple[str, str, str]:
+        return self.loser.offer.server, self.loser.name, self.holder.server
+
+
+class Naming(NamedTuple):
+    """How the names of one section's offers came out."""
+
+    section: Section
+    named: list[Route]  # Each offer that has a name, under the best one that it holds.
+    routes: dict[str, Route]  # The same, by every name that leads to it.
+    collisions: list[Collision]
+
+
+class Section:
+    """One server's offers of one kind, with the names that they claim. It never changes once it is built."""
+
+    def __init__(self, server: str, kind: str, offers: Sequence[Offer], naming: str, caller: Caller, mask: Mask):
+        self.server, self.kind, self.mask = server, kind, mask
+        self._candidates = [
+            tuple(
+                Route(name, export_name(name), offer, caller)
+                for name in candidate_names(naming, server, kind, offer.remote_name)
+            )
+            for offer in offers
+        ]
+        self.by_remote_name = {routes[0].offer.remote_name: routes[0] for routes in self._candidates}
+        # For each name, the first of these offers that claims it.
+        self.claims: dict[str, Offer] = {}
+        for routes in self._candidates:
+            for route in routes:
+                self.claims.setdefault(route.name, route.offer)
+                self.claims.setdefault(route.export_name, route.offer)
+        # Usually no other section takes any of the names, so that case is worked out here, outside the hub's lock.
+        self._uncontested = self._assign({})
+
+    def assign_names(self, taken: Mapping[str, Section]) -> Naming:
+        """Name the offers, given the names that earlier sections have taken."""
+        return Naming(self, *(self._assign(taken) if taken else self._uncontested))
+
+    def _assign(self, taken: Mapping[str, Section]) -> tuple[list[Route], dict[str, Route], list[Collision]]:
+        named, routes, collisions = [], {}, []
+        for candidates in self._candidates:
+            offer = candidates[0].offer
+            claimed = [name for route in candidates for name in (route.name, route.export_name)]
+            held = [name for name in claimed if name not in taken and self.claims[name] is offer]
+            for route in candidates:
+                if route.name in held and route.export_name in held:
+                    named.append(route)
+                    routes.update(dict.fromkeys(held, route))
+                    break
+            else:
+                last = candidates[-1]
+                lost = last.export_name if last.name in held else last.name
+                winner = taken.get(lost, self)
+                collisions.append(Collision(last, self.mask, winner.claims[lost], winner.mask))
+        return named, routes, collisions
 
 
 class Change(NamedTuple):
-    """The descriptors that a change touched, as they were and as they are, and those that it left without a name."""
+    """The sections that a change touched, as they were and as they are."""
 
-    before: list[Descriptor]
-    after: list[Descriptor]
-    nameless: list[Dropped]
+    before: list[Naming]
+    after: list[Naming]
 
     def by_server(self) -> Iterator[tuple[str, dict[str, list[str]]]]:
-        """For each server whose names have changed, the data of its `mcp.catalog_changed`."""
-        old, new = ({(each.server, each.name): each for each in side} for side in (self.before, self.after))
-        lists = {
-            "added": [key for key in new if key not in old],
-            "removed": [key for key in old if key not in new],
-            "changed": [key for key in new if key in old and old[key] != new[key]],
-        }
-        for server in dict.fromkeys(key[0] for keys in lists.values() for key in keys):
-            yield server, {what: [key[1] for key in keys if key[0] == server] for what, keys in lists.items()}
+        """For each server whose names have changed, the data of its `mcp.catalog_changed` event."""
+        before, after = _offers_by_server(self.before), _offers_by_server(self.after)
+        for server in {**after, **before}:
+            old, new = before.get(server, {}), after.get(server, {})
+            data = {
+                "added": [name for name in new if name not in old],
+                "removed": [name for name in old if name not in new],
+                "changed": [name for name in new if name in old and not _look_alike(old[name], new[name])],
+            }
+            if any(data.values()):
+                yield server, data
+
+    def new_collisions(self) -> list[Dropped]:
+        known = {each.key for naming in self.before for each in naming.collisions}
+        return [each.describe() for naming in self.after for each in naming.collisions if each.key not in known]
 
 
-def _names(choices: list[Descriptor]) -> set[str]:
-    return {name for each in choices for name in (each.name, each.export_name)}
+def _offers_by_server(namings: list[Naming]) -> dict[str, dict[str, Offer]]:
+    found: dict[str, dict[str, Offer]] = {}
+    for naming in namings:
+        found.setdefault(naming.section.server, {}).update({route.name: route.offer for route in naming.named})
+    return found
+
+
+def _look_alike(old: Offer, new: Offer) -> bool:
+    return (old.item, old.policy) == (new.item, new.policy)
+
+
+# Every section's Naming, by server and kind, in the order of the config.
+Snapshot = Mapping[tuple[str, str], Naming]
 
 
 class Catalog:
-    def __init__(self, naming: str) -> None:
-        self._naming = naming
-        self._counter = itertools.count()
+    def __init__(self) -> None:
+        # These two are read without the lock.
+        self.snapshot: Snapshot = {}
+        self._routes: dict[str, Route] = {}
+
+        self._next_rank = itertools.count()
         self._ranks: dict[str, int] = {}
-        self._offers: dict[int, list[list[Descriptor]]] = {}  # for each item, the names it would take, best first
-        self._claims: dict[str, list[_Key]] = {}  # sorted, so the first holds the name
-        self._items: dict[str, dict[tuple[str, str], Descriptor]] = {}  # by server, then by kind and remote name
+        # For each name, the sections that claim it, in the order of the config. The first one holds it.
+        self._claimants: dict[str, tuple[Section, ...]] = {}
 
-    def reserve(self, server: str) -> int:
-        """The server's place in the order, which it is given if it has none."""
-        if server not in self._ranks:
-            self._ranks[server] = next(self._counter)
-            self._offers[self._ranks[server]] = []
-        return self._ranks[server]
+    def find(self, name: str) -> Route | None:
+        return self._routes.get(name)
 
-    def put(self, server: str, descriptors: list[Descriptor]) -> Change:
-        """Replace a server's descriptors, which may take names from other servers or leave names to them."""
-        rank, offers = self.reserve(server), [self._choices(each) for each in descriptors]
-        names = {name for choices in (*self._offers[rank], *offers) for name in _names(choices)}
-        # Of the others who claim a name, only the first in line can gain or lose it.
-        rivals = {key for name in names for key in self._first(name, besides=rank)}
-        before = self._all_named([*self._keys([rank]), *rivals])
-        self._withdraw(rank)
-        self._offers[rank] = offers
-        self._items[server] = {(each.kind, each.remote_name): each for each in descriptors}
-        for key, name in self._claimed(rank):
-            bisect.insort(self._claims.setdefault(name, []), key)
-        keys = [*self._keys([rank]), *rivals]
-        return Change(before, self._all_named(keys), list(self._nameless(sorted(keys))))
-
-    def remove(self, server: str) -> Change:
-        change = self.put(server, [])
-        del self._offers[self._ranks.pop(server)], self._items[server]
-        return change
-
-    def find(self, name: str) -> Descriptor | None:
-        return self._named(self._claims[name][0]) if name in self._claims else None
-
-    def current(self, descriptor: Descriptor) -> Descriptor | None:
-        """What the descriptor's server offers today in its place."""
-        return self._items.get(descriptor.server, {}).get((descriptor.kind, descriptor.remote_name))
-
-    def listed(self) -> list[Descriptor]:
-        return self._all_named(self._keys(self._offers))
+    def find_remote(self, server: str, kind: str, remote_name: str) -> Route | None:
+        """What a server offers today under its own name for it, whatever the hub calls it."""
+        naming = self.snapshot.get((server, kind))
+        return naming.section.by_remote_name.get(remote_name) if naming else None
 
     def collisions(self) -> list[Dropped]:
-        return list(self._nameless(self._keys(self._offers)))
+        return [each.describe() for naming in self.snapshot.values() for each in naming.collisions]
 
-    def _choices(self, descriptor: Descriptor) -> list[Descriptor]:
-        if self._naming == "prefix" or descriptor.kind != "tool":
-            return [descriptor]
-        names = (descriptor.remote_name, f"{descriptor.server}::{descriptor.remote_name}")
-        return [dataclasses.replace(descriptor, name=name) for name in names]
+    def reserve(self, server: str) -> None:
+        """Give a server its place in the order, unless it has one. The caller holds the hub's lock."""
+        if server not in self._ranks:
+            self._ranks[server] = next(self._next_rank)
 
-    def _keys(self, ranks: Iterable[int]) -> Iterator[_Key]:
-        return ((rank, index) for rank in ranks for index in range(len(self._offers[rank])))
+    def remove(self, server: str) -> Change:
+        """Take a server out, with its place in the order. The caller holds the hub's lock."""
+        change = self.put(server, [])
+        del self._ranks[server]
+        return change
 
-    def _claimed(self, rank: int) -> Iterator[tuple[_Key, str]]:
-        for index, choices in enumerate(self._offers[rank]):
-            for name in _names(choices):
-                yield (rank, index), name
+    def put(self, server: str, sections: Sequence[Section]) -> Change:
+        """Make these the server's sections. The caller holds the hub's lock."""
+        self.reserve(server)
+        current = [self.snapshot[server, kind].section for kind in KINDS if (server, kind) in self.snapshot]
+        leaving = [section for section in current if section not in sections]
+        joining = [section for section in sections if section not in current]
+        contested = [name for section in leaving for name in self._withdraw_claims(section)]
+        contested += [name for section in joining for name in self._add_claims(section)]
+        rivals = self._rivals(contested, joining)
 
-    def _first(self, name: str, *, besides: int) -> Iterator[_Key]:
-        return itertools.islice((key for key in self._claims.get(name, ()) if key[0] != besides), 1)
+        before = [self._naming_of(section) for section in sorted([*leaving, *rivals], key=self._position)]
+        after = [self._assign_names(section) for section in sorted([*joining, *rivals], key=self._position)]
+        self._publish(before, after)
+        return Change(before, after)
 
-    def _withdraw(self, rank: int) -> None:
-        for key, name in self._claimed(rank):
-            self._claims[name].remove(key)
-            if not self._claims[name]:
-                del self._claims[name]
+    def _position(self, section: Section) -> tuple[int, int]:
+        return self._ranks[section.server], KINDS.index(section.kind)
 
-    def _all_named(self, keys: Iterable[_Key]) -> list[Descriptor]:
-        return [found for found in map(self._named, sorted(keys)) if found is not None]
+    def _naming_of(self, section: Section) -> Naming:
+        return self.snapshot[section.server, section.kind]
 
-    def _named(self, key: _Key) -> Descriptor | None:
-        """The item under the best name that it holds."""
-        for each in self._offers[key[0]][key[1]]:
-            if self._claims[each.name][0] == key == self._claims[each.export_name][0]:
-                return each
-        return None
+    def _withdraw_claims(self, section: Section) -> list[str]:
+        """Returns the names that other sections claim too."""
+        contested = []
+        for name in section.claims:
+            claimants = self._claimants.pop(name)
+            if len(claimants) > 1:
+                self._claimants[name] = tuple(each for each in claimants if each is not section)
+                contested.append(name)
+        return contested
 
-    def _nameless(self, keys: Iterable[_Key]) -> Iterator[Dropped]:
-        for key in keys:
-            if self._named(key) is None:
-                loser = self._offers[key[0]][key[1]][-1]
-                rank, index = min(self._claims[loser.name][0], self._claims[loser.export_name][0])
-                holder = self._offers[rank][index][0]
-                reason = f"its name {loser.name!r} is taken by {holder.remote_name!r} of the server {holder.server!r}"
-                yield Dropped(loser.server, loser.remote_name, reason)
+    def _add_claims(self, section: Section) -> list[str]:
+        """Returns the names that other sections claim too."""
+        contested = {name: self._claimants[name] for name in section.claims.keys() & self._claimants.keys()}
+        self._claimants.update(dict.fromkeys(section.claims, (section,)))
+        for name, others in contested.items():
+            self._claimants[name] = tuple(sorted([*others, section], key=self._position))
+        return list(contested)
+
+    def _rivals(self, contested: Iterable[str], joining: Sequence[Section]) -> set[Section]:
+        """The other sections whose Naming may have changed."""
+        rivals: set[Section] = set()
+        for claimants in {self._claimants.get(name, ()) for name in contested}:
+            others = [section for section in claimants if section not in joining]
+            # Only the first in line can gain or lose the name, but the collisions of the rest say who holds it.
+            rivals.update(others[:1], [section for section in others if self._naming_of(section).collisions])
+        return rivals
+
+    def _assign_names(self, section: Section) -> Naming:
+        taken = {name: first for name in section.claims if (first := self._claimants[name][0]) is not section}
+        return section.assign_names(taken)
+
+    def _publish(self, before: list[Naming], after: list[Naming]) -> None:
+        """Show a change to readers. New routes go in before old ones go out, so a name that stays is never missing."""
+        gone = set[str]().union(*(naming.routes for naming in before))
+        for naming in after:
+            self._routes.update(naming.routes)
+            gone.difference_update(naming.routes)
+        for name in gone:
+            del self._routes[name]
+        replaced = {naming.section for naming in before}
+        namings = [*(naming for naming in self.snapshot.values() if naming.section not in replaced), *after]
+        namings.sort(key=lambda naming: self._position(naming.section))
+        self.snapshot = {(naming.section.server, naming.section.kind): naming for naming in namings}

@@ -1,24 +1,19 @@
-"""What an application holds: a callable description of one tool, and a live, filtered view of many.
+"""What an application holds: a callable description of one tool, resource or prompt.
 
-Neither can be changed by its holder, and neither is a way round the catalog: every call is routed and checked anew.
+Its holder cannot change it, and cannot use it to get round the catalog, because every call is routed and checked anew.
 """
 
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, overload
+from typing import Any
 
-from ..config import values
-from ..config.globs import allows, word_list
 from ..config.policy import Policy
-from ..errors import InvalidArguments, NotFound
 from ..wire.content import ToolResult
 from ..wire.listings import Icon, Prompt, Resource, Tool
-from . import export
-
-KINDS = ("tool", "resource", "prompt")
+from . import names
 
 
 @dataclass(frozen=True)
@@ -40,7 +35,7 @@ class Descriptor:
     @property
     def export_name(self) -> str:
         """Its name for model providers: at most 64 letters, digits, `_` and `-`. `Hub.call` accepts it too."""
-        return export.safe_name(self.name)
+        return names.export_name(self.name)
 
     @property
     def title(self) -> str | None:
@@ -63,12 +58,14 @@ class Descriptor:
         if isinstance(self._item, Tool):
             return copy.deepcopy(self._item.input_schema)
         arguments = self._item.arguments if isinstance(self._item, Prompt) else ()
-        properties = {
-            each.name: {"type": "string", **({"description": each.description} if each.description else {})}
-            for each in arguments
-        }
-        required = [each.name for each in arguments if each.required]
-        return {"type": "object", "properties": properties, **({"required": required} if required else {})}
+        schema: dict[str, Any] = {"type": "object", "properties": {}}
+        for each in arguments:
+            schema["properties"][each.name] = {"type": "string"}
+            if each.description:
+                schema["properties"][each.name]["description"] = each.description
+            if each.required:
+                schema.setdefault("required", []).append(each.name)
+        return schema
 
     @property
     def output_schema(self) -> dict[str, Any] | None:
@@ -79,68 +76,3 @@ class Descriptor:
     def annotations(self) -> dict[str, Any]:
         """A copy of the server's own claims about it, such as `readOnlyHint`."""
         return copy.deepcopy(getattr(self._item, "annotations", {}))
-
-
-class ToolView(Sequence[Descriptor]):
-    """The descriptors that an allow-list lets through, as they are at each use. `Hub.tools` makes one."""
-
-    def __init__(
-        self,
-        listed: Callable[[], list[Descriptor]],
-        find: Callable[[str], Descriptor | None],
-        allow: Iterable[str] | None,
-        kinds: Iterable[str],
-    ) -> None:
-        self._listed, self._find = listed, find
-        self._allow, self._kinds = word_list("allow", allow), word_list("kinds", kinds) or []
-        if not set(self._kinds) <= set(KINDS):
-            raise InvalidArguments(f"kinds must be among {', '.join(KINDS)}")
-
-    def get(self, name: str) -> Descriptor:
-        """The descriptor with this name or export name. One that the view hides raises NotFound, as if it were not."""
-        found = self._find(name)
-        if found is None or not self._shows(found):
-            known = [each.name for each in self if each.name[:1] == name[:1]]
-            raise NotFound(f"no tool is named {name!r}{values.suggestion(name, known)}")
-        return found
-
-    def call(self, name: str, arguments: Mapping[str, Any] | None = None, **options: Any) -> ToolResult:
-        """Like `Hub.call`, but only for what this view shows."""
-        return self.get(name)(arguments, **options)
-
-    def to_openai(self) -> list[dict[str, Any]]:
-        """The `tools` of an OpenAI chat completion."""
-        return [export.to_openai(each) for each in self]
-
-    def to_anthropic(self) -> list[dict[str, Any]]:
-        """The `tools` of an Anthropic message."""
-        return [export.to_anthropic(each) for each in self]
-
-    def to_prompt(self) -> str:
-        """An appendix for a system prompt: the tools sorted by name, or "" if there are none."""
-        return export.to_prompt(self)
-
-    def _shows(self, descriptor: Descriptor) -> bool:
-        return descriptor.kind in self._kinds and allows(self._allow, descriptor.name)
-
-    def __iter__(self) -> Iterator[Descriptor]:
-        return filter(self._shows, self._listed())
-
-    def __reversed__(self) -> Iterator[Descriptor]:
-        return reversed([*iter(self)])
-
-    def __len__(self) -> int:
-        return sum(1 for _ in self)
-
-    @overload
-    def __getitem__(self, index: int) -> Descriptor: ...
-    @overload
-    def __getitem__(self, index: slice) -> list[Descriptor]: ...
-    def __getitem__(self, index: int | slice) -> Descriptor | list[Descriptor]:
-        return [*iter(self)][index]
-
-    def __eq__(self, other: object) -> bool:
-        return list(self) == list(other) if isinstance(other, (list, ToolView)) else NotImplemented
-
-    def __repr__(self) -> str:
-        return f"ToolView({[each.name for each in self]})"

@@ -6,11 +6,13 @@ import dataclasses
 import threading
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from ..client.events import Event, EventQueue
 from ..config.globs import allows, word_list
 from ..errors import InvalidArguments
 from ..system.deadline import Deadline
+from ..system.threads import lock_for_closing
 from .identity import Identity
 
 
@@ -32,39 +34,83 @@ class HubEvent(Event):
 Listener = Callable[[HubEvent], object]
 
 
+class _Subscription(NamedTuple):
+    listener: Listener
+    kinds: list[str] | None
+    queue: EventQueue[HubEvent]
+    router: object  # A hub is in use for as long as it has a listener, and this reference keeps it open.
+
+    def deliver(self, event: HubEvent) -> None:
+        if allows(self.kinds, event.kind):
+            # Each listener gets its own `data`, so that it may change it.
+            self.queue.put(dataclasses.replace(event, data=dict(event.data)))
+
+
+class Publisher:
+    """The hub's side of the event bus."""
+
+    def __init__(self, queue_size: int) -> None:
+        self._queue_size = queue_size
+        # The lock is also held while an event is queued. Otherwise a late event could restart the thread of a queue
+        # that has just been closed. The list is replaced and never modified, so it can be read without the lock.
+        self._lock = threading.Lock()
+        self._subscriptions: list[_Subscription] = []
+
+    def add(self, listener: Listener, kinds: list[str] | None, router: object) -> None:
+        with self._lock:
+            # A listener that subscribes again keeps its queue, so that its events stay in order.
+            earlier = self._of(listener)
+            queue = earlier[0].queue if earlier else EventQueue("hub", listener, self._queue_size)
+            others = [each for each in self._subscriptions if each.listener != listener]
+            self._subscriptions = [*others, _Subscription(listener, kinds, queue, router)]
+
+    def remove(self, listener: Listener) -> None:
+        with self._lock:
+            ending = self._of(listener)
+            self._subscriptions = [each for each in self._subscriptions if each.listener != listener]
+        _drain(ending)
+
+    def has_listener_for(self, kind: str) -> bool:
+        return any(allows(each.kinds, kind) for each in self._subscriptions)
+
+    def publish(self, event: HubEvent) -> None:
+        with self._lock:
+            for subscription in self._subscriptions:
+                subscription.deliver(event)
+
+    def close(self, last_events: list[HubEvent]) -> None:
+        """Deliver these events and end every subscription. A signal handler may call this."""
+        with lock_for_closing(self._lock):
+            ending, self._subscriptions = self._subscriptions, []
+        for subscription in ending:
+            for event in last_events:
+                subscription.deliver(event)
+        _drain(ending)
+
+    def _of(self, listener: Listener) -> list[_Subscription]:
+        return [each for each in self._subscriptions if each.listener == listener]
+
+
+def _drain(subscriptions: list[_Subscription]) -> None:
+    """Give the listeners two seconds in all to handle what is queued for them, and end their threads."""
+    deadline = Deadline(2)
+    for subscription in subscriptions:
+        subscription.queue.close(max(0.05, deadline.left()))
+
+
 class EventBus:
     """`hub.events`: hands each HubEvent to the listeners."""
 
-    def __init__(self, size: int) -> None:
-        self._size = size
-        self._lock = threading.Lock()
-        self._listeners: list[tuple[Listener, list[str] | None, EventQueue[HubEvent]]] = []
+    def __init__(self, publisher: Publisher, router: object) -> None:
+        self._publisher = publisher
+        self._router = router  # Whoever holds the bus can still subscribe, and this reference keeps the hub open.
 
     def subscribe(self, listener: Listener, *, kinds: Iterable[str] | None = None) -> None:
         """Call `listener` with each event, in order. `kinds` is an allow-list, such as ["mcp.resource_updated"]."""
         if not callable(listener):
             raise InvalidArguments("a listener must be a function that takes one event")
-        allow = word_list("kinds", kinds)
-        with self._lock:
-            earlier = [queue for known, _, queue in self._listeners if known == listener]
-            others = [each for each in self._listeners if each[0] != listener]
-            queue = earlier[0] if earlier else EventQueue("hub", listener, self._size)
-            self._listeners = [*others, (listener, allow, queue)]
+        self._publisher.add(listener, word_list("kinds", kinds), self._router)
 
     def unsubscribe(self, listener: Listener) -> None:
         """Stop calling `listener`, once it has had what is already queued for it."""
-        self._end(lambda known: known == listener)
-
-    def _publish(self, event: HubEvent) -> None:
-        with self._lock:  # or a late event could restart the thread of a queue that has just ended
-            for _, kinds, queue in self._listeners:
-                if allows(kinds, event.kind):
-                    queue.put(dataclasses.replace(event, data=dict(event.data)))  # each may change its own
-
-    def _end(self, chosen: Callable[[Listener], bool] = lambda _: True) -> None:
-        with self._lock:
-            ending = [queue for listener, _, queue in self._listeners if chosen(listener)]
-            self._listeners = [each for each in self._listeners if each[2] not in ending]
-        deadline = Deadline(2)
-        for queue in ending:
-            queue.close(max(0.05, deadline.left()))
+        self._publisher.remove(listener)

@@ -1,35 +1,24 @@
-"""Tools in the words that model providers accept.
+"""Tools in the form that model providers accept.
 
-An exported name depends on the tool's own name alone, so it is the same in every run. A schema is changed only where
-providers refuse its shape, and only in the copy: calls are still validated against the original.
+A schema is changed only where providers refuse its shape, and only in the exported copy. Calls are still validated
+against the original.
 """
 
 from __future__ import annotations
 
-import hashlib
 import json
 import re
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ..masking import printable
 from ..wire.schema import subschemas
-
-if TYPE_CHECKING:
-    from .descriptor import Descriptor
+from .descriptor import Descriptor
 
 _BRANCHES = ("allOf", "anyOf", "oneOf")
 _REFUSED_AT_ROOT = {"openai": (*_BRANCHES, "not", "enum", "const"), "anthropic": _BRANCHES}
 _MAPS = ("properties", "patternProperties", "$defs", "definitions", "dependencies", "dependentSchemas")
 _EMPTY: list[tuple[str, Any]] = [("required", {}), ("type", ""), *((key, []) for key in _MAPS)]
-
-
-def safe_name(name: str) -> str:
-    """`name` if providers accept it; else its likeness, with a digest that keeps `a.b` apart from `a/b`."""
-    if re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name):
-        return name
-    digest = hashlib.sha256(name.encode("utf-8", "surrogatepass")).hexdigest()
-    return re.sub(r"[^A-Za-z0-9_-]+", "_", name)[:53] + "_" + digest[:10]
 
 
 def to_openai(tool: Descriptor) -> dict[str, Any]:
@@ -52,8 +41,8 @@ def to_prompt(tools: Iterable[Descriptor]) -> str:
 
 
 def _adapt(schema: dict[str, Any], provider: str) -> dict[str, Any]:
-    """Move what the provider refuses at the root into words, and offer the branches' properties in its place."""
-    _tidy(schema)
+    """Move the keywords that the provider refuses at the root into the description, and merge their properties."""
+    _remove_empty_keywords(schema)
     refused = {key: schema[key] for key in _REFUSED_AT_ROOT[provider] if key in schema}
     adapted = {key: value for key, value in schema.items() if key not in refused}
     adapted["type"] = "object"
@@ -61,25 +50,27 @@ def _adapt(schema: dict[str, Any], provider: str) -> dict[str, Any]:
         return adapted
     choices: dict[str, list[Any]] = {}
     required: list[str] = []
-    for branch, binding in _branches(schema):
+    for branch, always_applies in _branches(schema):
         for name, shape in (branch.get("properties") or {}).items():
             if shape not in choices.setdefault(name, []):
                 choices[name].append(shape)
-        required += (branch.get("required") or []) if binding else []
+        if always_applies:
+            required += branch.get("required") or []
     adapted["properties"] = {name: each[0] if len(each) == 1 else {"anyOf": each} for name, each in choices.items()}
     adapted["properties"].update(schema.get("properties") or {})
     if required:
         adapted["required"] = list(dict.fromkeys(required))
     rule = f"The arguments must also satisfy: {json.dumps(refused, ensure_ascii=False)}"
     adapted["description"] = f"{schema.get('description') or ''} {rule}".lstrip()
-    if any(f'"#/{key}/' in json.dumps(schema) for key in refused):
-        adapted["$defs"] = {**(schema.get("$defs") or {}), **_moved(refused)}
+    has_refs_into_branches = any(f'"#/{key}/' in json.dumps(schema) for key in refused)
+    if has_refs_into_branches:
+        adapted["$defs"] = {**(schema.get("$defs") or {}), **_branches_as_defs(refused)}
         pattern = rf'("\$ref": "#/)({"|".join(_BRANCHES)})/'
         adapted = json.loads(re.sub(pattern, r"\1$defs/root-\2-", json.dumps(adapted)))
     return adapted
 
 
-def _tidy(schema: Any) -> None:
+def _remove_empty_keywords(schema: Any) -> None:
     """Take out, at every depth, what sloppy encoders write for "nothing": providers want valid JSON Schema."""
     if not isinstance(schema, dict):
         return
@@ -90,10 +81,10 @@ def _tidy(schema: Any) -> None:
         elif key == "properties":
             value.update({name: {} for name, child in value.items() if child in (None, [])})
     for _, _, child in subschemas(schema):
-        _tidy(child)
+        _remove_empty_keywords(child)
 
 
-def _moved(refused: dict[str, Any]) -> dict[str, Any]:
+def _branches_as_defs(refused: dict[str, Any]) -> dict[str, Any]:
     """The branches under new names, for the references that point into them."""
     return {f"root-{key}-{index}": each for key in _BRANCHES for index, each in enumerate(refused.get(key) or ())}
 
@@ -101,11 +92,11 @@ def _moved(refused: dict[str, Any]) -> dict[str, Any]:
 def _branches(root: dict[str, Any]) -> list[tuple[dict[str, Any], bool]]:
     """The root and each schema that it combines, with whether that one always applies."""
     found, seen = [(root, True)], {id(root)}
-    for schema, binding in found:  # grows while it is read
-        below = [(each, binding and key == "allOf") for key in _BRANCHES for each in schema.get(key) or ()]
+    for schema, always_applies in found:  # The list grows while it is read.
+        below = [(each, always_applies and key == "allOf") for key in _BRANCHES for each in schema.get(key) or ()]
         local = re.fullmatch(r"#/(\$defs|definitions)/([^/]+)", schema.get("$ref") or "")
         if local:
-            below.append(((root.get(local[1]) or {}).get(local[2]), binding))
+            below.append(((root.get(local[1]) or {}).get(local[2]), always_applies))
         for each, always in below:
             if isinstance(each, dict) and id(each) not in seen:
                 seen.add(id(each))

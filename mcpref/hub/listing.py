@@ -1,16 +1,24 @@
-"""From what a server lists to what the hub offers. Whatever is left out is reported, and costs its siblings nothing."""
+"""From what a server lists to what the hub offers.
+
+A tool that is left out is reported as a Dropped, and does not affect the server's other tools. A Dropped is meant to be
+shown to people, so all of its text is masked and escaped.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from ..config.policy import Policy
 from ..errors import SchemaError
-from ..wire.content import ToolResult
+from ..masking import printable
 from ..wire.listings import Prompt, Resource, Tool
 from ..wire.schema import Schema
-from .descriptor import Descriptor
+
+Mask = Callable[[str], str]  # Returns a text without one server's secrets.
+
+_LONGEST_REASON = 2000
 
 
 @dataclass(frozen=True)
@@ -25,7 +33,7 @@ class Dropped:
 
 @dataclass(frozen=True)
 class Listing:
-    """The outcome of one discovery. `tools` are those that are offered."""
+    """What is known of a server's three lists. `tools` holds only those that are offered."""
 
     tools: list[Tool] = field(default_factory=list)
     resources: list[Resource] = field(default_factory=list)
@@ -33,48 +41,67 @@ class Listing:
     dropped: list[Dropped] = field(default_factory=list)
 
 
+class Offer(NamedTuple):
+    """One tool, resource or prompt, with all that a call needs to know about it."""
+
+    server: str
+    kind: str
+    remote_name: str
+    item: Tool | Resource | Prompt
+    policy: Policy
+    # The policy's `validate` if someone set it, else None. Only a setting that was asked for may insist on jsonschema.
+    validate: str | None = None
+
+
 def counts(tools: int, resources: int, prompts: int) -> str:
     """For people: "1 tool, 0 resources, 3 prompts"."""
     numbers = {"tool": tools, "resource": resources, "prompt": prompts}
-    return ", ".join(f"{number} {noun}{'s' * (number != 1)}" for noun, number in numbers.items())
+    return ", ".join(f"{number} {noun}{'' if number == 1 else 's'}" for noun, number in numbers.items())
 
 
-def screen(server: str, tools: Sequence[Tool], hides: Callable[[Tool], str | None]) -> tuple[list[Tool], list[Dropped]]:
-    """The tools that can be offered, and the others."""
+def filter_tools(
+    server: str, tools: Sequence[Tool], reason_to_hide: Callable[[Tool], str | None], mask: Mask
+) -> tuple[list[Tool], list[Dropped]]:
+    """The tools that can be offered, and a Dropped for each of the others."""
     kept, dropped = [], []
     for tool in tools:
+        if reason := reason_to_hide(tool):
+            dropped.append(drop(server, tool.name, reason, mask))
+            continue
         try:
-            reason = hides(tool)
-            if reason is None:
-                _check(tool.input_schema)
-                kept.append(tool)
-            else:
-                dropped.append(Dropped(server, tool.name, reason))
+            _check_input_schema(tool.input_schema)
         except SchemaError as error:
-            dropped.append(invalid(server, tool.name, error))
+            dropped.append(drop_for_schema(server, tool.name, error.cause, mask))
+        else:
+            kept.append(tool)
     return kept, dropped
 
 
-def invalid(server: str, tool: str, error: SchemaError) -> Dropped:
-    return Dropped(server, tool, f"its schema is invalid: {error.cause}", error.at(server, f"inputSchema of {tool!r}"))
+def drop(server: str, remote_name: str, reason: str, mask: Mask) -> Dropped:
+    return Dropped(_escaped(server), _escaped(mask(remote_name)), _shortened(mask(reason)))
 
 
-def describe(
-    server: str, listing: Listing, policy_of: Callable[[str | None], Policy], run: Callable[..., ToolResult]
-) -> list[Descriptor]:
-    """A descriptor for each tool, resource and prompt, under its full name."""
-    policy = policy_of(None)
-    return [
-        *(Descriptor(f"{server}_{t.name}", server, t.name, "tool", policy_of(t.name), t, run) for t in listing.tools),
-        *(
-            Descriptor(f"{server}__resource.{r.uri}", server, r.uri, "resource", policy, r, run)
-            for r in listing.resources
-        ),
-        *(Descriptor(f"{server}__prompt.{p.name}", server, p.name, "prompt", policy, p, run) for p in listing.prompts),
-    ]
+def drop_for_schema(server: str, tool: str, cause: str, mask: Mask) -> Dropped:
+    server, tool, cause = _escaped(server), mask(tool), _shortened(mask(cause))
+    # This is a new error, because the traceback and the context of the original hold the unmasked text.
+    error = SchemaError(cause).at(server, f"inputSchema of {tool!r}")
+    return Dropped(server, _escaped(tool), f"its schema is invalid: {cause}", error)
 
 
-def _check(schema: dict[str, object]) -> None:
+def log_line(dropped: Dropped) -> str:
+    return _shortened(f"mcp[{dropped.server}]: leaving out '{dropped.remote_name}': {dropped.reason}")
+
+
+def _escaped(text: str) -> str:
+    """One line, in which a terminal finds nothing to obey."""
+    return printable(text).replace("\n", "\\n").replace("\t", "\\t")
+
+
+def _shortened(text: str) -> str:
+    return _escaped(text if len(text) <= _LONGEST_REASON else text[:_LONGEST_REASON] + "...")
+
+
+def _check_input_schema(schema: dict[str, object]) -> None:
     Schema(schema)
     types = schema.get("type") or "object"
     if "object" not in (types if isinstance(types, list) else [types]):

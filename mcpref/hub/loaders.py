@@ -17,7 +17,8 @@ from ..wire.listings import ServerInfo, Tool
 from . import results
 from .descriptor import Descriptor
 from .identity import Identity, meta_of
-from .listing import screen
+from .listing import Offer, filter_tools, log_line
+from .size_cap import MAX_RESULT_SIZE
 
 
 @dataclass(frozen=True)
@@ -50,15 +51,15 @@ def load_mcp_tools_stdio(
     return _load([command, *args], timeout, "stdio", env=dict(env or {}), cwd=os.path.abspath(cwd or "."))
 
 
-def _load(target: str | list[str], limit: float, transport: str, **options: Any) -> Discovery:
-    options.update(timeout=limit, startup_timeout=limit, reconnect=False, retry=False)
+def _load(target: str | list[str], seconds: float, transport: str, **options: Any) -> Discovery:
+    options.update(timeout=seconds, startup_timeout=seconds, reconnect=False, retry=False)
     with Client(target, transport=transport, **options) as client:
-        tools, dropped = screen(client.name, client.list_tools(), lambda tool: None)
+        tools, dropped = filter_tools(client.name, client.list_tools(), lambda tool: None, client._tracer.secrets.mask)
         name, server, transport = client.name, client.server, client.transport
     for each in dropped:
-        log.warning(
-            "%s", client._tracer.secrets.excerpt(f"mcp[{name}]: leaving out {each.remote_name!r}: {each.reason}")
-        )
+        log.warning("%s", log_line(each))
+    policy = Policy(timeout_ms=seconds * 1000, max_attempts=1)
+    offers = {tool.name: Offer(name, "tool", tool.name, tool, policy) for tool in tools}
 
     def run(
         descriptor: Descriptor,
@@ -69,12 +70,9 @@ def _load(target: str | list[str], limit: float, transport: str, **options: Any)
         on_progress: OnProgress = None,
         raise_on_error: bool = True,
     ) -> ToolResult:
-        meta = meta_of(identity)
+        meta, offer = meta_of(identity), offers[descriptor.remote_name]
         with Client(target, transport=transport, **options) as fresh:
-            result = results.fetch(
-                fresh, descriptor, arguments, None, meta=meta, timeout=timeout, on_progress=on_progress
-            )
-        return results.finish(fresh, descriptor, result, results.MAX_RESULT_SIZE, raise_on_error)
+            result = results.fetch(fresh, offer, arguments, meta, timeout, on_progress)
+        return results.finish(fresh, offer, result, MAX_RESULT_SIZE, raise_on_error)
 
-    policy = Policy(timeout_ms=limit * 1000, max_attempts=1)
     return Discovery([Descriptor(t.name, name, t.name, "tool", policy, t, run) for t in tools], server, tools)

@@ -1,110 +1,75 @@
-"""One shape and one bound for whatever the hub returns.
+"""One type for whatever the hub returns.
 
-Resources and prompts come back as a ToolResult too, so that a model's loop has one case. Text is cut between
-characters. Binary data and structured content are useless in part, so they are kept whole or left out.
+Resources and prompts come back as a ToolResult too, so that a model's loop has only one case to handle.
 """
 
 from __future__ import annotations
 
 import dataclasses
-import json
 from collections.abc import Mapping
 from typing import Any
 
 from ..client.client import Client
 from ..errors import InvalidArguments, ToolError
-from ..wire.content import Block, Embedded, Text, ToolResult, tool_result
-from .descriptor import Descriptor
-
-MAX_RESULT_SIZE = 5 * 1024 * 1024
+from ..protocol.connection import OnProgress
+from ..wire.content import Embedded, ToolResult, Unknown, tool_result
+from ..wire.listings import Prompt, Tool
+from .listing import Offer
+from .size_cap import cap
 
 
 def fetch(
-    client: Client, descriptor: Descriptor, arguments: Mapping[str, Any] | None, validate: str | None, **options: Any
+    client: Client,
+    offer: Offer,
+    arguments: Mapping[str, Any] | None,
+    meta: Mapping[str, Any] | None,
+    timeout: float | None,
+    on_progress: OnProgress,
 ) -> ToolResult:
-    """Make the one request that a descriptor stands for."""
-    name = descriptor.remote_name
-    if descriptor.kind == "tool":
-        return client.call_tool(name, arguments, validate=validate, raise_on_error=False, **options)
-    if descriptor.kind == "resource":
-        read = client.read_resource(name, **options)
-        texts = [item.text if isinstance(item, Embedded) else None for item in read.contents]
-        blocks = [_embedded(item.raw) if text is None else _text(text) for item, text in zip(read.contents, texts)]
-        return dataclasses.replace(tool_result({"content": blocks}), raw=read.raw)
-    if arguments is not None and not isinstance(arguments, Mapping):
-        raise InvalidArguments("arguments must be a mapping").at(client.name, f"prompts/get {name!r}")
-    missing = [key for key in descriptor.input_schema.get("required", ()) if key not in (arguments or {})]
-    if missing and descriptor.policy.validate in ("both", "in"):
-        raise InvalidArguments(f"{missing[0]!r} is a required argument").at(client.name, f"prompts/get {name!r}")
-    prompt = client.get_prompt(name, arguments, **options)
-    return ToolResult([message.content for message in prompt.messages], None, False, prompt.raw)  # roles are in `raw`
+    """Make the one request that an offer stands for."""
+    name = offer.remote_name
+    if isinstance(offer.item, Tool):
+        return client.call_tool(
+            name,
+            arguments,
+            meta=meta,
+            timeout=timeout,
+            on_progress=on_progress,
+            validate=offer.validate,
+            raise_on_error=False,
+        )
+    if isinstance(offer.item, Prompt):
+        if problem := _argument_problem(offer.item, arguments, offer.policy.validate):
+            raise InvalidArguments(problem).at(client.name, f"prompts/get {name!r}")
+        prompt = client.get_prompt(name, arguments, meta=meta, timeout=timeout, on_progress=on_progress)
+        # A ToolResult has no place for the messages' roles, so they are only in `raw`.
+        return ToolResult([message.content for message in prompt.messages], None, False, prompt.raw)
+    read = client.read_resource(name, meta=meta, timeout=timeout, on_progress=on_progress)
+    return dataclasses.replace(tool_result({"content": list(map(_as_block, read.contents))}), raw=read.raw)
 
 
-def finish(client: Client, descriptor: Descriptor, result: ToolResult, size: int, raise_on_error: bool) -> ToolResult:
-    """Cap a result, and only then raise it if it is an error: a failure can be huge too."""
+def finish(client: Client, offer: Offer, result: ToolResult, size: int, raise_on_error: bool) -> ToolResult:
+    """Cap a result, and only then raise it if it is an error, because a failure can be huge too."""
     result = cap(result, size)
     if result.is_error and raise_on_error:
-        excerpt = client._tracer.secrets.excerpt  # only the client knows the tokens that it has been given since
+        excerpt = client._tracer.secrets.excerpt  # Only the client knows the tokens that a login has brought.
         error = ToolError(excerpt(result.text, 2000) or "the tool failed, with no text to say why", result=result)
-        raise error.at(descriptor.server, excerpt(f"tools/call {descriptor.remote_name}"))
+        raise error.at(offer.server, excerpt(f"tools/call {offer.remote_name}"))
     return result
 
 
-def shapes(result: ToolResult) -> set[str]:
-    return {block.kind for block in result.content} | ({"structured"} if result.structured is not None else set())
+def _argument_problem(prompt: Prompt, arguments: object, validate: str) -> str | None:
+    if arguments is None:
+        arguments = {}
+    if not isinstance(arguments, Mapping):
+        return "arguments must be a mapping"
+    missing = [each.name for each in prompt.arguments if each.required and each.name not in arguments]
+    if missing and validate in ("both", "in"):
+        return f"{missing[0]!r} is a required argument"
+    return None
 
 
-def cap(result: ToolResult, size: int) -> ToolResult:
-    """`result` if its content takes at most `size` bytes; else as much of it as does, flagged as truncated."""
-    structured = b"" if result.structured is None else _json(result.structured)
-    sizes = [_size(block) for block in result.content]
-    if sum(sizes) + len(structured) <= size:
-        return result
-    kept, room = [], size
-    for block, needed in zip(result.content, sizes):
-        if needed <= room:
-            kept.append(block.raw)
-            room -= needed
-        elif isinstance(block, (Text, Embedded)) and block.text is not None:
-            head = _cut(_utf8(block.text), room)
-            kept += [_with_text(block, head)] if head else []
-            room = 0
-    raw: dict[str, Any] = {"content": kept, "isError": result.is_error}
-    if structured and len(structured) <= room:
-        raw["structuredContent"] = result.structured
-    elif structured and not result.text:
-        kept.append(_text(_cut(structured, room)))  # its beginning says more than nothing at all
-    return dataclasses.replace(tool_result(raw), truncated=True)
-
-
-def _size(block: Block) -> int:
-    text, data = getattr(block, "text", None), getattr(block, "data", None)
-    return len(_utf8(text) if text is not None else data if data is not None else _json(block.raw))
-
-
-def _with_text(block: Text | Embedded, text: str) -> dict[str, Any]:
-    if isinstance(block, Text):
-        return {**block.raw, "text": text}
-    return {**block.raw, "resource": {**block.raw["resource"], "text": text}}
-
-
-def _cut(data: bytes, size: int) -> str:
-    while 0 < size < len(data) and data[size] & 0xC0 == 0x80:  # a continuation byte
-        size -= 1
-    return data[:size].decode("utf-8", "surrogatepass")
-
-
-def _utf8(text: str) -> bytes:
-    return text.encode("utf-8", "surrogatepass")
-
-
-def _json(value: Any) -> bytes:
-    return _utf8(json.dumps(value, ensure_ascii=False, separators=(",", ":")))
-
-
-def _text(text: str) -> dict[str, Any]:
-    return {"type": "text", "text": text}
-
-
-def _embedded(contents: dict[str, Any]) -> dict[str, Any]:
-    return {"type": "resource", "resource": contents}
+def _as_block(contents: Embedded | Unknown) -> dict[str, Any]:
+    if isinstance(contents, Embedded) and contents.text is not None:
+        return {"type": "text", "text": contents.text}
+    return {"type": "resource", "resource": contents.raw}

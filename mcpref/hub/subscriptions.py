@@ -1,94 +1,113 @@
 """Who has subscribed to which of one server's resources.
 
-The server hears every subscriber's identity, and may refuse it. It keeps one subscription for a URI, in the name of the
-latest subscriber who is still there, and is told to stop only when the last one has left. Changes to one URI take
-turns, so that one tenant's leaving cannot overtake another's joining. No lock is held meanwhile.
+The server is sent every subscriber's identity, and may refuse it. It keeps one subscription for a URI, in the name of
+the latest subscriber who is still there, and is told to stop only when the last one has left. Changes to one URI take
+turns, so that one tenant's leaving cannot overtake another's joining. No lock is held while the server is asked.
 """
 
 from __future__ import annotations
 
+import re
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from ..client.client import Client
 from ..errors import Error, InvalidArguments, Timeout, TransportError
+from ..system.deadline import Deadline
 from .identity import Identity, meta_of
 
 
 class Subscriptions:
     def __init__(self, client: Client, timeout: float) -> None:
         self._client, self._timeout = client, timeout
-        self._changed = threading.Condition()  # guards `_busy`; a URI's entries below belong to whoever has its turn
-        self._busy: set[str] = set()
-        self._holders: dict[str, tuple[Identity | None, ...]] = {}
-        self._orphans: set[str] = set()  # URIs that are still subscribed in the name of one who has left
+        # The condition guards these two.
+        self._turn_ended = threading.Condition()
+        self._changing: set[str] = set()
+        self._longest_uri = 0
+        # Only the thread whose turn it is changes a URI's entries in these two.
+        self._subscribers: dict[str, dict[Identity | None, None]] = {}  # Each is an ordered set, with the latest last.
+        self._needs_resubscribing: set[str] = set()  # The server has these in the name of someone who has left.
 
     def add(self, uri: str, identity: Identity | None) -> None:
         with self._turn(uri):
             self._client.subscribe(uri, meta=meta_of(identity))
-            self._holders[uri] = (*self._others(uri, identity), identity)
-            self._orphans.discard(uri)
+            subscribers = self._subscribers.setdefault(uri, {})
+            subscribers.pop(identity, None)
+            subscribers[identity] = None
+            self._needs_resubscribing.discard(uri)
 
     def remove(self, uri: str, identity: Identity | None) -> None:
         with self._turn(uri):
-            holders, others = self._holders.get(uri, ()), self._others(uri, identity)
-            if identity not in holders:
+            subscribers = self._subscribers.get(uri, {})
+            if identity not in subscribers:
                 return
-            if not others:
-                del self._holders[uri]
-                self._orphans.discard(uri)
-                try:
-                    self._client.unsubscribe(uri, meta=meta_of(identity))
-                except TransportError:
-                    if self._client.state == "online":  # else the subscription has ended with the connection
-                        raise
-                return
-            self._holders[uri] = others
-            if identity == holders[-1]:
-                self._orphans.add(uri)
-                self._hand_over(uri)
+            was_latest = identity == next(reversed(subscribers))
+            del subscribers[identity]
+            if not subscribers:
+                self._unsubscribe(uri, identity)
+            elif was_latest:
+                self._needs_resubscribing.add(uri)
+                self._resubscribe(uri)
 
-    def mend(self) -> None:
-        """Hand over what could not be while the server was away."""
-        for uri in self._orphans.copy():
+    def resubscribe(self) -> None:
+        """Renew the subscriptions whose latest subscriber left while the server was unreachable."""
+        for uri in self._needs_resubscribing.copy():
             with self._turn(uri):
-                self._hand_over(uri)
+                self._resubscribe(uri)
 
-    def owners(self, uri: str) -> list[Identity | None]:
+    def subscribers(self, uri: str) -> list[Identity | None]:
         """Those who subscribed to `uri` or to something above it."""
-        with self._changed:  # an update may arrive before the answer to its subscription has been handled
-            self._changed.wait_for(lambda: not any(_covers(each, uri) for each in self._busy), self._timeout)
-        found = [holders for above, holders in self._holders.copy().items() if _covers(above, uri)]
-        return list(dict.fromkeys(identity for holders in found for identity in holders))
+        covering = _covering_uris(uri, self._longest_uri)
+        with self._turn_ended:
+            # An update can arrive before the answer to its subscription has been handled.
+            self._turn_ended.wait_for(lambda: self._changing.isdisjoint(covering), Deadline(self._timeout).left())
+            # No turn can begin while the lock is held, but one that outlasted the wait goes on, hence the copy.
+            found = [identity for each in covering for identity in self._subscribers.get(each, {}).copy()]
+        return list(dict.fromkeys(found))
 
-    def _hand_over(self, uri: str) -> None:
-        if uri in self._orphans:
-            with suppress(Error):
-                self._client.subscribe(uri, meta=meta_of(self._holders[uri][-1]))
-                self._orphans.discard(uri)
+    def _unsubscribe(self, uri: str, identity: Identity | None) -> None:
+        del self._subscribers[uri]
+        self._needs_resubscribing.discard(uri)
+        try:
+            self._client.unsubscribe(uri, meta=meta_of(identity))
+        except TransportError:
+            # If the connection is lost, the subscription has ended with it.
+            if self._client.state == "online":
+                raise
 
-    def _others(self, uri: str, identity: Identity | None) -> tuple[Identity | None, ...]:
-        return tuple(each for each in self._holders.get(uri, ()) if each != identity)
+    def _resubscribe(self, uri: str) -> None:
+        if uri in self._needs_resubscribing:
+            with suppress(Error):  # It stays on the list, for the next refresh.
+                self._client.subscribe(uri, meta=meta_of(next(reversed(self._subscribers[uri]))))
+                self._needs_resubscribing.discard(uri)
 
     @contextmanager
     def _turn(self, uri: str) -> Iterator[None]:
         if not isinstance(uri, str):
             raise InvalidArguments(f"uri must be a string, not {type(uri).__name__}")
-        with self._changed:
-            if not self._changed.wait_for(lambda: uri not in self._busy, self._timeout):
-                raise Timeout("an earlier subscription is still waiting for the server").at(
-                    self._client.name, "subscribe"
-                )
-            self._busy.add(uri)
+        with self._turn_ended:
+            if not self._turn_ended.wait_for(lambda: uri not in self._changing, Deadline(self._timeout).left()):
+                error = Timeout("an earlier subscription is still waiting for the server")
+                raise error.at(self._client.name, "subscribe")
+            self._changing.add(uri)
+            self._longest_uri = max(self._longest_uri, len(uri))
         try:
             yield
         finally:
-            with self._changed:
-                self._busy.discard(uri)
-                self._changed.notify_all()
+            with self._turn_ended:
+                self._changing.discard(uri)
+                self._turn_ended.notify_all()
 
 
-def _covers(above: str, uri: str) -> bool:
-    """`a/b` covers `a/b/c` and `a/b#c`, but not `a/bc`."""
-    return uri.startswith(above) and (above.endswith("/") or uri[len(above) :][:1] in ("", "/", "#", "?"))
+def _covering_uris(uri: str, longest: int) -> list[str]:
+    """The URIs whose subscribers hear of `uri`: `a/b` covers `a/b/c` and `a/b#c`, but not `a/bc`.
+
+    Nobody has subscribed to one above `longest` characters, so a server's huge URI costs no more than a short one.
+    """
+    covering = []
+    for separator in re.finditer(r"[/#?]", uri[: longest + 1]):
+        covering.append(uri[: separator.start()])
+        if separator[0] == "/":
+            covering.append(uri[: separator.end()])
+    return [*covering, uri]

@@ -1,4 +1,7 @@
-"""What the registry answers with: snapshots that hold no secret. Moments come from its clock; spans are seconds."""
+"""What the registry answers with: snapshots that hold no secret.
+
+Timestamps come from the registry's clock, and durations are in seconds.
+"""
 
 from __future__ import annotations
 

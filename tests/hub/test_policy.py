@@ -5,7 +5,7 @@ import pytest
 
 import mcpref
 from mcpref import Policy
-from mcpref.config.policy import classify, pause_before_retry
+from mcpref.hub.retry import classify, pause_before_retry
 from mcpref.mock import Tool
 from mcpref.mock.web import Response
 from tests.hub.support import both_eras, config, requests

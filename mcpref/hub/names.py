@@ -1,0 +1,32 @@
+"""What the hub calls a server's tools, resources and prompts.
+
+An exported name depends on the hub's name alone, so it is the same in every run.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import re
+
+KINDS = ("tool", "resource", "prompt")
+NAMINGS = ("prefix", "clash")
+
+_EXPORTABLE = re.compile(r"[A-Za-z0-9_-]{1,64}")
+_NOT_EXPORTABLE = re.compile(r"[^A-Za-z0-9_-]+")
+
+
+def candidate_names(naming: str, server: str, kind: str, remote_name: str) -> tuple[str, ...]:
+    """The names that an item could have, best first. It gets the first that no earlier item claims."""
+    if kind != "tool":
+        return (f"{server}__{kind}.{remote_name}",)
+    if naming == "clash":
+        return remote_name, f"{server}::{remote_name}"
+    return (f"{server}_{remote_name}",)
+
+
+def export_name(name: str) -> str:
+    """`name` if model providers accept it. Otherwise a respelling, with a digest that keeps `a.b` apart from `a/b`."""
+    if _EXPORTABLE.fullmatch(name):
+        return name
+    digest = hashlib.sha256(name.encode("utf-8", "surrogatepass")).hexdigest()
+    return _NOT_EXPORTABLE.sub("_", name)[:53] + "_" + digest[:10]
