@@ -14,15 +14,7 @@ from mcpref import Hub, ServerConfig
 from mcpref.auth import OAuth
 from mcpref.mock import MockServer, Tool
 from mcpref.mock.web import Response
-from tests.hub.support import Events, both_eras, config, names, requests
-
-
-def alive(pid):
-    try:
-        os.kill(pid, 0)
-    except ProcessLookupError:
-        return False
-    return True
+from tests.hub.support import Events, alive, both_eras, config, names, requests
 
 
 class Refusing:
@@ -277,6 +269,36 @@ def test_a_burst_of_changes_costs_few_discoveries(serve, start):
     mock.set_tools([Tool("last")])
     events.next("mcp.catalog_changed", added=["s_last"])
     assert len(requests(mock, "tools/list")) < 100
+
+
+def test_only_the_list_that_has_changed_is_fetched_again(serve, start):
+    mock = serve(tools=[])
+    hub = start(mock)
+    events = Events(hub)
+    mock.set_tools([Tool("new")])
+    events.next("mcp.catalog_changed", added=["s_new"], removed=[], changed=[])
+    assert (len(requests(mock, "resources/list")), len(hub.tools(kinds=["resource", "prompt"]))) == (1, 6)
+
+
+def test_calls_and_views_do_not_wait_for_a_change_to_the_catalog(serve, start):
+    changing, release = threading.Event(), threading.Event()
+
+    def clock():
+        """The hub reads its clock for a change's event, while it holds its lock."""
+        if threading.current_thread().name == "detaching":
+            changing.set()
+            release.wait(60)
+        return 0.0
+
+    mock = serve(tools=[Tool("t")])
+    hub = start(config("a", mock), config("b", mock), clock=clock, on_event=Events())
+    detaching = threading.Thread(target=hub.detach, args=("b",), name="detaching")
+    detaching.start()
+    assert changing.wait(30)
+    assert (hub.call("a_t").text, hub.tools()[0]().text, hub.dropped) == ("{}", "{}", [])
+    assert hub.registry.get_server("a").state == "online" and detaching.is_alive()
+    release.set()
+    detaching.join()
 
 
 def test_calls_from_many_threads_while_servers_come_and_go(serve, start):

@@ -90,6 +90,47 @@ def test_an_invalid_schema_costs_only_its_tool(serve, start, caplog):
     assert caplog.text.count("leaving out 'bad'") == 1
 
 
+def test_what_is_dropped_is_masked_and_escaped(serve, start, caplog):
+    nasty = "hunter2\x1b[2J\nfake"
+    tools = [
+        Tool(f"bad {nasty}", inputSchema={"type": "object", "properties": {nasty: {"type": 5}}}),
+        Tool("dialect", inputSchema={"$schema": nasty}),
+        Tool(f"hidden {nasty}"),
+        Tool("hidden  é.1"),
+        Tool(f"b_{nasty}"),
+    ]
+    keys = {"headers": {"X-Api-Key": "hunter2"}, "exclude_tools": ["hidden*"]}
+    hub = start(config("a", serve(tools=tools), **keys), config("a_b", serve(tools=[Tool(nasty)]), **keys))
+    shown = "***\\x1b[2J\\nfake"
+    assert [each.remote_name for each in hub.dropped] == [
+        f"bad {shown}",
+        "dialect",
+        f"hidden {shown}",
+        "hidden  é.1",
+        shown,
+    ]
+    for each in hub.dropped:
+        error = each.error and (each.error, each.error.args, each.error.__context__)
+        text = f"{each.remote_name} {each.reason} {each.error} {each!r} {error!r}"
+        assert "hunter2" not in text and text.isprintable()
+    assert "hunter2" not in caplog.text and "\x1b" not in caplog.text
+
+
+def test_a_collision_names_whoever_holds_the_name_now(serve, start):
+    hub = start(*(config(*each) for each in [("a", serve(tools=[Tool("b_c_d")])), ("a_b", serve(tools=[Tool("c_d")]))]))
+    hub.attach(config("a_b_c", serve(tools=[Tool("d")])))
+    assert [each.reason.split()[-1] for each in hub.dropped] == ["'a'", "'a'"]
+    hub.detach("a")
+    assert [(each.server, each.reason.split()[-1]) for each in hub.dropped] == [("a_b_c", "'a_b'")]
+
+
+def test_a_name_is_suggested_from_among_thousands(serve, start):
+    hub = start(serve(tools=[Tool(f"get_item_{number}_details") for number in range(2000)]))
+    for typo in ("s_gte_item_1234_details", "s_get_item_1234_detials"):
+        with pytest.raises(mcpref.NotFound, match="did you mean 's_get_item_1234_details'"):
+            hub.call(typo)
+
+
 @pytest.mark.parametrize("fault", ["malformed-tool", "malformed-header-tool"])
 def test_a_tool_that_the_client_leaves_out_is_recorded(serve, start, fault):
     hub = start(serve(faults=[fault]))
@@ -116,17 +157,18 @@ def test_a_view_is_live_and_refuses_what_it_hides(serve, start, revision):
 @pytest.mark.parametrize(
     ("server", "whole_hub", "offered"),
     [
-        ({}, False, "reads writes silent"),
-        ({"read_only": True}, False, "reads silent"),
-        ({}, True, "reads silent"),
-        ({"read_only": "strict"}, True, "reads"),
-        ({"read_only": True}, "strict", "reads"),
+        ({}, False, "reads writes silent destroys both"),
+        ({"read_only": True}, False, "reads silent both"),
+        ({}, True, "reads silent both"),
+        ({"read_only": "strict"}, True, "reads both"),
+        ({"read_only": True}, "strict", "reads both"),
         ({"include_tools": ["reads", "silent"], "exclude_tools": ["sil*"]}, False, "reads"),
         ({"include_tools": []}, False, ""),
     ],
 )
 def test_the_guard_and_the_filters_hide_and_report(serve, start, server, whole_hub, offered):
     hints = {"reads": {"readOnlyHint": True}, "writes": {"readOnlyHint": False}, "silent": {}}
+    hints.update(destroys={"destructiveHint": True}, both={"destructiveHint": True, "readOnlyHint": True})
     mock = serve(tools=[Tool(name, annotations=hint) for name, hint in hints.items()])
     hub = start(config("s", mock, **server), read_only=whole_hub)
     assert [tool.remote_name for tool in hub.tools()] == offered.split()

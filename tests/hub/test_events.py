@@ -1,3 +1,4 @@
+import random
 import threading
 from contextlib import suppress
 
@@ -184,6 +185,33 @@ def test_a_sub_resource_goes_to_its_subscriber_and_a_stray_update_to_the_default
     heard = [events.next(UPDATED) for _ in range(3)]
     assert [event.identity for event in heard] == [ACME, ACME, SYSTEM]
     assert heard[0].uri == f"{COUNTER}/digits"
+
+
+def test_an_update_goes_to_the_subscribers_of_every_uri_above_it(serve, start):
+    rng = random.Random(4)
+    uris = sorted({"m:" + "".join(rng.choices("ab//#?", k=rng.randint(0, 4))) for _ in range(80)})
+    subscribed = rng.sample(uris, 20)
+
+    def accept(request):
+        if (request.message or {}).get("method") == "resources/subscribe":
+            return Response.json(200, {"jsonrpc": "2.0", "id": request.message["id"], "result": {}})
+
+    def update(call):
+        for uri in [*uris, "m:" + "/" * 100_000, "end"]:
+            context_of(call).notify("notifications/resources/updated", {"uri": uri})
+        return ""
+
+    def covers(above, uri):
+        return uri.startswith(above) and (above.endswith("/") or uri[len(above) :][:1] in ("", "/", "#", "?"))
+
+    hub = start(serve(revision="2025-11-25", oauth=accept, tools=[Tool("t", update)]))
+    events = Events(hub, kinds=[UPDATED])
+    for uri in subscribed:
+        hub.subscribe("s", uri, identity=Identity(uri, "u", "s"))
+    hub.call("s_t")
+    events.next(UPDATED, uri="end")
+    heard = sorted((event.uri, event.identity.tenant) for event in events.seen if event.identity and event.uri in uris)
+    assert heard == sorted((uri, above) for uri in uris for above in subscribed if covers(above, uri))
 
 
 def test_a_bad_listener_harms_only_itself(serve, start, caplog):
