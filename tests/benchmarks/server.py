@@ -1,39 +1,86 @@
-"""A server that costs next to nothing, so that a benchmark measures the client: `python server.py TRANSPORT [TOOLS]`.
+"""A server that costs next to nothing, so that a benchmark measures the client.
 
-It checks nothing, keeps its large answers ready, and reads HTTP with a few lines of its own. It speaks 2026-07-28,
-except over the 2024 transport, which that revision does not have.
+    python server.py TRANSPORT [tools=N] [resources=N] [schema=pydantic]
+
+It checks nothing, keeps its large answers ready, and reads HTTP with a few lines of its own. It speaks 2026-07-28, and
+2025-11-25 for the TypeScript SDK, which knows nothing later. Over the 2024 transport it speaks only 2024-11-05.
 """
 
 import functools
+import itertools
 import json
 import os
 import sys
 
 TRANSPORT = sys.argv[1]
+OPTIONS = dict(word.split("=") for word in sys.argv[2:])
 TEXT = {"type": "object", "properties": {"text": {"type": "string"}}, "required": ["text"]}
+# The kind of schema that pydantic writes for a function with a bounded number and an optional model.
+PYDANTIC = {
+    "type": "object",
+    "title": "echoArguments",
+    "properties": {
+        "text": {"type": "string", "title": "Text"},
+        "limit": {"type": "integer", "title": "Limit", "minimum": 1, "default": 10},
+        "filter": {"anyOf": [{"$ref": "#/$defs/Filter"}, {"type": "null"}], "default": None},
+    },
+    "required": ["text"],
+    "$defs": {
+        "Filter": {
+            "type": "object",
+            "title": "Filter",
+            "properties": {
+                "tag": {"type": "string", "title": "Tag"},
+                "depth": {"anyOf": [{"type": "integer", "minimum": 0}, {"type": "null"}], "title": "Depth"},
+            },
+            "required": ["tag"],
+        }
+    },
+}
 TOOLS = [
-    {"name": "echo", "inputSchema": TEXT},
+    {"name": "echo", "inputSchema": PYDANTIC if OPTIONS.get("schema") == "pydantic" else TEXT},
     {"name": "structured", "inputSchema": TEXT, "outputSchema": TEXT},
     {"name": "large", "inputSchema": {"type": "object", "properties": {"megabytes": {"type": "integer"}}}},
 ]
-for number in range(len(TOOLS), int(sys.argv[2]) if sys.argv[2:] else 0):
-    # No two schemas are alike, even between servers, so that a client's cache cannot flatter it.
-    fields = {"text": {"type": "string"}, f"limit_{os.getpid()}_{number}": {"type": "integer", "minimum": 1}}
-    TOOLS.append({"name": f"tool{number}", "description": "A tool.", "inputSchema": {**TEXT, "properties": fields}})
+# An item of a long list, as JSON in which NUMBER is yet to be filled in. No two schemas are alike, even between
+# servers, so that a client's cache cannot flatter it.
+FIELDS = {"text": {"type": "string"}, f"limit_{os.getpid()}_NUMBER": {"type": "integer", "minimum": 1}}
+ITEMS = {
+    "tools": json.dumps(
+        {"name": "toolNUMBER", "description": "A tool.", "inputSchema": {**TEXT, "properties": FIELDS}}
+    ),
+    "resources": json.dumps({"uri": "bench://fileNUMBER", "name": "fileNUMBER", "description": "A file."}),
+}
+PAGE_SIZE = 1000
+listings = itertools.count(1)
 
 INFO = {"name": "bench", "version": "1"}
+CAPABILITIES = {"tools": {}, "resources": {}} if "resources" in OPTIONS else {"tools": {}}
 COMPLETE = {"resultType": "complete"}
 CACHEABLE = {**COMPLETE, "ttlMs": 3_600_000, "cacheScope": "public"}
-RESULTS = {"tools/list": {**CACHEABLE, "tools": TOOLS}}
-if TRANSPORT == "sse":
-    RESULTS["initialize"] = {"protocolVersion": "2024-11-05", "capabilities": {"tools": {}}, "serverInfo": INFO}
-else:
+LEGACY_REVISION = "2024-11-05" if TRANSPORT == "sse" else "2025-11-25"
+RESULTS = {
+    "tools/list": {**CACHEABLE, "tools": TOOLS},
+    "initialize": {"protocolVersion": LEGACY_REVISION, "capabilities": CAPABILITIES, "serverInfo": INFO},
+}
+if TRANSPORT != "sse":
     RESULTS["server/discover"] = {
         **CACHEABLE,
         "supportedVersions": ["2026-07-28"],
-        "capabilities": {"tools": {}},
+        "capabilities": CAPABILITIES,
         "_meta": {"io.modelcontextprotocol/serverInfo": INFO},
     }
+
+
+def page(kind, cursor):
+    """A page of a long list. The first item's title changes with each listing, as a refresh would find a change."""
+    start, total = int(cursor or 0), int(OPTIONS[kind])
+    end = min(start + PAGE_SIZE, total)
+    items = [ITEMS[kind].replace("NUMBER", str(number)) for number in range(start, end)]
+    if start == 0:
+        items[0] = json.dumps({**json.loads(items[0]), "title": f"Listing {next(listings)}"})
+    rest = {**CACHEABLE, "ttlMs": 0, **({"nextCursor": str(end)} if end < total else {})}
+    return f'{{"{kind}":[{",".join(items)}],{json.dumps(rest)[1:]}'.encode()
 
 
 def text_result(text, **more):
@@ -46,7 +93,7 @@ def large(megabytes):
 
 
 CALLS = {
-    "echo": text_result,
+    "echo": lambda text, **others: text_result(text),
     "structured": lambda text: text_result(text, structuredContent={"text": text}),
     "large": large,
 }
@@ -60,6 +107,9 @@ def answer(line):
     head = b'{"jsonrpc":"2.0","id":%s,' % json.dumps(request["id"]).encode()
     if request["method"] == "tools/call":
         return [head + b'"result":', CALLS[request["params"]["name"]](**request["params"]["arguments"]), b"}"]
+    kind = request["method"].removesuffix("/list")
+    if kind in OPTIONS:
+        return [head + b'"result":', page(kind, request.get("params", {}).get("cursor")), b"}"]
     if request["method"] in RESULTS:
         return [head + b'"result":', json.dumps(RESULTS[request["method"]]).encode(), b"}"]
     return [head + b'"error":{"code":-32601,"message":"Method not found"}}']
@@ -81,6 +131,7 @@ def event(reply):
 JSON_HEAD = b"HTTP/1.1 200 OK\r\nContent-Type: application/json\r\nContent-Length: %d\r\n\r\n"
 STREAM_HEAD = b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nTransfer-Encoding: chunked\r\n\r\n"
 ACCEPTED = b"HTTP/1.1 202 Accepted\r\nContent-Length: 0\r\n\r\n"
+NOT_ALLOWED = b"HTTP/1.1 405 Method Not Allowed\r\nContent-Length: 0\r\n\r\n"
 streams = []  # the 2024 transport replies on the stream that was opened last
 
 
@@ -91,7 +142,9 @@ def serve_connection(connection):
             while (header := requests.readline()).strip():
                 if header[:15].lower() == b"content-length:":
                     length = int(header[15:])
-            if first.startswith(b"GET"):
+            if first.startswith(b"GET") and TRANSPORT != "sse":
+                write(out, NOT_ALLOWED)  # a legacy client asks for a stream of notifications, and there are none
+            elif first.startswith(b"GET"):
                 streams.append(out)
                 write(out, STREAM_HEAD, *chunk(b"event: endpoint\ndata: /messages\n\n"))
             elif not (reply := answer(requests.read(length))):

@@ -1,7 +1,8 @@
 """One side's turn at one job, in a process of its own: `python worker.py FUNCTION JOB`. Prints its figures as JSON.
 
 Every side connects, lists the tools, makes the calls, checks each answer and closes, with its default settings. Each
-imports what it needs by itself, because the cost of importing is one of the things measured.
+imports what it needs by itself, because the cost of importing is one of the things measured. Only mcpref's
+public interface is used, so that any revision of it can take a turn.
 """
 
 import json
@@ -46,6 +47,14 @@ def mcpref_calls(laps, transport, target, tool, arguments):
         client.list_tools()
         for _ in laps:
             laps.check(client.call_tool(tool, arguments).text)
+
+
+def mcpref_hub_calls(laps, transport, target, tool, arguments):
+    from mcpref import Hub, ServerConfig
+
+    with Hub([ServerConfig("s", command=target)], strict=True) as hub:
+        for _ in laps:
+            laps.check(hub.call(f"s_{tool}", arguments).text)
 
 
 def sdk_client(transport, target):
@@ -110,17 +119,98 @@ def bare_http(url):
     return exchange, connection.close
 
 
-def bare_calls(laps, transport, target, tool, arguments):
+def bare_client(transport, target):
     exchange, close = (bare_stdio if transport == "stdio" else bare_http)(target)
 
     def request(method, **params):
         return exchange(json.dumps({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}).encode())["result"]
 
     request("server/discover")
+    return request, close
+
+
+def bare_calls(laps, transport, target, tool, arguments):
+    request, close = bare_client(transport, target)
     request("tools/list")
     for _ in laps:
         laps.check(request("tools/call", name=tool, arguments=arguments)["content"][0]["text"])
     close()
+
+
+class Listings:
+    """Times a long list twice: from now until it is first known, and from then until it has been fetched again."""
+
+    def __init__(self, count):
+        self.count, self.titles, self.marks = count, set(), [time.perf_counter()]
+
+    def listed(self, count, first_title):
+        self.marks.append(time.perf_counter())
+        assert count == self.count, f"{count} items in place of {self.count}"
+        assert first_title not in self.titles, "the list was not fetched again"
+        self.titles.add(first_title)
+
+    def figures(self):
+        began, started, refreshed = self.marks
+        return {"start": started - began, "refresh": refreshed - started}
+
+
+def mcpref_listing(command, kind, count):
+    from mcpref import connect
+
+    listings = Listings(count)
+    with connect(command) as client:
+        for _ in range(2):
+            items = client.list_tools() if kind == "tools" else client.list_resources()
+            listings.listed(len(items), items[0].title)
+    return listings.figures()
+
+
+def mcpref_hub_listing(command, kind, count):
+    from mcpref import Hub, ServerConfig
+
+    def read_catalog():
+        items = list(hub.tools(kinds=[kind.removesuffix("s")]))
+        listings.listed(len(items), items[0].title)
+
+    listings = Listings(count)
+    with Hub([ServerConfig("s", command=command)], strict=True) as hub:
+        read_catalog()
+        hub.registry.refresh_discovery("s")
+        read_catalog()
+    return listings.figures()
+
+
+def sdk_listing(command, kind, count):
+    import asyncio
+
+    sdk_client("stdio", command)  # imports it before the clock starts
+
+    async def main():
+        listings = Listings(count)
+        async with sdk_client("stdio", command) as client:
+            fetch = client.list_tools if kind == "tools" else client.list_resources
+            for _ in range(2):
+                pages = [await fetch()]
+                while pages[-1].next_cursor:
+                    pages.append(await fetch(cursor=pages[-1].next_cursor))
+                items = [item for page in pages for item in getattr(page, kind)]
+                listings.listed(len(items), items[0].title)
+        return listings.figures()
+
+    return asyncio.run(main())
+
+
+def bare_listing(command, kind, count):
+    listings = Listings(count)
+    request, close = bare_client("stdio", command)
+    for _ in range(2):
+        pages = [request(f"{kind}/list")]
+        while "nextCursor" in pages[-1]:
+            pages.append(request(f"{kind}/list", cursor=pages[-1]["nextCursor"]))
+        items = [item for page in pages for item in page[kind]]
+        listings.listed(len(items), items[0]["title"])
+    close()
+    return listings.figures()
 
 
 class Fleet:
