@@ -40,10 +40,10 @@ interop: $(VENV)/has-test ## test against real servers and the official suite, i
 	$(RUN) -m conformance.interop.peers
 	$(RUN) -m pytest $(REAL_PEERS) $(ARGS)
 
-bench: $(VENV)/has-run ## compare speed with the official SDK and a bare loop
+bench: $(VENV)/has-run ## compare speed with the official SDKs and a bare loop
 	$(RUN) -m tests.benchmarks $(ARGS)
 
-soak: $(VENV)/has-run ## make 100,000 calls from 32 threads while servers are killed
+soak: $(VENV)/has-run ## make 100,000 calls from 32 threads while servers are killed and replaced
 	$(RUN) -m conformance.soak $(ARGS)
 
 zipapp: ## build dist/mcpref.pyz, one runnable file

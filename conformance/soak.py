@@ -1,9 +1,14 @@
 """The soak: many threads call ten servers on loopback while the servers are killed at random. Linux only.
 
-Every call has a number. Replies and progress carry it back, and a server writes it to a ledger when the call has its
-side effect. So a crossed reply shows at once, and at the end the ledgers tell whether each outcome was honest.
+Every call has a number. Replies, progress and questions carry it back, and a server writes it to a ledger whenever it
+starts a tool. So a crossed reply shows at once, and at the end the ledgers tell whether each outcome was honest: an
+error with `maybe_sent=False` means that the server ran nothing, and no side effect happens twice.
+
 Half of the servers are reached through a Client and half through a Hub, because each has its own rules for retrying.
-The seed fixes what each call does and which server each kill hits; the timing is left to the machine.
+The hub's servers are also replaced, or detached and attached again, while calls to them run. One tool has its side
+effect and then asks for input, and the handler's answer is sometimes late or malformed.
+
+The seed fixes what each call does and which server each kill or change hits; the timing is left to the machine.
 """
 
 import argparse
@@ -25,6 +30,7 @@ import tempfile
 import threading
 import time
 from pathlib import Path
+from typing import NamedTuple
 
 import mcpref
 
@@ -35,9 +41,13 @@ KINDS = [
     ("streamable_http", "2025-11-25", "sse"),
     ("sse", "2024-11-05", "json"),
 ]
-TOOLS = ("look", "record")  # the first says that it only reads, so it may be sent twice
+# Each tool's share of the calls. `look` says that it only reads, so it may be sent twice.
+TOOLS = {"look": 30, "record": 55, "ask": 15}
+ANSWERS = {"prompt": 80, "late": 10, "malformed": 10}  # how the handler answers `ask`, and how often
+MALFORMED = [None, {"role": "assistant"}, {"role": "assistant", "model": "soak", "content": {"a set is not JSON"}}]
 TIMEOUT = 60  # no ordinary call should come near this, so one that reaches it has hung
 HASTY = 0.02  # the timeout of the few calls that are meant to be given up
+LATE = 0.5  # the timeout of a call whose handler is late, and also how long that handler takes
 ANSWERED, NOT_SENT, MAYBE_SENT = 1, 2, 3
 RUNS = {ANSWERED: (1,), NOT_SENT: (0,), MAYBE_SENT: (0, 1)}  # how often each outcome allows a call to have run
 OUTCOMES = {ANSWERED: "answered", NOT_SENT: "failed, not sent", MAYBE_SENT: "failed, maybe sent"}
@@ -54,11 +64,25 @@ def usage():
     }
 
 
+class Plan(NamedTuple):
+    """What one call does."""
+
+    server: "Server"
+    tool: str
+    answer: str  # one of ANSWERS, or "" if the tool asks nothing
+    pause: float
+    timeout: float
+    wants_progress: bool
+
+
 class Server:
     """One server, across its deaths. The client restarts a stdio server; `kill` restarts one that speaks HTTP."""
 
     def __init__(self, folder, transport, revision, reply, cleanup):
         self.name, self.folder, self.process, self.tools = folder.name, folder, None, {}
+        self.era = "modern" if revision >= "2026-07-28" else "legacy"
+        self.lock = threading.Lock()  # held while it is killed or attached, since an attach that is cut off just fails
+        self.changes = 0  # goes up before and after the hub replaces or detaches it, so it is odd in between
         folder.mkdir()
         script = Path(__file__).resolve().with_name("soak_server.py")
         self.command = [sys.executable, "-I", "-S", str(script), str(folder), f"--revision={revision}"]
@@ -74,6 +98,14 @@ class Server:
 
     def kill(self):
         """Returns whether there was a process to kill."""
+        if not self.lock.acquire(blocking=False):
+            return False
+        try:
+            return self._kill()
+        finally:
+            self.lock.release()
+
+    def _kill(self):
         if self.process:
             self._stop()
             self._start()
@@ -102,10 +134,15 @@ class Server:
 class Soak:
     def __init__(self, *, calls, threads, kill_every, seed):
         self.calls, self.threads, self.kill_every, self.seed = calls, threads, kill_every, seed
+        self.change_every = 2 * kill_every
         self.outcomes = bytearray(calls)  # not a growing list, which would look like a leak
         self.recorded = bytearray(calls)  # whether the call was one with a side effect
+        self.resumes = bytearray(calls)  # whether the answer to its question starts its tool again
+        self.seen = collections.Counter()  # how often each kind of answer and of change has happened
         self.problems, self.samples = [], []
         self.kills, self.slowest = 0, 0.0
+        self._lock = threading.Lock()  # guards `seen`
+        self._over = threading.Event()  # frees late handlers, whose threads would otherwise look like a leak
         self._numbers = itertools.count()
         self._ticks = queue.Queue(1)  # callers wait for the killer, so that the kills are spread over the whole run
 
@@ -122,11 +159,14 @@ class Soak:
                 ]
                 self._connect(cleanup)
                 self._load()
+                self._over.set()
                 self._check_recovery()
-            ledgers = [int(line) for path in Path(folder).glob("*/ledger") for line in path.read_text().split()]
-        self.problems += audit(self.outcomes, self.recorded, ledgers)
-        if self.outcomes.count(ANSWERED) < 0.8 * self.calls:  # failing every call would be honest, too
-            self.problems.append(f"only {self.outcomes.count(ANSWERED):,} calls were answered")
+            started, resumed = (read_ledgers(Path(folder), name) for name in ("ledger", "resumed"))
+        self.problems += audit(self.outcomes, self.recorded, started)
+        self.problems += [f"{each} with its answer" for each in audit(self.outcomes, self.resumes, resumed)]
+        answerable = self.calls - self.outcomes.count(0) - self.seen["calls failed by a change"]
+        if self.outcomes.count(ANSWERED) < 0.8 * answerable:  # failing every call would be honest, too
+            self.problems.append(f"only {self.outcomes.count(ANSWERED):,} of {answerable:,} calls were answered")
         after = usage()
         for name in ("threads", "descriptors"):
             if after[name] > before[name]:
@@ -134,12 +174,13 @@ class Soak:
         return self.problems
 
     def _connect(self, cleanup):
-        direct, routed = self.servers[: len(KINDS)], self.servers[len(KINDS) :]
-        hub = cleanup.enter_context(mcpref.Hub([server.config for server in routed], strict=True))
-        for server in routed:
-            server.tools = {tool: functools.partial(hub.call, f"{server.name}_{tool}") for tool in TOOLS}
+        direct, self.routed = self.servers[: len(KINDS)], self.servers[len(KINDS) :]
+        configs = [server.config for server in self.routed]
+        self.hub = cleanup.enter_context(mcpref.Hub(configs, strict=True, on_sample=self._answer))
+        for server in self.routed:
+            server.tools = {tool: functools.partial(self.hub.call, f"{server.name}_{tool}") for tool in TOOLS}
         for server in direct:
-            client = cleanup.enter_context(mcpref.Client(**server.config.client_options()))
+            client = cleanup.enter_context(mcpref.Client(**server.config.client_options(), on_sample=self._answer))
             server.tools = {tool: functools.partial(client.call_tool, tool) for tool in TOOLS}
 
     def _load(self):
@@ -167,28 +208,71 @@ class Soak:
             if number % self.kill_every == self.kill_every // 2:
                 self._ticks.put("kill")
             try:
+                if number % self.change_every == 0:
+                    self._change(number // self.change_every)
                 self._call(number)
             except Exception as error:
                 self.problems.append(f"call {number}: {error!r}")
         self._ticks.put("done")
 
-    def _call(self, number):
+    def _count(self, what):
+        with self._lock:
+            self.seen[what] += 1
+
+    def _change(self, turn):
+        """Replace one of the hub's servers, or on every other turn detach it and attach it again."""
+        server = random.Random(f"{self.seed} change {turn}").choice(self.routed)
+        with server.lock:
+            server.changes += 1
+            if turn % 2:
+                self.hub.detach(server.name)
+            self.hub.attach(server.config)
+            server.changes += 1
+        self._count("servers detached" if turn % 2 else "servers replaced")
+
+    def _plan(self, number):
         choices = random.Random(f"{self.seed} {number}")
         server, hasty = choices.choice(self.servers), choices.random() < 0.01
-        self.recorded[number] = choices.random() < 0.7
+        [tool] = choices.choices(list(TOOLS), TOOLS.values())
+        [answer] = choices.choices(list(ANSWERS), ANSWERS.values()) if tool == "ask" else [""]
         pause = choices.uniform(0, 2 * HASTY) if hasty or choices.random() < 0.1 else 0  # so replies overtake others
-        progress, start = [], time.monotonic()
+        timeout = LATE if answer == "late" else TIMEOUT
+        return Plan(server, tool, answer, pause, HASTY if hasty else timeout, choices.random() < 0.2)
+
+    def _answer(self, params):
+        """The handler of every client. The question is the call's number, and so is a good answer."""
+        question = params["messages"][0]["content"]
+        number = int(question["text"])
+        plan = self._plan(number)
+        self._count(f"{plan.answer} answers, {plan.server.era}")
+        if plan.answer == "malformed":
+            return MALFORMED[number % len(MALFORMED)]
+        if plan.answer == "late":
+            self._over.wait(LATE)
+        return {"role": "assistant", "model": "soak", "content": question}
+
+    def _call(self, number):
+        plan = self._plan(number)
+        server = plan.server
+        self.recorded[number] = plan.tool != "look"
+        self.resumes[number] = plan.tool == "ask" and server.era == "modern"
+        progress, changes, start = [], server.changes, time.monotonic()
         try:
-            result = server.tools["record" if self.recorded[number] else "look"](
-                {"number": number, "pause": pause},
-                timeout=HASTY if hasty else TIMEOUT,
-                on_progress=progress.append if choices.random() < 0.2 else None,
+            result = server.tools[plan.tool](
+                {"number": number, "pause": plan.pause},
+                timeout=plan.timeout,
+                on_progress=progress.append if plan.wants_progress else None,
             )
-        except (mcpref.TransportError, mcpref.Timeout) as error:
+        except mcpref.Error as error:
             self.outcomes[number] = MAYBE_SENT if error.maybe_sent else NOT_SENT
+            met_a_change = changes % 2 == 1 or changes != server.changes
+            if met_a_change and isinstance(error, (mcpref.NotConnected, mcpref.NotFound)):
+                self._count("calls failed by a change")
+            elif plan.answer != "malformed" and not isinstance(error, (mcpref.TransportError, mcpref.Timeout)):
+                self.problems.append(f"call {number} to {server.name}: {error!r}")
         else:
             self.outcomes[number] = ANSWERED
-            if result.text != f"{server.name} {number}":
+            if result.text != f"{server.name} {number}" or plan.answer == "malformed":
                 self.problems.append(f"call {number} to {server.name} got the reply {result.text!r}")
         if any(step.progress != number for step in progress):
             self.problems.append(f"call {number} to {server.name} got the progress {progress}")
@@ -200,7 +284,7 @@ class Soak:
     def _check_recovery(self):
         for server in self.servers:
             try:
-                server.tools["look"]({"number": 0, "pause": 0}, timeout=TIMEOUT)
+                server.tools["look"]({"number": self.calls, "pause": 0}, timeout=TIMEOUT)
             except mcpref.Error as error:
                 self.problems.append(f"{server.name} did not recover: {error}")
 
@@ -211,13 +295,20 @@ class Soak:
         return {name: [statistics.median(sample[name] for sample in part) for part in parts] for name in SLACK}
 
 
+def read_ledgers(folder, name):
+    return [int(line) for path in folder.glob(f"*/{name}") for line in path.read_text().split()]
+
+
 def audit(outcomes, recorded, ledgers):
-    """The calls whose side effect ran more or less often than their outcome said."""
+    """The calls that ran more or less often than their outcome said.
+
+    A call that is not `recorded` may be repeated, but it too must not have run if its error says so.
+    """
     runs = collections.Counter(ledgers)
     return [
         f"call {number} ({OUTCOMES[outcome]}) ran {runs[number]} times"
         for number, outcome in enumerate(outcomes)
-        if outcome and recorded[number] and runs[number] not in RUNS[outcome]
+        if outcome and (recorded[number] or outcome == NOT_SENT) and runs[number] not in RUNS[outcome]
     ]
 
 
@@ -236,11 +327,12 @@ def main():
     options = parser.parse_args()
     if min(options.threads, options.kill_every) < 1 or options.calls < 4 * options.kill_every:
         parser.error("the soak needs a thread, and calls enough for four kills")
-    logging.disable(logging.WARNING)  # each kill would log one
+    logging.disable(logging.ERROR)  # each kill would log a warning, and each malformed answer an error
     soak, start = Soak(**vars(options)), time.monotonic()
     problems = soak.run()
     print(f"{soak.calls:,} calls, {soak.threads} threads, {soak.kills} kills, {time.monotonic() - start:.0f} s")
     print("; ".join(f"{name}: {soak.outcomes.count(outcome):,}" for outcome, name in OUTCOMES.items()))
+    print("; ".join(f"{what}: {count:,}" for what, count in sorted(soak.seen.items())))
     print(f"slowest call: {soak.slowest:.1f} s")
     if not problems:  # else the run may have been cut short
         for name, (early, late) in soak.levels().items():

@@ -1,6 +1,7 @@
 """The soak's server: `python soak_server.py FOLDER [options of mcpref mock]`.
 
-It is the mock with two tools. `record` has a side effect: a line in FOLDER/ledger, which outlives the process.
+It is the mock with three tools. Each start of one is a line in a file of FOLDER, which outlives the process. A modern
+server starts a tool again when its question is answered; those starts go to `resumed`, and all others to `ledger`.
 """
 
 import importlib
@@ -15,19 +16,26 @@ def main(folder, options):
     sys.path.append(str(Path(__file__).resolve().parents[1] / "mcpref"))
     mock = importlib.import_module("mock")  # by itself, without the client: this process is started hundreds of times
 
-    def look(call):
+    def work(call):
+        file = resumed if "inputResponses" in call.context.params else ledger
+        os.write(file, b"%d\n" % call.arguments["number"])
         call.progress(call.arguments["number"])
         call.wait(call.arguments["pause"])
         return f"{folder.name} {call.arguments['number']}"
 
-    def record(call):
-        os.write(ledger, b"%d\n" % call.arguments["number"])
-        return look(call)
+    def work_then_ask(call):
+        work(call)
+        # Of the kinds of input, sampling is the one that every revision has and that carries text both ways.
+        question = {"role": "user", "content": {"type": "text", "text": str(call.arguments["number"])}}
+        answer = call.ask("sampling/createMessage", {"messages": [question], "maxTokens": 10})
+        return f"{folder.name} {answer['content']['text']}"
 
-    ledger = os.open(folder / "ledger", os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
+    flags = os.O_WRONLY | os.O_CREAT | os.O_APPEND
+    ledger, resumed = (os.open(folder / name, flags, 0o600) for name in ("ledger", "resumed"))
     mock.demo.TOOLS = [  # a mock in a process of its own has no option for other tools
-        mock.Tool("look", look, inputSchema=SCHEMA, annotations={"readOnlyHint": True}),
-        mock.Tool("record", record, inputSchema=SCHEMA),
+        mock.Tool("look", work, inputSchema=SCHEMA, annotations={"readOnlyHint": True}),
+        mock.Tool("record", work, inputSchema=SCHEMA),
+        mock.Tool("ask", work_then_ask, inputSchema=SCHEMA),
     ]
     (folder / "pid").write_text(str(os.getpid()))
     return mock.main(options)
