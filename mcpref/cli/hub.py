@@ -1,4 +1,4 @@
-"""The verbs that look at many servers, or at one over time: ping, status, watch, and tools over all servers.
+"""The subcommands that look at many servers, or at one over time: ping, status, watch, and tools over all servers.
 
 A server that fails is shown with its cause, once, and never keeps the others from being shown.
 """
@@ -79,10 +79,11 @@ def watch(cli: Parser) -> int:
     args = cli.parse()
     rounds, server = _rounds(cli, args.count), servers.one(args)
     events: queue.Queue[Event] = queue.Queue(10_000)
-    keep_alive = (server.config and server.config.keep_alive) or 30  # else a dead peer would look like a quiet one
+    # Without pings, a dead server would look like a quiet one.
+    keep_alive = (server.config and server.config.keep_alive) or 30
 
     def keep(event: Event) -> None:
-        if not events.full():  # it is full only if nobody reads our output
+        if not events.full():  # It is full only if nobody reads our output.
             events.put(event)
 
     client = server.connect(args, on_event=keep, keep_alive=keep_alive)
@@ -98,7 +99,7 @@ def watch(cli: Parser) -> int:
         if args.read:
             try:
                 change["text"] = client.read_resource(str(change["uri"])).text
-            except Error as error:  # the change may have been its removal
+            except Error as error:  # The change may have been its removal.
                 output.complain(str(error))
         if args.format == "json":
             output.say_json(change, indent=None)
@@ -130,7 +131,7 @@ def all_tools(args: Args) -> int:
 
 
 def _start(args: Args, unnamed: str | None = None) -> Hub:
-    """A started hub over the servers that the command line means, which is closed when the verb ends."""
+    """A started hub over the servers that the command line means, which is closed when the subcommand ends."""
     configs = [_config(server, server.name or unnamed or server.label) for server in servers.every(args)]
     hub = Hub(configs, trace=args.tracer)
     args.cleanup.callback(hub.close)
@@ -155,10 +156,11 @@ def _config(server: servers.Server, name: str) -> ServerConfig:
     fields: dict[str, Any] = {"url" if isinstance(target, str) else "command": target, **options, "required": False}
     if server.config is None:
         return ServerConfig(name, **fields, auth=server.auth())
-    policy = {key: value for key, value in server.config.policy.items() if key != "timeout_ms"}  # now in `options`
+    # The timeout is in `options` by now, where the command line may have overridden it.
+    policy = {key: value for key, value in server.config.policy.items() if key != "timeout_ms"}
     try:
         return dataclasses.replace(server.config, **fields, policy=policy)
-    except ConfigError as error:  # such as --transport sse, for the one server that is a command
+    except ConfigError as error:  # For example, --transport sse does not fit a server that is a command.
         return dataclasses.replace(server.config, required=False, error=error.cause)
 
 

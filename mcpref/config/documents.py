@@ -19,7 +19,8 @@ from ..errors import ConfigError
 from ..trace import log
 
 MAX_SIZE = 8 * 1024 * 1024
-_MAX_YAML_VALUES = 100_000  # each takes a kilobyte to parse, and aliases let a small file stand for billions
+# Each value takes a kilobyte to parse, and aliases let a small file stand for billions of them.
+_MAX_YAML_VALUES = 100_000
 
 _STRING = r'"[^"\\\n]*(?:\\.[^"\\\n]*)*"?'
 _COMMENT = re.compile(rf"({_STRING})|//[^\n]*|/\*.*?(?:\*/|\Z)|[\xa0\u2000-\u200b\u202f\u3000\ufeff]", re.DOTALL)
@@ -44,7 +45,7 @@ def read_text(path: Path, max_size: int = MAX_SIZE) -> str:
         raise ConfigError(f"{path}: cannot be read: {getattr(error, 'strerror', None) or error}") from None
     if len(data) > max_size:
         raise ConfigError(f"{path}: is larger than the limit of {max_size} bytes (max_size)")
-    encoding = json.detect_encoding(data)  # by the BOM, or by where the zero bytes are
+    encoding = json.detect_encoding(data)  # This goes by the BOM, or by where the zero bytes are.
     try:
         text = data.decode(encoding)
     except UnicodeDecodeError as error:
@@ -67,7 +68,7 @@ def read_document(path: Path, max_size: int = MAX_SIZE) -> tuple[Any, str]:
         line, cause = error.args
     except RecursionError:
         line, cause = None, "it is nested too deeply"
-    except ValueError as error:  # an integer of thousands of digits
+    except ValueError as error:  # Python refuses an integer of thousands of digits.
         line, cause = None, str(error)
     raise ConfigError(f"{path}: {f'line {line}: ' if line else ''}not valid {syntax.upper()}: {cause}")
 
@@ -89,14 +90,14 @@ def _syntax(text: str, suffix: str) -> str:
 def _unique(pairs: list[tuple[str, Any]], path: Path) -> dict[str, Any]:
     found: dict[str, Any] = {}
     for key, value in pairs:
-        if key in found and not key.startswith(("//", "_", "#")):  # those are comments
+        if key in found and not key.startswith(("//", "_", "#")):  # People use such keys as comments.
             log.warning("%s: %r is given twice; the last one counts", path, key)
         found[key] = value
     return found
 
 
 def _json(text: str, path: Path) -> Any:
-    for extra in (_COMMENT, _TRAILING_COMMA):  # blanked, not removed, to keep the line numbers
+    for extra in (_COMMENT, _TRAILING_COMMA):  # These are blanked, not removed, to keep the line numbers.
         text = extra.sub(lambda found: found[1] or re.sub(".", " ", found[0]), text)
     if not text.strip():
         return None
@@ -140,7 +141,8 @@ def _yaml(text: str, path: Path) -> Any:
     def plain(node: Any) -> Any:
         spend(built)
         if node.tag.startswith("!"):
-            return NotImplemented  # another program's `!secret`: harmless elsewhere, and refused in a server's entry
+            # Another program's tag, such as `!secret`, is refused in a server's entry and harmless elsewhere.
+            return NotImplemented
         if node.id == "scalar":
             if node.style:
                 return node.value

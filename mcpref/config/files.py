@@ -83,7 +83,7 @@ class _File:
         wrapped = False
         for wrapper in WRAPPERS:
             servers = dig(self.document, wrapper)
-            if servers is None or _launches(servers):  # the latter is a server that is called "servers"
+            if servers is None or _launches(servers):  # A server may itself be called "servers".
                 continue
             if not isinstance(servers, (dict, list)):
                 raise ConfigError(f"{self.path}: {wrapper}: must be a map of servers, or a list of servers with names")
@@ -103,7 +103,7 @@ class _File:
     def server(self, where: str, name: str, entry: Any) -> ServerConfig | None:
         if not isinstance(entry, dict):
             if entry is None or name.startswith(("//", "_", "$", "#")):
-                return None  # all commented out, or itself a comment
+                return None  # The entry is all commented out, or is itself a comment.
             return self.unusable(name, f"{where}: must be a map with a command or a url")
         try:
             fields, problems = read_entry(
@@ -144,7 +144,7 @@ class _File:
                 fields.setdefault("exclude_tools", []).append(pattern[len(name) :].removeprefix("_"))
         listed = self.syntax == "toml" and isinstance(dig(self.document, "mcp.servers"), list)
         if listed and where.startswith("mcp.servers.") and fields.get("transport") == "sse":
-            fields["transport"] = "auto"  # there it only says that replies may be event streams
+            fields["transport"] = "auto"  # In that format, `sse` only says that replies may be event streams.
 
 
 def _named(prefix: str, servers: Any) -> Iterator[tuple[str, str, Any]]:

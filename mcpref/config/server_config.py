@@ -128,7 +128,8 @@ class ServerConfig:
             if self.auth is not None:
                 options["auth"] = self.auth
             elif self.oauth is not False and "authorization" not in map(str.lower, self.headers):
-                from ..auth.oauth import for_server  # here, because a hub of stdio servers needs none of it
+                # This is imported late, because a hub of stdio servers needs none of it.
+                from ..auth.oauth import for_server
 
                 settings = self.oauth if isinstance(self.oauth, Mapping) else None
                 options["auth"] = for_server(self.url, settings, name=self.name, config_file=self.file)

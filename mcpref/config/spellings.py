@@ -42,7 +42,7 @@ def _path(value: Any) -> str:
 
 
 def _command(value: Any) -> list[str]:
-    words = texts(value) if isinstance(value, list) else [text(value)]  # never split: a path may hold spaces
+    words = texts(value) if isinstance(value, list) else [text(value)]  # It is not split: a path may hold spaces.
     return [_path(words[0]), *words[1:]] if words and words[0].strip() else []
 
 
@@ -155,7 +155,7 @@ def _assemble(fields: dict[str, Any], variables: Variables, workspace: Path) -> 
     """Fold the fields that are only parts of others into those."""
     args, env_file = fields.pop("args", []), fields.pop("env_file", None)
     header_variables, token_variable = fields.pop("header_variables", {}), fields.pop("token_variable", None)
-    fields["url"] = fields.get("url") or None  # forms save the empty half too
+    fields["url"] = fields.get("url") or None  # A host's settings form saves an unused field as "".
     fields["command"] = fields["command"] + args if fields.get("command") else None
     if fields["command"]:
         fields["cwd"] = str(workspace / fields.get("cwd", ""))

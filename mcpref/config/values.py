@@ -65,7 +65,7 @@ def number(value: Any, least: float = 0) -> float:
         found = float(text(value))
     except ValueError:
         found = math.nan
-    if not least <= found < 1e12:  # far above any use, and below what the platform's timers refuse
+    if not least <= found < 1e12:  # This is far above any use, and below what the platform's timers refuse.
         raise ValueError(f"must be a number, {least:g} or more")
     return found
 
