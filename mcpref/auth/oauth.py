@@ -96,7 +96,7 @@ class OAuth:
 
     def __call__(self, request: Any) -> Any:
         """Authorize one of requests' PreparedRequests."""
-        pool = getattr(request, "web", None)
+        pool = getattr(request, "pool", None)
         if pool is not None and urls.canonical(pool.url) != self._canonical_url:
             raise ConfigError(f"this OAuth object is for {mask_url(self._url)}; each server needs its own")
         if not self._is_for_our_server(request):
@@ -229,7 +229,7 @@ class OAuth:
 
         def without_token(request: Any) -> Any:
             # The server may repeat a token from an earlier login, so this client must know our secrets too.
-            self._tokens.stored(request.web.tracer.secrets)
+            self._tokens.stored(request.pool.tracer.secrets)
             # This function takes the place of any other credentials, so it applies them as the client would.
             if other_auth is not None:
                 request.prepare_auth(other_auth)

@@ -27,7 +27,9 @@ def get_prompt(name: object, arguments: object, meta: object) -> Message:
 def complete(argument: str, value: object, prompt: str | None, template: str | None, context: object) -> Message:
     if (prompt is None) == (template is None):
         raise InvalidArguments("give either prompt= (a name) or template= (a URI template)")
-    reference = {"type": "ref/prompt", "name": prompt} if template is None else {"type": "ref/resource", "uri": template}
+    reference = (
+        {"type": "ref/prompt", "name": prompt} if template is None else {"type": "ref/resource", "uri": template}
+    )
     params: Message = {"ref": reference, "argument": {"name": argument, "value": string("value", value)}}
     if context:
         params["context"] = {"arguments": _strings("context", context)}

@@ -60,7 +60,7 @@ def reopen_if_unexplained(dialect: Dialect, operation: Operation, error: Error) 
 
 
 def reopen_if_all_is_refused(dialect: Dialect, operation: Operation, error: Error) -> None:
-    """The cautious half of the rule, for a request that is sent again and again, and must not cost a session each time."""
+    """The cautious half of the rule, for a request that is repeated, and must not cost a session each time."""
     if _is_doubtful(dialect, error):
         _, code = _status_and_code(error)
         if _is_same_refusal(_control_error(dialect, operation, code), error):

@@ -109,6 +109,10 @@ class Supervisor:
         if self._closed:
             raise NotConnected("the client is closed")
 
+    def reason(self, failure: Error) -> str:
+        """The cause of a failure, as events and logs may show it."""
+        return with_output(failure) if self.quotes_output else failure.cause
+
     def close(self) -> None:
         if os.getpid() != self._pid:
             return  # The server is the parent's.
@@ -228,8 +232,8 @@ class Supervisor:
             except Exception as exception:
                 connection.mark_lost(self._as_error(exception), fail_pending=False)
         if not self._closed:
-            log.info("mcp[%s]: the connection is lost: %s", self._tracer.server, self._reason(connection.lost))
-            self._tracer.note(f"the connection is lost: {self._reason(connection.lost)}")
+            log.info("mcp[%s]: the connection is lost: %s", self._tracer.server, self.reason(connection.lost))
+            self._tracer.note(f"the connection is lost: {self.reason(connection.lost)}")
         return connection.lost
 
     def _resubscribe(self, dialect: Dialect) -> None:
@@ -265,16 +269,13 @@ class Supervisor:
         self.latest = dialect or self.latest
         is_second_goodbye = self._closed and before == self.status._replace(attempts=before.attempts)
         if self._events and not is_second_goodbye:
-            self._events.put(from_state(self._tracer.server, state, failure and self._reason(failure)))
+            self._events.put(from_state(self._tracer.server, state, self.reason(failure) if failure else None))
         for waiter in self._waiters.copy():
             waiter.wake()
 
     def _wake_all(self) -> None:
         for wakeup in (self._wakeup, *self._waiters.copy()):
             wakeup.wake()
-
-    def _reason(self, failure: Error) -> str:
-        return with_output(failure) if self.quotes_output else failure.cause
 
     def _as_error(self, exception: Exception) -> Error:
         """Whatever goes wrong on this thread, those who wait for it must hear of it."""

@@ -13,7 +13,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from ..client.client import Client
 from ..client.events import Event
 from ..errors import AuthRequired, ConfigError, Error, NoThread, TransportError
 from ..system.threads import lock_for_closing
@@ -22,6 +21,7 @@ from .background import Backlog, Latch
 from .calling import Caller
 from .discovery import ALL_LISTS, Discoverer
 from .history import ServerHistory
+from .hub_client import HubClient
 from .identity import Identity
 from .listing import Listing
 from .refresher import Refresher
@@ -54,10 +54,10 @@ class AttachedServer:
         options = {**settings.client_options, **history.config.client_options(), "timeout": timeout}
         try:
             # The hub retries under its own policy, so the client must not retry as well.
-            self._client = client = Client(**options, retry=False, on_event=self._on_client_event)
+            self._client = client = HubClient(**options, retry=False, on_event=self._on_client_event)
         except ConfigError as error:
             raise error.at(self.name, "config") from None
-        history.auth, history.client_secrets = options.get("auth"), client._tracer.secrets
+        history.auth, history.client_secrets = options.get("auth"), client.secrets
 
         self._closed, self._first_state_heard = Latch(), Latch()
         self.caller = Caller(client, history, settings.max_result_size, self._closed, self._on_unauthorized)

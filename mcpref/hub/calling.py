@@ -9,18 +9,17 @@ import time
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
-from ..client.client import Client
 from ..config.policy import Policy
-from ..errors import AuthRequired, Error, NotConnected, Timeout, TransportError
-from ..protocol.connection import OnProgress
+from ..errors import AuthRequired, Error, NotConnected
+from ..protocol.operation import OnProgress, Operation
+from ..system.deadline import Deadline
 from ..trace import log
 from ..wire.content import ToolResult
-from ..wire.listings import Tool
-from . import results
 from .background import Latch
 from .history import ServerHistory
+from .hub_client import HubClient
 from .listing import Offer
-from .retry import classify, may_have_run, pause_before_retry
+from .retry import classify, pause_before_retry
 
 T = TypeVar("T")
 
@@ -30,7 +29,7 @@ class Caller:
 
     def __init__(
         self,
-        client: Client,
+        client: HubClient,
         history: ServerHistory,
         max_result_size: int,
         closed: Latch,
@@ -48,54 +47,49 @@ class Caller:
         on_progress: OnProgress,
         raise_on_error: bool,
     ) -> ToolResult:
+        client, policy = self._client, offer.policy
         if timeout is None:
-            timeout = offer.policy.timeout_ms / 1000
+            timeout = policy.timeout_ms / 1000
+        with client.start_call(offer, timeout, on_progress, has_identity=meta is not None) as operation:
+            try:
+                result = self._retrying(
+                    operation, policy, lambda: client.attempt_call(operation, offer, arguments, meta)
+                )
+            except AuthRequired as error:
+                # A 403 is about this one call, but a 401 means that every call will fail.
+                if error.status == 401:
+                    self._on_unauthorized(error.cause)
+                raise
+            self._history.record_content(result)
+            return client.finish_call(result, self._max_result_size, raise_on_error)
 
-        def send() -> ToolResult:
-            return results.fetch(self._client, offer, arguments, meta, timeout, on_progress)
-
-        try:
-            result = self.attempt(send, offer.policy, harmless=_is_harmless(offer))
-        except AuthRequired as error:
-            # A 403 is about this one call, but a 401 means that every call will fail.
-            if error.status == 401 and not error._from_callback:
-                self._on_unauthorized(error.cause)
-            raise
-        self._history.record_content(result)
-        return results.finish(self._client, offer, result, self._max_result_size, raise_on_error)
+    def fetch_list(self, name: str, policy: Policy) -> list[Any]:
+        """The server's "tools", "resources" or "prompts"."""
+        with self._client.start_harmless(f"{name}/list") as operation:
+            return self._retrying(operation, policy, lambda: self._client.attempt_list(operation, name))
 
     def ping(self) -> float:
-        return self.attempt(self._client.ping, Policy(max_attempts=1), harmless=True)
+        with self._client.start_harmless("ping") as operation:
+            return self._retrying(operation, Policy(max_attempts=1), lambda: self._client.attempt_ping(operation))
 
-    def attempt(self, send: Callable[[], T], policy: Policy, *, harmless: bool) -> T:
-        """Call `send` until it works or the policy gives up, and record how each attempt went."""
-        attempt, maybe_sent = 0, False
+    def _retrying(self, operation: Operation, policy: Policy, attempt: Callable[[], T]) -> T:
+        """Make attempts until one works or the policy gives up, and record how each went."""
+        number = 0
         while True:
-            attempt, start = attempt + 1, time.perf_counter()
+            number, start = number + 1, time.perf_counter()
             try:
-                result = send()
+                result = attempt()
             except Error as error:
-                if error._from_callback:
-                    raise  # It may be another call's error, and must not get this call sent again.
-                self._history.record_failure(time.perf_counter() - start, error)
-                pause = pause_before_retry(policy, attempt, error, harmless=harmless)
-                maybe_sent |= may_have_run(error)
+                reason = self._client.reason(error)
+                self._history.record_failure(time.perf_counter() - start, error, reason)
+                pause = pause_before_retry(policy, number, error) if operation.may_resend() else None
                 if pause is None:
-                    if isinstance(error, (TransportError, Timeout)):
-                        error.maybe_sent = maybe_sent  # The caller asks about the call, not about its last attempt.
                     raise
-                log.info("%s; trying again in %.2g s (%s)", error, pause, classify(error))
+                failure = self._history.excerpt(f"mcp[{self._history.name}]: {operation.step}: {reason}")
+                log.info("%s; trying again in %.2g s (%s)", failure, pause, classify(error))
                 if self._closed.wait(pause):
-                    detached = NotConnected("the server was detached")
-                    raise detached.at(self._history.name, error.step or "call") from error
+                    raise NotConnected("the server was detached") from error
+                operation.deadline = Deadline(operation.deadline.seconds)  # The timeout is for each attempt.
             else:
                 self._history.record_success(time.perf_counter() - start)
                 return result
-
-
-def _is_harmless(offer: Offer) -> bool:
-    """Whether running it twice does no harm. That is so for resources and prompts, and for tools that say so."""
-    if not isinstance(offer.item, Tool):
-        return True
-    hints = offer.item.annotations
-    return hints.get("readOnlyHint") is True or hints.get("idempotentHint") is True

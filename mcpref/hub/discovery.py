@@ -11,7 +11,6 @@ import threading
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
-from ..client.client import Client
 from ..config import values
 from ..errors import ProtocolError, RemoteError
 from ..trace import log
@@ -19,13 +18,14 @@ from ..wire.listings import Prompt, Resource, Tool
 from .calling import Caller
 from .catalog import Section
 from .history import ServerHistory
+from .hub_client import HubClient
 from .listing import Dropped, Listing, Offer, drop_for_schema, filter_tools, log_line
 
 ALL_LISTS = ("tools", "resources", "prompts")
 
 
 class Discoverer:
-    def __init__(self, client: Client, caller: Caller, history: ServerHistory, naming: str, read_only: bool | str):
+    def __init__(self, client: HubClient, caller: Caller, history: ServerHistory, naming: str, read_only: bool | str):
         self._client, self._caller, self._history = client, caller, history
         self._naming, self._read_only = naming, read_only
         # A list that timed out is not asked for again at once, because that could hold up a start for minutes.
@@ -43,11 +43,11 @@ class Discoverer:
         """Ask the server for these lists."""
         found: dict[str, list[Any]] = {}
         if "tools" in lists:
-            found["tools"] = self._caller.attempt(self._client.list_tools, self._policy, harmless=True)
-        for name, send in (("resources", self._client.list_resources), ("prompts", self._client.list_prompts)):
+            found["tools"] = self._caller.fetch_list("tools", self._policy)
+        for name in ("resources", "prompts"):
             if name in lists:
                 try:
-                    found[name] = self._caller.attempt(send, self._policy, harmless=True)
+                    found[name] = self._caller.fetch_list(name, self._policy)
                 except (RemoteError, ProtocolError) as error:
                     # The server may still have good tools, so the list stays as it was.
                     log.warning("%s", error)
@@ -73,7 +73,7 @@ class Discoverer:
         kept, dropped = filter_tools(server, tools, lambda t: config.hides(t.raw, read_only=self._read_only), mask)
         levels = {each: logging.WARNING if each.error else logging.INFO for each in dropped}
         # The client does not even list some malformed tools, and has warned of those itself.
-        for name, cause in self._client._tools.left_out().items():
+        for name, cause in self._client.left_out_tools().items():
             dropped.append(drop_for_schema(server, name, cause, mask))
         for each in dropped:
             if each not in self._logged_drops:

@@ -8,9 +8,11 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ..client.events import Event, EventQueue
+from ..client.event_queue import EventQueue
+from ..client.events import Event
 from ..config.globs import allows, word_list
 from ..errors import InvalidArguments
+from ..limits import Limits
 from ..system.deadline import Deadline
 from ..system.threads import lock_for_closing
 from .identity import Identity
@@ -49,8 +51,8 @@ class _Subscription(NamedTuple):
 class Publisher:
     """The hub's side of the event bus."""
 
-    def __init__(self, queue_size: int) -> None:
-        self._queue_size = queue_size
+    def __init__(self, limits: Limits) -> None:
+        self._limits = limits
         # The lock is also held while an event is queued. Otherwise a late event could restart the thread of a queue
         # that has just been closed. The list is replaced and never modified, so it can be read without the lock.
         self._lock = threading.Lock()
@@ -60,7 +62,7 @@ class Publisher:
         with self._lock:
             # A listener that subscribes again keeps its queue, so that its events stay in order.
             earlier = self._of(listener)
-            queue = earlier[0].queue if earlier else EventQueue("hub", listener, self._queue_size)
+            queue = earlier[0].queue if earlier else EventQueue("hub", listener, self._limits)
             others = [each for each in self._subscriptions if each.listener != listener]
             self._subscriptions = [*others, _Subscription(listener, kinds, queue, router)]
 

@@ -82,12 +82,12 @@ class ServerHistory:
     def record_success(self, latency: float) -> None:
         self._samples.append((self._clock(), latency, True))
 
-    def record_failure(self, latency: float, error: Error) -> None:
+    def record_failure(self, latency: float, error: Error, reason: str) -> None:
         if not isinstance(error, (TransportError, Timeout, ProtocolError, RemoteError)):
             return  # The request never got as far as the transport, so it says nothing about the server.
         answered = not isinstance(error, TransportError) and classify(error) == "permanent"
         self._samples.append((self._clock(), latency, answered))
-        self.record_error(error.cause)
+        self.record_error(reason)
 
     def record_error(self, reason: str) -> None:
         self.last_error = self.excerpt(reason)

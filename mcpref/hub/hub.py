@@ -15,7 +15,7 @@ from ..config.policy import read_policy
 from ..config.server_config import READ_ONLY_LEVELS, ServerConfig
 from ..errors import ConfigError, NotFound
 from ..limits import Limits
-from ..protocol.connection import OnProgress
+from ..protocol.operation import OnProgress
 from ..wire.content import ToolResult
 from .attached_server import ServerSettings
 from .events import EventBus, Listener, Publisher
@@ -66,6 +66,7 @@ class Hub:
             "max_result_size must be a number of bytes above zero": size_is_valid,
             "default_identity must be an Identity": isinstance(default_identity, (Identity, type(None))),
             "on_event must be a function": on_event is None or callable(on_event),
+            "limits must be a Limits": isinstance(client_options.get("limits"), (Limits, type(None))),
             "two servers have the same name": len({each.name for each in enabled}) == len(enabled),
             **{f"{option} is not an option of a hub": option in _CLIENT_OPTIONS for option in client_options},
         }
@@ -78,7 +79,7 @@ class Hub:
             raise ConfigError(str(error)) from None
 
         settings = ServerSettings(naming, read_only, policy, max_result_size, client_options)
-        publisher = Publisher((client_options.get("limits") or Limits()).queued_events)
+        publisher = Publisher(client_options.get("limits") or Limits())
         self._strict, self._require_identity = strict, require_identity
         self._servers = ServerGroup(enabled, settings, publisher, clock, default_identity)
         self._router = Router(self._servers, require_identity)

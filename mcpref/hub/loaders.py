@@ -7,15 +7,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ..client.client import Client
 from ..config.policy import Policy
 from ..errors import ConfigError
-from ..protocol.connection import OnProgress
+from ..protocol.operation import OnProgress
 from ..trace import log
 from ..wire.content import ToolResult
 from ..wire.listings import ServerInfo, Tool
-from . import results
 from .descriptor import Descriptor
+from .hub_client import HubClient
 from .identity import Identity, meta_of
 from .listing import Offer, filter_tools, log_line
 from .size_cap import MAX_RESULT_SIZE
@@ -53,8 +52,8 @@ def load_mcp_tools_stdio(
 
 def _load(target: str | list[str], seconds: float, transport: str, **options: Any) -> Discovery:
     options.update(timeout=seconds, startup_timeout=seconds, reconnect=False, retry=False)
-    with Client(target, transport=transport, **options) as client:
-        tools, dropped = filter_tools(client.name, client.list_tools(), lambda tool: None, client._tracer.secrets.mask)
+    with HubClient(target, transport=transport, **options) as client:
+        tools, dropped = filter_tools(client.name, client.list_tools(), lambda tool: None, client.secrets.mask)
         name, server, transport = client.name, client.server, client.transport
     for each in dropped:
         log.warning("%s", log_line(each))
@@ -71,8 +70,10 @@ def _load(target: str | list[str], seconds: float, transport: str, **options: An
         raise_on_error: bool = True,
     ) -> ToolResult:
         meta, offer = meta_of(identity), offers[descriptor.remote_name]
-        with Client(target, transport=transport, **options) as fresh:
-            result = results.fetch(fresh, offer, arguments, meta, timeout, on_progress)
-        return results.finish(fresh, offer, result, MAX_RESULT_SIZE, raise_on_error)
+        with HubClient(target, transport=transport, **options) as fresh:
+            operation = fresh.start_call(offer, timeout, on_progress, has_identity=meta is not None)
+            with operation:
+                result = fresh.attempt_call(operation, offer, arguments, meta)
+                return fresh.finish_call(result, MAX_RESULT_SIZE, raise_on_error)
 
     return Discovery([Descriptor(t.name, name, t.name, "tool", policy, t, run) for t in tools], server, tools)

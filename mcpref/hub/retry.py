@@ -1,7 +1,7 @@
 """Whether a failed attempt is retried, and after how long.
 
-A failure is classified by its type and HTTP status, never by its words. A call that may have run is retried only if
-that is harmless or the policy says `replay`.
+A failure is classified by its type and HTTP status, never by its words. Whether a retry is safe at all is for
+`Operation.may_resend` to say.
 """
 
 from __future__ import annotations
@@ -25,17 +25,10 @@ def classify(error: Error) -> str:
     return {408: "timeout", 429: "transient"}.get(error.status, "permanent")
 
 
-def may_have_run(error: Error) -> bool:
-    # A server that answered 500 did get the request.
-    return getattr(error, "maybe_sent", classify(error) == "5xx")
-
-
-def pause_before_retry(policy: Policy, attempt: int, error: Error, *, harmless: bool) -> float | None:
+def pause_before_retry(policy: Policy, attempt: int, error: Error) -> float | None:
     """The seconds to wait after failed attempt number `attempt`, or None to give up."""
     kind = classify(error)
     if attempt >= policy.max_attempts or kind == "permanent" or kind not in policy.retry_on:
-        return None
-    if may_have_run(error) and not (harmless or policy.replay):
         return None
     longest = policy.backoff_max_ms / 1000
     retry_after = getattr(error, "retry_after", None) or 0.0

@@ -13,7 +13,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ..errors import InvalidArguments, NotFound
-from ..protocol.connection import OnProgress
+from ..protocol.operation import OnProgress
 from ..wire.content import ToolResult
 from .catalog import Route, Snapshot
 from .descriptor import Descriptor

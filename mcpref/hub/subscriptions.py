@@ -12,14 +12,14 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from ..client.client import Client
 from ..errors import Error, InvalidArguments, Timeout, TransportError
 from ..system.deadline import Deadline
+from .hub_client import HubClient
 from .identity import Identity, meta_of
 
 
 class Subscriptions:
-    def __init__(self, client: Client, timeout: float) -> None:
+    def __init__(self, client: HubClient, timeout: float) -> None:
         self._client, self._timeout = client, timeout
         # The condition guards these two.
         self._turn_ended = threading.Condition()
@@ -31,6 +31,8 @@ class Subscriptions:
 
     def add(self, uri: str, identity: Identity | None) -> None:
         with self._turn(uri):
+            if identity is not None:
+                self._client.serve_an_identity()
             self._client.subscribe(uri, meta=meta_of(identity))
             subscribers = self._subscribers.setdefault(uri, {})
             subscribers.pop(identity, None)

@@ -12,6 +12,7 @@ There is no lock here, so `close` is safe in a signal handler. Whoever pops a ca
 from __future__ import annotations
 
 import copy
+import functools
 import itertools
 import queue
 import time
@@ -146,9 +147,8 @@ class Connection:
                 raise copy.copy(self.lost)
             if self._tracer.on:
                 self._tracer.record("message", direction="send", message=message)
-            call.withdraw = self.transport.send(
-                message, headers or {}, deadline, lambda error: error and self._fail(request_id, error)
-            )
+            on_sent = functools.partial(self._fail, request_id)
+            call.withdraw = self.transport.send(message, headers or {}, deadline, on_sent)
         except Error as error:
             self._pending.pop(request_id, None)
             error.maybe_sent = False
@@ -241,9 +241,10 @@ class Connection:
         self._tracer.forgive("ignoring a response that no request waits for", detail)
         self._stray = {"id": message.get("id"), "error": response.get("error")}, self._newest_id
 
-    def _fail(self, request_id: int, error: Error) -> None:
-        self._abandoned.append(request_id)
-        self._end(request_id, error)
+    def _fail(self, request_id: int, error: Error | None) -> None:
+        if error is not None:
+            self._abandoned.append(request_id)
+            self._end(request_id, error)
 
     def _end(self, request_id: int, outcome: Message | Error, *, connection_lost: bool = False) -> bool:
         """Give a call its outcome. Returns whether it was still pending."""

@@ -14,7 +14,9 @@ from . import Warn, ignore
 from .messages import decode, echoed_id, is_cut_off
 
 
-def json_body(text: str, content_type: str, headers: Mapping[str, str], limits: Limits, tracer: Tracer) -> list[Message]:
+def json_body(
+    text: str, content_type: str, headers: Mapping[str, str], limits: Limits, tracer: Tracer
+) -> list[Message]:
     """The messages in a body that is not labelled as an event stream.
 
     Faults: `json-as-text`, `events-as-json`, `web-page`.
