@@ -6,7 +6,7 @@ import time
 import pytest
 
 import mcpref
-from conformance.harness import PATIENCE, calls, connected, echo, under
+from conformance.harness import PATIENCE, calls, connected, echo, serving, under
 
 CRASH = r"(?s)code 3.*the warp core is missing"
 CUT_OFF = {
@@ -35,6 +35,9 @@ ANSWERED_BADLY = {
     "error-with-404": (mcpref.RemoteError, "no such order"),
     "error-about-another-session": (mcpref.RemoteError, "in the browser"),
     "internal-error": (mcpref.RemoteError, "The disk is full.*-32603"),
+    "bare-result": (mcpref.ProtocolError, "no 'content', but 'sum'"),
+    "empty-result": (mcpref.ProtocolError, "empty"),
+    "task-handle": (mcpref.ProtocolError, "with a task"),
 }
 
 
@@ -72,9 +75,10 @@ def test_a_cut_off_call_does_not_disturb_its_neighbour(fault, way):
         neighbour.start()
         mock.wait_for("tools/call")
         mock.set_faults([fault])
-        with pytest.raises(mcpref.TransportError):
+        with pytest.raises(mcpref.TransportError) as failure:
             echo(client)
         neighbour.join()
+    assert failure.value.maybe_sent
     assert results == ["Finished waiting."]
 
 
@@ -82,6 +86,7 @@ def test_a_cut_off_call_does_not_disturb_its_neighbour(fault, way):
 def test_a_bad_answer_fails_only_its_call(fault, way):
     with connected(way, fault) as (client, mock):
         error = failure_of(client, *ANSWERED_BADLY[fault])
+        assert error.maybe_sent
         assert not fault.startswith("http-") or error.status == int(fault[-3:])
         assert echo(client, "next") == "next"
     assert len(mock.pids) <= 1
@@ -92,8 +97,9 @@ def test_a_bad_answer_fails_only_its_call(fault, way):
 def test_an_error_without_an_id_is_named_in_the_timeout(fault, way):
     with connected(way, fault) as (client, _):
         client.list_tools()
-        with pytest.raises(mcpref.Timeout, match="too large"):
+        with pytest.raises(mcpref.Timeout, match="too large") as failure:
             echo(client, timeout=2, validate="none")
+        assert failure.value.maybe_sent
 
 
 @under("notifications-hang", over="streamable_http")
@@ -133,8 +139,9 @@ def test_a_child_that_stopped_reading_blocks_neither_a_call_nor_closing(fault, w
         client.list_tools()
         start = time.monotonic()
         for text in ("x" * 2_000_000, "behind it"):
-            with pytest.raises(mcpref.Timeout):
+            with pytest.raises(mcpref.Timeout) as failure:
                 echo(client, text, timeout=0.3)
+            assert failure.value.maybe_sent == (text != "behind it")
     assert time.monotonic() - start < PATIENCE
 
 
@@ -157,13 +164,24 @@ def test_a_result_that_breaks_its_schema(fault, way):
         with pytest.raises(mcpref.ProtocolError, match="outputSchema.*sum") as failure:
             client.call_tool("add", {"a": 1, "b": 2})
         assert failure.value.result.structured == {"sum": "many"}
+        assert failure.value.maybe_sent
         assert client.call_tool("add", {"a": 1, "b": 2}, validate="in").structured == {"sum": "many"}
 
 
 @under("remote-ref")
 def test_a_remote_ref_is_not_fetched(fault, way):
     with connected(way, fault) as (client, mock):
-        with pytest.raises(mcpref.SchemaError, match="ref"):
+        with pytest.raises(mcpref.SchemaError, match="ref") as failure:
             echo(client)
+        assert not failure.value.maybe_sent and not calls(mock)
         assert client.call_tool("count").text == "1"
     assert {request.path for request in mock.requests} == {"/mcp"}
+
+
+@under("needs-initialize")
+def test_a_server_that_refuses_the_revision_it_offers_gets_advice_that_works(fault, way):
+    with serving(way._replace(revision=None), fault) as mock:
+        with mcpref.connect(mock.target) as client:
+            assert failure_of(client, mcpref.RemoteError, 'pin.*protocol_version="2025-11-25"').maybe_sent
+        with mcpref.connect(mock.target, protocol_version="2025-11-25") as client:
+            assert echo(client) == "hi"

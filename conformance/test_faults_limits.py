@@ -22,6 +22,7 @@ with mcpref.connect(json.loads(sys.argv[1]), timeout=60, validate="none") as cli
         try:
             print(client.call_tool("echo", {{"text": text}}).text)
         except mcpref.Error as error:
+            assert error.maybe_sent
             print(type(error).__name__, repr(error.cause[:300]))
 """
 FIRST_CALL = {
@@ -48,32 +49,36 @@ def test_under_a_memory_cap(fault, way):
 @under("large-result")
 def test_the_size_limit_can_be_lowered(fault, way):
     with connected(way, fault, limits=mcpref.Limits(message_size=100_000)) as (client, _):
-        with pytest.raises(mcpref.ProtocolError, match="message_size"):
+        with pytest.raises(mcpref.ProtocolError, match="message_size") as failure:
             echo(client)
+        assert failure.value.maybe_sent
         assert client.ping() > 0
 
 
 @under("deep-nesting")
 def test_nesting(fault, way):
     with connected(way, fault) as (client, _):
-        with pytest.raises(mcpref.ProtocolError, match="Limits.nesting"):
+        with pytest.raises(mcpref.ProtocolError, match="Limits.nesting") as failure:
             echo(client)
+        assert failure.value.maybe_sent
         assert echo(client) == "hi"
 
 
 @under("endless-pages")
 def test_pages(fault, way):
     with connected(way, fault, limits=mcpref.Limits(pages=7)) as (client, mock):
-        with pytest.raises(mcpref.ProtocolError, match="Limits.pages"):
+        with pytest.raises(mcpref.ProtocolError, match="Limits.pages") as failure:
             client.list_resources()
+        assert failure.value.maybe_sent
         assert [message.get("method") for message in mock.received].count("resources/list") == 7
 
 
 @under("endless-input")
 def test_input_rounds(fault, way):
     with connected(way, fault, limits=mcpref.Limits(input_rounds=3)) as (client, mock):
-        with pytest.raises(mcpref.ProtocolError, match="Limits.input_rounds"):
+        with pytest.raises(mcpref.ProtocolError, match="Limits.input_rounds") as failure:
             echo(client)
+        assert failure.value.maybe_sent
         assert len(calls(mock)) == 4
 
 
@@ -92,6 +97,24 @@ def test_queued_events(fault, way, caplog):
             release.set()
     assert 0 < seen.count("mcp.log") <= 50
     assert ["Limits.queued_events" in warning for warning in warnings(caplog)] == [True]
+
+
+@under("notification-flood", over="stdio")
+def test_queued_bytes(fault, way, caplog):
+    release, sizes = threading.Event(), []
+
+    def stuck(event):
+        release.wait(PATIENCE)
+        if event.kind == "mcp.log":
+            sizes.append(len(json.dumps(event.raw)))
+
+    with serving(way, fault) as mock:
+        limits = mcpref.Limits(queued_bytes=5000)
+        with mcpref.connect(mock.target, on_event=stuck, limits=limits) as client:
+            assert echo(client) == "hi"
+            release.set()
+    assert 0 < sum(sizes) <= 5000 + max(sizes)
+    assert ["Limits.queued_bytes" in warning for warning in warnings(caplog)] == [True]
 
 
 @under("request-flood")

@@ -31,8 +31,9 @@ def test_a_silent_legacy_server_costs_at_most_three_seconds(fault, way):
 @under("probe-exits")
 def test_the_era_is_remembered(fault, way):
     with connected(way, fault, "exit-mid-call") as (client, mock):
-        with pytest.raises(mcpref.TransportError):
+        with pytest.raises(mcpref.TransportError) as failure:
             echo(client)
+        assert failure.value.maybe_sent
         assert echo(client) == "hi"
     assert len(mock.pids) == 3, "one for the probe, one that crashed, and one more"
 
@@ -46,6 +47,7 @@ REFUSED = {
     "redirect-elsewhere": (mcpref.TransportError, "localhost"),
     "redirect-loop": (mcpref.TransportError, "redirect"),
     "foreign-endpoint": (mcpref.Error, "origin"),
+    "endpoint-without-prefix": (mcpref.TransportError, "endpoint event names.*/internal/.*404"),
     "unknown-legacy-version": (mcpref.ProtocolError, "2023-01-01"),
     "future-version-only": (mcpref.ProtocolError, "2099-01-01"),
 }
@@ -61,6 +63,8 @@ def test_a_failure_to_open_names_its_cause_at_once(fault, way):
         assert time.monotonic() - start < PATIENCE
         assert_ended(mock.pids)
     assert str(failure.value).startswith("mcp[docs]: connect: ")
+    assert not failure.value.maybe_sent
+    assert ("the warp core is missing" in failure.value.stderr) == (fault == "exit-at-start")
     assert not any(request.headers["host"].startswith("localhost") for request in mock.requests)
     assert fault != "future-version-only" or {request.method for request in mock.requests} <= {"POST"}
     if fault in ("http-401", "http-403"):
@@ -73,10 +77,26 @@ def test_a_failure_to_open_names_its_cause_at_once(fault, way):
 def test_a_server_that_never_opens_times_out(fault, way):
     with serving(way, fault) as mock:
         start = time.monotonic()
-        with pytest.raises(mcpref.Timeout, match="0.5 s"):
+        with pytest.raises(mcpref.Timeout, match="0.5 s") as failure:
             mcpref.connect(mock.target, startup_timeout=0.5)
+        assert not failure.value.maybe_sent
         assert time.monotonic() - start < 10
         assert_ended(mock.pids)
+
+
+UNHEARD = {
+    "never-flushes": "written nothing to stdout.*flush",
+    "no-newline": "without ending the line",
+    "lsp-framing": "Content-Length",
+    "fixed-id": "came with the id 1.*which was 2",
+}
+
+
+@under(*UNHEARD)
+def test_a_timeout_names_what_the_client_has_seen_of_its_cause(fault, way):
+    with serving(way, fault) as mock, pytest.raises(mcpref.Timeout, match=UNHEARD[fault]) as failure:
+        mcpref.connect(mock.target, startup_timeout=4)
+    assert not failure.value.maybe_sent
 
 
 def test_a_missing_command_or_folder_is_named(tmp_path):

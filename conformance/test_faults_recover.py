@@ -1,5 +1,6 @@
 """Servers that are lost come back, and those that will not end are ended."""
 
+import ast
 import json
 import os
 import re
@@ -9,8 +10,10 @@ import sys
 import threading
 from contextlib import suppress
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import pytest
+import requests
 
 import mcpref
 from conformance.harness import (
@@ -26,6 +29,7 @@ from conformance.harness import (
     serving,
     under,
 )
+from mcpref.mock import FAULTS
 
 NEWEST = [
     Way("stdio", MODERN),
@@ -112,6 +116,46 @@ def test_a_server_that_left_between_calls_is_started_again(fault, way):
     assert len(mock.pids) == 2
 
 
+@under("lost-session-500", "lost-session-200")
+def test_a_lost_session_that_may_have_run_the_call_fails_only_that_call(fault, way):
+    with connected(way, fault) as (client, mock):
+        with pytest.raises((mcpref.TransportError, mcpref.RemoteError)) as failure:
+            client.call_tool("count")
+        assert failure.value.maybe_sent
+        assert client.call_tool("count").text == "1"
+    assert [request.rpc_method for request in mock.requests].count("tools/call") == 2
+
+
+@under("lost-session-400", "lost-session-401", "lost-session-500", "lost-session-200")
+def test_keep_alive_notices_a_lost_session(fault, way):
+    with connected(way, fault, on_event=(events := Events()), keep_alive=0.1) as (client, mock):
+        # Someone else's call in our session loses it, so that only the pings can notice.
+        ping = mock.wait_for("POST", kind="http", count=4)
+        call = {"jsonrpc": "2.0", "id": "x", "method": "tools/call"}
+        requests.post(mock.target, json=call, headers={"Mcp-Session-Id": ping.headers["mcp-session-id"]}, timeout=10)
+        events.next("mcp.state", state="reconnecting")
+        events.next("mcp.state", state="online")
+        assert client.call_tool("count").text == "1"
+
+
+@pytest.mark.parametrize("before, after", [("2025-11-25", MODERN), (MODERN, "2025-11-25"), (MODERN, "2025-03-26")])
+@pytest.mark.parametrize("has_sessions", [True, False])
+def test_a_server_that_is_redeployed_in_another_era_is_negotiated_with_again(before, after, has_sessions):
+    def deploy(revision, port=0):
+        faults = [] if has_sessions or revision == MODERN else ["sessionless"]
+        return serving(Way("streamable_http", revision), *faults, port=port)
+
+    with deploy(before) as old, mcpref.connect(old.target, timeout=PATIENCE) as client:
+        assert echo(client) == "hi"
+        old.stop()
+        with deploy(after, urlsplit(old.target).port):
+            with suppress(mcpref.Error):  # A refusal that proves nothing fails the one call that got it.
+                client.call_tool("count")
+            assert echo(client) == "hi"
+            assert client.protocol_version == after
+            assert client.read_resource("mock://counter").text in ("0", "1"), "the call ran twice"
+
+
 @under("subscription-ends")
 def test_a_subscription_that_the_server_ended_is_opened_again(fault, way):
     with connected(way, fault, on_event=(events := Events())) as (client, mock):
@@ -130,8 +174,9 @@ def test_a_callback_may_call_the_client_even_about_its_loss(fault, way):
             answers(mcpref.Event(echo(client, "from the callback"), "", 0, {}))
 
     with connected(way, fault, on_event=on_event) as (client, _):
-        with pytest.raises(mcpref.TransportError):
+        with pytest.raises(mcpref.TransportError) as failure:
             echo(client)
+        assert failure.value.maybe_sent
         assert answers.next("from the callback")
 
 
@@ -188,3 +233,11 @@ def test_every_fault_has_a_test_and_a_place_in_the_docs():
     assert set(subprocess.check_output([sys.executable, "-c", code], text=True).split()) == TESTED
     page = (Path(__file__).parents[1] / "docs" / "faults.md").read_text(encoding="utf-8")
     assert TESTED - set(re.findall(r"`([a-z0-9-]+)`", page)) == set()
+
+
+def test_every_quirk_names_the_faults_that_prove_it():
+    for path in (Path(mcpref.__file__).parent / "wire" / "quirks").glob("[a-z]*.py"):
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.FunctionDef) and not node.name.startswith("_"):
+                named = re.findall(r"`(.*?)`", ast.get_docstring(node).partition("Faults:")[2])
+                assert named and set(named) <= set(FAULTS), f"{path.name}: {node.name}"

@@ -3,6 +3,8 @@
 import json
 import time
 
+import pytest
+
 import mcpref
 from conformance.harness import AWKWARD, PATIENCE, TOOLS, Events, calls, connected, echo, serving, under, warnings
 
@@ -14,15 +16,16 @@ QUIET = """
     empty-cursor empty-first-page extra-fields batched-replies draft-07-schema
     redirect-307 redirect-308 connection-close post-only sessionless interim-responses
 """.split()
+# These are of no consequence to the client, or break a rule on only some transports.
 TOLERATED = """
-    run-together unterminated-noise pretty-json sse-unfinished-event json-as-text
-    null-optionals null-members float-id no-jsonrpc-member php-json raw-tabs nan-and-infinity stray-replies
-    no-result-type no-cache-hints unknown-notifications progress-after-reply ecmascript-pattern explosive-pattern
-    empty-schema-parts overlapping-pages accepted-200 accepted-204 get-400 get-404 get-web-page get-no-headers
+    no-cache-hints progress-after-reply ecmascript-pattern explosive-pattern empty-schema-parts get-no-headers
+    null-members php-json pretty-json accepted-200 accepted-204
 """.split()
 WARNED = """
     banner stdout-logs string-id duplicate-reply malformed-tool repeated-cursor cursor-cycle cursor-unread
-    broken-output-schema
+    broken-output-schema run-together unterminated-noise sse-unfinished-event json-as-text null-optionals
+    float-id no-jsonrpc-member raw-tabs nan-and-infinity stray-replies no-result-type unknown-notifications
+    overlapping-pages get-400 get-404 get-web-page events-as-json content-as-text snake-case
 """.split()
 
 
@@ -52,6 +55,24 @@ def test_ordinary_use_is_unharmed(fault, way, caplog):
     unseen = fault == "duplicate-reply" and way.transport == "streamable_http"  # its exchange is over by then
     if fault not in TOLERATED and not unseen:
         assert bool(said) == (fault not in QUIET), said
+    assert all("mcpref check" in warning for warning in said)
+
+
+@under("code-page")
+def test_text_that_is_not_utf_8_is_damaged_with_one_warning(fault, way, caplog):
+    with connected(way, fault) as (client, _):
+        assert [echo(client, "café") for _ in range(2)] == ["caf\ufffd"] * 2
+    assert ["not UTF-8" in warning for warning in warnings(caplog)] == [True]
+
+
+@under("snake-case")
+def test_misspelled_members_still_validate_and_still_fail(fault, way):
+    with connected(way, fault) as (client, _):
+        with pytest.raises(mcpref.InvalidArguments, match="number"):
+            client.call_tool("add", {"a": "1", "b": "2"})
+        with pytest.raises(mcpref.ToolError) as failure:
+            client.call_tool("fail")
+        assert failure.value.maybe_sent
 
 
 @under("large-result")
@@ -151,6 +172,14 @@ def test_a_refused_call_is_sent_again_and_runs_once(fault, way):
         assert fault != "http-429" or time.monotonic() - start >= 1, "Retry-After was not respected"
     if fault.startswith("session"):
         assert mock.wait_for("initialize", count=2)
+
+
+@under("lost-session-400", "lost-session-401", "lost-session-403")
+def test_a_call_that_a_lost_session_refused_unread_is_sent_again_and_runs_once(fault, way):
+    with connected(way, fault, on_event=(states := []).append, retry=False) as (client, mock):
+        assert [client.call_tool("count").text for _ in range(2)] == ["1", "2"]
+    assert mock.wait_for("initialize", count=2)
+    assert "auth_pending" not in [event.data.get("state") for event in states]
 
 
 @under("delete-hangs")

@@ -11,11 +11,12 @@ from __future__ import annotations
 import signal
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from importlib import import_module
 from types import FrameType
 
 from ..errors import ConfigError, Error, InvalidArguments, NotFound
+from ..system.process import kill_all
 from ..version import __version__
 from . import output
 from .parser import Parser, split_verb, suggestion
@@ -115,23 +116,30 @@ def _dispatch(words: list[str]) -> int:
 
 @contextmanager
 def _signals_unwind() -> Iterator[None]:
-    """Make SIGTERM and SIGHUP exceptions. Servers run in process groups of their own, and would outlive us."""
+    """Turn the signals that end a program into exceptions. Servers lead their own process groups, and would outlive us.
+
+    The first signal lets them exit politely. Another one may cut that short at any point, so it kills them first.
+    """
+    received: list[int] = []
 
     def unwind(number: int, frame: FrameType | None) -> None:
-        raise SystemExit(128 + number)
+        if received:
+            kill_all()
+        received.append(number)
+        raise KeyboardInterrupt if number == signal.SIGINT else SystemExit(128 + number)
 
-    numbers = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
-    taken = []
-    with suppress(ValueError):  # only the main thread may handle signals
-        for number in numbers:
-            if signal.getsignal(number) is signal.SIG_DFL:  # nohup's choice stands
-                signal.signal(number, unwind)
-                taken.append(number)
-    try:
-        yield
-    finally:
-        for number in taken:
-            signal.signal(number, signal.SIG_DFL)
+    defaults = {"SIGINT": signal.default_int_handler, "SIGTERM": signal.SIG_DFL, "SIGHUP": signal.SIG_DFL}
+    with ExitStack() as restore:
+        with suppress(ValueError):  # Only the main thread may handle signals.
+            for name, default in defaults.items():
+                number = getattr(signal, name, None)
+                if number is not None and signal.getsignal(number) is default:  # The choice of `nohup` stands.
+                    restore.callback(signal.signal, number, signal.signal(number, unwind))
+        try:
+            yield
+        finally:
+            if received:
+                kill_all()  # From here on, a signal ends us without any cleanup.
 
 
 def _fail(message: str, code: int) -> int:

@@ -11,14 +11,14 @@ from ..protocol.operation import internal_operation
 from ..system.deadline import Deadline
 from ..trace import Tracer
 from .options import Options
-from .refusals import reopen_if_unexplained
+from .refusals import Refusals
 
 
 class KeepAlive:
     """Watches one connection, on the supervisor's thread."""
 
-    def __init__(self, dialect: Dialect, options: Options, tracer: Tracer) -> None:
-        self._dialect, self._connection, self._tracer = dialect, dialect.connection, tracer
+    def __init__(self, dialect: Dialect, refusals: Refusals, options: Options, tracer: Tracer) -> None:
+        self._dialect, self._connection, self._refusals, self._tracer = dialect, dialect.connection, refusals, tracer
         self._interval = options.keep_alive or math.inf
         self._timeout = min(options.timeout, max(1, self._interval))
         self._ping_started_at = self._ping_ended_at = 0.0
@@ -38,8 +38,10 @@ class KeepAlive:
             with operation:
                 self._dialect.ping(operation)
         except Error as error:
-            if not reopen_if_unexplained(self._dialect, operation, error):
+            if not self._refusals.reopen_if_unexplained(self._dialect, operation, error):
                 self._judge(error)
+        else:
+            self._refusals.note_result(self._dialect, operation)
         self._ping_ended_at = time.monotonic()
 
     def _judge(self, error: Error) -> None:

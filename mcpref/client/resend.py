@@ -14,7 +14,6 @@ from ..protocol.operation import Operation
 from ..trace import Tracer
 from ..wire.jsonrpc import Message
 from .options import Options
-from .refusals import RevisionAdvice, reopen_if_unexplained
 from .supervisor import Supervisor
 
 T = TypeVar("T")
@@ -31,7 +30,7 @@ _HARMLESS = "it can do no harm"
 class Resender:
     def __init__(self, supervisor: Supervisor, options: Options, tracer: Tracer) -> None:
         self._supervisor, self._options, self._tracer = supervisor, options, tracer
-        self._advice = RevisionAdvice()
+        self._refusals = supervisor.refusals
 
     def request(self, operation: Operation, method: str, params: Message | None) -> Message:
         return self.run(operation, lambda dialect: dialect.request(operation, method, params))
@@ -44,19 +43,17 @@ class Resender:
             try:
                 result = send(dialect)
             except Error as error:
-                reopened = reopen_if_unexplained(dialect, operation, error)
+                reopened = self._refusals.reopen_if_unexplained(dialect, operation, error)
                 operation.maybe_sent |= error.maybe_sent
                 reason = self._reason_to_resend(dialect, error, reopened, reasons)
                 if reason is None or not operation.may_resend():
-                    if operation.request is not None:
-                        self._advice.add_to(error, dialect, operation.request.method)
+                    self._refusals.advise_on_revision(dialect, operation, error)
                     raise
                 reasons.append(reason)
                 self._tracer.note(f"sending the request again, as {reason}")
             else:
                 operation.maybe_sent = True
-                if operation.request is not None:
-                    self._advice.served.add((dialect.version, operation.request.method))
+                self._refusals.note_result(dialect, operation)
                 return result
 
     def _reason_to_resend(self, dialect: Dialect, error: Error, reopened: bool, earlier: list[str]) -> str | None:

@@ -16,6 +16,7 @@ from ..system.deadline import Deadline
 from ..trace import Tracer
 from ..wire import jsonrpc
 from ..wire.jsonrpc import Message
+from .refusals import Refusals
 
 
 class Subscriptions:
@@ -60,9 +61,8 @@ class Subscriptions:
                 return True
         return False
 
-    def resubscribe(self, dialect: Dialect, deadline: Deadline) -> Error | None:
-        """Open the subscriptions that are missing. Returns the last failure that is worth another try."""
-        failure = None
+    def resubscribe(self, dialect: Dialect, deadline: Deadline, refusals: Refusals | None = None) -> None:
+        """Open the subscriptions that are missing. With `refusals`, a failure can get the connection reopened."""
         for topic in self._doubtful.copy():
             if deadline.expired:
                 break
@@ -73,10 +73,10 @@ class Subscriptions:
                 except Error as error:
                     is_not_offered = isinstance(error, RemoteError) and error.code in (None, jsonrpc.METHOD_NOT_FOUND)
                     if not is_not_offered:
-                        # It goes to the back, so that one that always hangs cannot starve the others.
-                        self._doubtful[topic], failure = None, error
+                        self._doubtful[topic] = None  # At the back, one that always hangs cannot starve the others.
+                    if refusals is not None:
+                        refusals.reopen_if_unexplained(dialect, operation, error)
                     raise
-        return failure
 
     def _is_missing(self, dialect: Dialect, topic: Topic) -> bool:
         return topic in self._wanted and not dialect.is_subscribed(topic)

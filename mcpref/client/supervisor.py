@@ -31,7 +31,7 @@ from .event_queue import EventQueue
 from .events import Event, from_notification, from_state
 from .keep_alive import KeepAlive
 from .options import Options
-from .refusals import reopen_if_all_is_refused
+from .refusals import Refusals
 from .subscriptions import Subscriptions
 
 # All in seconds.
@@ -58,6 +58,7 @@ class Supervisor:
         self._wakeup = Wakeup()  # The supervisor's thread waits on this.
         self._waiters: set[Wakeup] = set()  # One for each thread that waits for a connection.
         self.subscriptions = Subscriptions(tracer, self._wakeup.wake, watch_lists=on_event is not None)
+        self.refusals = Refusals()
         context = Context(
             handlers, tracer, options.limits, self._on_notification, self.subscriptions.doubt, self._wakeup.wake
         )
@@ -167,35 +168,40 @@ class Supervisor:
     # All that follows runs on the supervisor's thread.
 
     def _run(self, keep_trying: bool) -> None:
-        backoff, is_first_loss = Backoff(first=0.1, longest=30), True
+        backoff = Backoff(first=0.1, longest=30)
+        pause = 0.0  # The first retry comes at once.
         while True:
-            dialect, failure = self._attempt()
-            if dialect is not None:
-                self._publish("online", None, running=True, attempted=True, dialect=dialect)
+            outcome = self._attempt()
+            if isinstance(outcome, Error):
+                failure = outcome
+            else:
+                self._publish("online", None, running=True, attempted=True, dialect=outcome)
                 stable = Deadline(_STABLE)
-                failure = self._maintain(dialect)
+                failure = self._maintain(outcome)
                 if stable.expired:
                     backoff.reset()
-                    is_first_loss = True
+                    pause = 0.0
                 # Renewing a session is part of the protocol, so it happens even with `reconnect=False`.
                 keep_trying = self._options.reconnect or isinstance(failure, SessionExpired)
-            assert failure is not None
-            keep_trying &= not (self._closed or self._abandoned or isinstance(failure, NotConnected))
-            state = self._state_after(failure, keep_trying, was_online=dialect is not None)
-            self._publish(state, failure, running=keep_trying, attempted=dialect is None)
-            if self._closed and self._abandoned:
-                self._negotiator.close(GRACE)  # There is no caller of `close` to do it.
+            if self._closed or self._abandoned or isinstance(failure, NotConnected):
+                keep_trying = False
+            attempted = isinstance(outcome, Error)
+            state = self._state_after(failure, keep_trying, was_online=not attempted)
+            self._publish(state, failure, running=keep_trying, attempted=attempted)
+            if self._abandoned:
+                self._negotiator.close(GRACE)  # Nobody is left to call `close`.
             self._negotiator.close_lost()
             if not keep_trying:
                 return
-            self._back_off(0 if is_first_loss else backoff.next_pause())
-            is_first_loss = False
+            self._back_off(pause)
+            pause = backoff.next_pause()
 
-    def _attempt(self) -> tuple[Dialect | None, Error | None]:
+    def _attempt(self) -> Dialect | Error:
+        """Connect once. Returns the dialect, or why there is none."""
+        if self._abandoned:
+            return NotConnected("the client is no longer in use")
         deadline, dialect = Deadline(self._options.startup_timeout), None
         try:
-            if self._abandoned:
-                raise NotConnected("the client is no longer in use")
             with internal_operation(self._tracer, "connect", deadline) as operation:
                 dialect = self._negotiator.open(operation)
             self.tool_changes += 1
@@ -205,12 +211,12 @@ class Supervisor:
             if dialect is not None:
                 dialect.connection.mark_lost(error)
                 self._negotiator.close_lost()
-            return None, error
-        return dialect, None
+            return error
+        return dialect
 
     def _maintain(self, dialect: Dialect) -> Error:
         """Keep a connection in order, and return why it was lost. With nothing to do, this sleeps without waking."""
-        connection, keep_alive = dialect.connection, KeepAlive(dialect, self._options, self._tracer)
+        connection, keep_alive = dialect.connection, KeepAlive(dialect, self.refusals, self._options, self._tracer)
         backoff, resubscribe_due, healthy = Backoff(first=0.1, longest=30), Deadline(0), Deadline(0)
         while connection.lost is None:
             if self._closed:
@@ -225,7 +231,8 @@ class Supervisor:
                     if healthy.expired:
                         backoff.reset()
                     resubscribe_due, healthy = Deadline(backoff.next_pause()), Deadline(60)
-                    self._resubscribe(dialect)
+                    self._tracer.note("a subscription is not open any more, so it is asked for again")
+                    self.subscriptions.resubscribe(dialect, Deadline(self._options.timeout), self.refusals)
                 else:
                     look_again_in = _LOOK_AGAIN if is_draining or events_are_stalled else math.inf
                     self._wakeup.wait(Deadline(min(keep_alive.due_in(), resubscribe_in, look_again_in)).left())
@@ -235,13 +242,6 @@ class Supervisor:
             log.info("mcp[%s]: the connection is lost: %s", self._tracer.server, self.reason(connection.lost))
             self._tracer.note(f"the connection is lost: {self.reason(connection.lost)}")
         return connection.lost
-
-    def _resubscribe(self, dialect: Dialect) -> None:
-        self._tracer.note("a subscription is not open any more, so it is asked for again")
-        failure = self.subscriptions.resubscribe(dialect, Deadline(self._options.timeout))
-        if failure is not None:
-            operation = internal_operation(self._tracer, "subscribe", Deadline(self._options.timeout))
-            reopen_if_all_is_refused(dialect, operation, failure)
 
     def _back_off(self, seconds: float) -> None:
         full, short = Deadline(seconds), Deadline(min(seconds, _EAGER))
@@ -264,11 +264,10 @@ class Supervisor:
     ) -> None:
         if self._closed:
             state, failure, running = "offline", None, False
-        before = self.status
-        self.status = Status(state, failure, running, before.attempts + attempted)
+        is_old_news = self._closed and not self.status.running
+        self.status = Status(state, failure, running, self.status.attempts + attempted)
         self.latest = dialect or self.latest
-        is_second_goodbye = self._closed and before == self.status._replace(attempts=before.attempts)
-        if self._events and not is_second_goodbye:
+        if self._events and not is_old_news:
             self._events.put(from_state(self._tracer.server, state, self.reason(failure) if failure else None))
         for waiter in self._waiters.copy():
             waiter.wake()

@@ -52,7 +52,8 @@ def load_mcp_tools_stdio(
 
 def _load(target: str | list[str], seconds: float, transport: str, **options: Any) -> Discovery:
     options.update(timeout=seconds, startup_timeout=seconds, reconnect=False, retry=False)
-    with HubClient(target, transport=transport, **options) as client:
+    client = HubClient(target, transport=transport, **options)
+    with client:
         tools, dropped = filter_tools(client.name, client.list_tools(), lambda tool: None, client.secrets.mask)
         name, server, transport = client.name, client.server, client.transport
     for each in dropped:
@@ -70,10 +71,9 @@ def _load(target: str | list[str], seconds: float, transport: str, **options: An
         raise_on_error: bool = True,
     ) -> ToolResult:
         meta, offer = meta_of(identity), offers[descriptor.remote_name]
-        with HubClient(target, transport=transport, **options) as fresh:
-            operation = fresh.start_call(offer, timeout, on_progress, has_identity=meta is not None)
-            with operation:
-                result = fresh.attempt_call(operation, offer, arguments, meta)
-                return fresh.finish_call(result, MAX_RESULT_SIZE, raise_on_error)
+        fresh = HubClient(target, transport=transport, **options)
+        with fresh, fresh.start_call(offer, timeout, on_progress, has_identity=meta is not None) as operation:
+            result = fresh.attempt_call(operation, offer, arguments, meta)
+            return fresh.finish_call(result, MAX_RESULT_SIZE, raise_on_error)
 
     return Discovery([Descriptor(t.name, name, t.name, "tool", policy, t, run) for t in tools], server, tools)

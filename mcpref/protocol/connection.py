@@ -132,7 +132,8 @@ class Connection:
         """Send a request without waiting for its response."""
         deadline = operation.deadline
         if deadline.expired:
-            raise Timeout(f"the {deadline.seconds:g} s were up before {method} could be sent")
+            again = " again" if operation.maybe_sent else ""
+            raise Timeout(f"the {deadline.seconds:g} s were up before {method} could be sent{again}")
         request_id = self._newest_id = next(self._ids)
         call = operation.request = Call(self, request_id, method, operation)
         call.listener = listener

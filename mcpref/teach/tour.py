@@ -112,7 +112,7 @@ def _opening(client: Client) -> None:
     "Listing and paging",
     """A server offers tools, resources and prompts, and all are listed alike. A page may end with nextCursor. The
     client hands that back unread, until a page comes without one. A modern result also says how long it is fresh.""",
-    "client/link.py",
+    "client/paging.py",
     "wire/listings.py",
     command="mcpref tools --trace -- mcpref mock --page-size 5",
     lists_first=False,

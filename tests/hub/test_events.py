@@ -7,7 +7,6 @@ import pytest
 import mcpref
 from mcpref import Identity
 from mcpref.mock import Tool
-from mcpref.mock.call import context_of
 from mcpref.mock.web import Response
 from tests.hub.support import Events, both_eras, config, requests
 
@@ -175,7 +174,7 @@ def test_a_slow_subscription_holds_up_no_other(serve, start):
 def test_a_sub_resource_goes_to_its_subscriber_and_a_stray_update_to_the_default(serve, start):
     def stray(call):
         for uri in (f"{COUNTER}/digits", f"{COUNTER}#1", f"{COUNTER}feit"):
-            context_of(call).notify("notifications/resources/updated", {"uri": uri})
+            call.context.notify("notifications/resources/updated", {"uri": uri})
         return ""
 
     hub = start(serve(revision="2025-11-25", tools=[Tool("t", stray)]), default_identity=SYSTEM)
@@ -198,7 +197,7 @@ def test_an_update_goes_to_the_subscribers_of_every_uri_above_it(serve, start):
 
     def update(call):
         for uri in [*uris, "m:" + "/" * 100_000, "end"]:
-            context_of(call).notify("notifications/resources/updated", {"uri": uri})
+            call.context.notify("notifications/resources/updated", {"uri": uri})
         return ""
 
     def covers(above, uri):

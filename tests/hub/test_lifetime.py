@@ -172,7 +172,7 @@ def test_a_refresh_that_had_no_thread_happens_at_the_next_use(serve, start):
 
     def gate(request):
         if broken and (request.message or {}).get("method") == "tools/list":
-            return Response.text(400, "the index is down")
+            return Response.text(413, "the index is too large")
 
     with no_thread_for("refresh") as refused:
         hub = start(serve(oauth=gate, tools=[Tool("t")]))

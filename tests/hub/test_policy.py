@@ -179,7 +179,7 @@ def test_progress_and_a_timeout_for_one_call(serve, start):
 def test_backoff_grows_with_jitter_up_to_its_cap():
     policy, error = Policy(max_attempts=10**6, backoff_mult=2.5, backoff_max_ms=1000), mcpref.TransportError("")
     for attempt, full in [(1, 0.1), (2, 0.25), (3, 0.625), (4, 1), (5000, 1)]:
-        pauses = {pause_before_retry(policy, attempt, error, harmless=False) for _ in range(20)}
+        pauses = {pause_before_retry(policy, attempt, error) for _ in range(20)}
         assert len(pauses) > 1 and all(full / 2 <= pause <= full for pause in pauses)
 
 

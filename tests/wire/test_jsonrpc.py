@@ -6,7 +6,12 @@ import pytest
 
 from mcpref import InvalidArguments, ProtocolError
 from mcpref.wire import jsonrpc
+from mcpref.wire.quirks import ignore, messages
 from tests import generate
+
+
+def decode(data, nesting):
+    return messages.decode(data, nesting, ignore)
 
 
 def test_any_message_survives_the_trip_on_one_line():
@@ -15,8 +20,8 @@ def test_any_message_survives_the_trip_on_one_line():
         message = jsonrpc.request(number, "m", {"value": generate.json_value(rng)})
         data = jsonrpc.encode(message)
         assert len(data.decode().splitlines()) == 1
-        assert jsonrpc.decode(data, 10) == [message]
-        assert jsonrpc.decode(json.dumps(message, ensure_ascii=False).encode(), 10) == [message]
+        assert decode(data, 10) == [message]
+        assert decode(json.dumps(message, ensure_ascii=False).encode(), 10) == [message]
 
 
 def test_damaged_bytes_give_messages_or_a_protocol_error():
@@ -26,7 +31,7 @@ def test_damaged_bytes_give_messages_or_a_protocol_error():
         data = bytearray(jsonrpc.encode(jsonrpc.response(1, {"value": generate.json_value(rng)})))
         data[rng.randrange(len(data))] = rng.randrange(256)
         with suppress(ProtocolError):
-            assert all(isinstance(message, dict) for message in jsonrpc.decode(bytes(data), 10))
+            assert all(isinstance(message, dict) for message in decode(bytes(data), 10))
             decoded += 1
     assert 0 < decoded < 2000
 
@@ -42,30 +47,30 @@ def test_damaged_bytes_give_messages_or_a_protocol_error():
     ],
 )
 def test_sloppy_framing_is_read(data, ids):
-    assert [message["id"] for message in jsonrpc.decode(data, 10)] == ids
+    assert [message["id"] for message in decode(data, 10)] == ids
 
 
 @pytest.mark.parametrize("data", [b"42", b'{"level":"info","method":"GET"}', b'{"id":1,"error":"x","time":3}', b"{"])
 def test_what_is_no_message_is_refused(data):
     with pytest.raises(ProtocolError):
-        jsonrpc.decode(data, 10)
+        decode(data, 10)
 
 
 def test_the_nesting_limit_is_exact():
     def nested(levels):
         return b'{"jsonrpc":"2.0","id":1,"result":' + b"[" * (levels - 1) + b"]" * (levels - 1) + b"}"
 
-    assert jsonrpc.decode(nested(50), 50)
+    assert decode(nested(50), 50)
     for levels in (51, 1_000_000):
         with pytest.raises(ProtocolError, match=r"Limits\.nesting is 50"):
-            jsonrpc.decode(nested(levels), 50)
+            decode(nested(levels), 50)
 
 
 @pytest.mark.parametrize(
     ("sent", "read"), [(7, 7), ("7", 7), (7.0, 7), (True, None), (7.5, None), ("٧", None), ([], None)]
 )
 def test_an_echoed_id_is_recognised(sent, read):
-    assert jsonrpc.own_id(sent) == read
+    assert messages.echoed_id(sent) == read
 
 
 @pytest.mark.parametrize(
@@ -78,7 +83,7 @@ def test_an_echoed_id_is_recognised(sent, read):
     ],
 )
 def test_the_id_of_an_unreadable_response(data, found):
-    assert jsonrpc.response_id(data) == found
+    assert messages.id_of_unreadable_response(data) == found
 
 
 @pytest.mark.parametrize("value", [float("nan"), b"bytes", {1, 2}])

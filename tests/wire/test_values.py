@@ -83,10 +83,15 @@ def test_damaged_values_never_raise_anything_but_a_protocol_error():
         "inputSchema": {},
     }
     for _ in range(1000):
-        raw = {key: generate.damaged(rng, value) for key, value in result.items()}
-        json.loads(content.tool_result(raw).to_json())
-        assert isinstance(content.resource_result(raw).text + content.prompt_result(raw).text, str)
-        assert all(isinstance(value, str) for value in content.completion(raw).values)
+        raw = {key: {key: generate.damaged(rng, value)} for key, value in result.items()}
+        with suppress(mcpref.ProtocolError):
+            json.loads(content.tool_result(raw["content"]).to_json())
+        with suppress(mcpref.ProtocolError):
+            assert isinstance(content.resource_result(raw["contents"]).text, str)
+        with suppress(mcpref.ProtocolError):
+            assert isinstance(content.prompt_result(raw["messages"]).text, str)
+        with suppress(mcpref.ProtocolError):
+            assert all(isinstance(value, str) for value in content.completion(raw["completion"]).values)
         for read in (
             listings.tool,
             listings.resource,

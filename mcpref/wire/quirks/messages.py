@@ -134,7 +134,7 @@ def tidy_response(message: Message, warn: Warn) -> Message:
 def tidy_request(message: Message, warn: Warn) -> Message | None:
     """The server's request or notification, with params that are an object or absent. None if it has no method name.
 
-    Faults: `malformed-notifications`.
+    Faults: `unknown-notifications`.
     """
     if not isinstance(message["method"], str):
         warn("ignoring a message whose method is not a string")
