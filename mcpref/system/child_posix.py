@@ -36,9 +36,9 @@ class PosixChild(Child):
             self._watch(self._stdout.fileno(), self._read_stdout)
             self._watch(self._stderr.fileno(), self._read_stderr)  # A child whose stderr fills up stops dead.
             # A caller that queues a write wakes the thread through this pipe.
-            self._wake_reader, self._wake_writer = os.pipe()
+            self._wake_reader, writer = os.pipe()
             descriptors.callback(os.close, self._wake_reader)
-            descriptors.callback(os.close, self._wake_writer)
+            self._wake_writer = descriptors.enter_context(open(writer, "wb", buffering=0))
             self._watch(self._wake_reader, self._start_writing)
             # The end of stdout does not show the exit: a grandchild may hold the pipe open.
             self._exit_descriptor = _exit_descriptor(self._process.pid)
@@ -64,7 +64,8 @@ class PosixChild(Child):
                 except (OSError, ValueError):
                     pass  # The thread will find out why.
             if not self._queue:
-                os.write(self._wake_writer, b"!")
+                with suppress(ValueError):  # A signal handler may have closed everything just now.
+                    self._wake_writer.write(b"!")
             write = QueuedWrite(data)
             self._queue.append(write)
         return write.withdraw

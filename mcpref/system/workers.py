@@ -40,6 +40,9 @@ class Workers:
                 self._threads.add(start_thread(f"http-{self._name}", self._work))
             self._open.add(exchange)
             self._jobs.put((exchange, job))
+            if self._closed:  # A signal handler has run `close` just now, which missed this exchange and its thread.
+                exchange.abort()
+                self._jobs.put(None)
 
     def close(self) -> None:
         """Hang up on everything."""

@@ -7,11 +7,13 @@ import shlex
 import signal
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
 
 import mcpref
+from conformance.harness import assert_ended
 from mcpref.cli import VERBS
 from mcpref.mock import MockServer, Tool
 
@@ -204,6 +206,21 @@ def test_a_signal_cancels_the_call_and_stops_the_server(name):
         assert mock.wait_for("notifications/cancelled")
         with pytest.raises(ProcessLookupError):
             os.kill(mock.pids[0], 0)
+
+
+@posix
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM"])
+@pytest.mark.parametrize("gap", [0.002, 0.2])
+def test_repeated_signals_do_not_orphan_a_stubborn_server(name, gap):
+    with MockServer(faults=["ignores-eof-and-sigterm"]) as mock:
+        process = start("call", "wait", "--", *mock.target)
+        mock.wait_for("tools/call", timeout=30)
+        while process.returncode is None:
+            process.send_signal(getattr(signal, name))
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(gap)
+        finish(process)
+        assert_ended(mock.pids)
 
 
 @posix

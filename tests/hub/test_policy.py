@@ -1,5 +1,6 @@
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -186,3 +187,30 @@ def test_backoff_grows_with_jitter_up_to_its_cap():
 def test_a_json_rpc_error_is_classified_by_its_status():
     found = [classify(mcpref.RemoteError("timeout", status=status)) for status in (None, 400, 429, 503)]
     assert found == ["permanent", "permanent", "transient", "5xx"]
+
+
+def test_a_tool_that_asked_a_question_is_not_run_again_when_the_answer_is_late(serve, start):
+    runs = []
+
+    def write(call):
+        runs.append(call)
+        return str(call.ask("elicitation/create", {"message": "Go on?"}))
+
+    def answer_late(params):
+        threading.Event().wait(1.1)  # The deadline has to pass.
+        return {"action": "accept"}
+
+    hub = start(serve(revision="2026-07-28", tools=[Tool("write", write)]), on_elicit=answer_late, policy=QUICK)
+    with pytest.raises(mcpref.Timeout, match="may have run") as failure:
+        hub.call("s_write", timeout=1)
+    assert failure.value.maybe_sent and len(runs) == 1
+
+
+def test_a_call_whose_server_is_replaced_may_have_run(serve, start):
+    mock = serve()
+    hub = start(mock)
+    with ThreadPoolExecutor(1) as pool:
+        call = pool.submit(hub.call, "s_wait")
+        mock.wait_for("tools/call")
+        hub.attach(config("s", mock))
+        assert isinstance(call.exception(20), mcpref.NotConnected) and call.exception().maybe_sent
