@@ -63,7 +63,8 @@ class ServerTarget:
 
     def secrets(self) -> Secrets:
         """The secrets among these options, to be masked wherever the server repeats them."""
-        return Secrets.of(self.address, self.headers, self.env)
+        auth, proxies = self.http_options["auth"], self.http_options["proxies"]
+        return Secrets.of(self.address, self.headers, self.env, auth=auth, proxies=proxies)
 
     def label(self) -> str:
         """A short name for the server, without secrets."""

@@ -1,0 +1,118 @@
+"""Remembering the secrets that one server was given, to mask them in whatever comes back from it.
+
+Secrets from the options are kept for good. Those that are learned later, such as an OAuth token or the signature of one
+request, are kept until many newer ones have come. Any thread may call any method.
+"""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections import deque
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from .display import MASK, mask_spans, printable
+from .recognize import in_auth, in_command, in_proxy, in_setting, is_credential_name, with_parts
+from .search import Index
+
+_MAX_LEARNED = 200  # There has to be a limit, because an auth object may sign every request anew.
+_SHORTEST_SECRET = 4  # Masking anything shorter, or one of the words below, would garble ordinary text.
+_NEVER_SECRET = ("true", "false", "none", "null")
+_LONGEST_ESCAPE = 32  # One character of a secret can take about this many once it is escaped several times.
+
+
+class Secrets:
+    """The secret values of one server."""
+
+    def __init__(self, given: Iterable[str] = ()) -> None:
+        self._given = frozenset(given)
+        # The lock guards changes to everything below. It is re-entrant because a signal handler may close a client,
+        # and so mask something, while its own thread holds the lock.
+        self._lock = threading.RLock()
+        self._learned: dict[str, None] = {}  # A dict serves as a set that has the oldest first.
+        # Most values never have to be masked in anything, so they are not indexed until `mask` is called.
+        self._unindexed: deque[str] = deque(maxlen=_MAX_LEARNED)
+        self._index: Index | None = None
+        self._added_to_index = 0
+
+    @classmethod
+    def of(
+        cls,
+        target: str | Sequence[str],
+        headers: Mapping[str, str] | None = None,
+        env: Mapping[str, str] | None = None,
+        *,
+        auth: Any = None,
+        proxies: Mapping[str, str] | None = None,
+    ) -> Secrets:
+        """The secrets in a server's URL or command, in its options, and in the proxy variables of this process."""
+        words = [target] if isinstance(target, str) else target
+        given = [secret for secrets in in_command(words) for secret in secrets]
+        for name, value in [*(headers or {}).items(), *(env or {}).items()]:
+            given += in_setting(name, value)
+        given += in_auth(auth)
+        from_environment = [os.environ[name] for name in os.environ if name.lower().endswith("_proxy")]
+        for url in [*(proxies or {}).values(), *from_environment]:
+            given += in_proxy(str(url))
+        return cls(given)
+
+    def add(self, value: str) -> None:
+        """Learn a secret, or the value of an Authorization header. This runs for every HTTP request."""
+        if value in self._learned:
+            return
+        with self._lock:
+            self._unindexed.append(value)  # This comes first, since other threads read `_learned` without the lock.
+            self._learned[value] = None
+            if len(self._learned) > _MAX_LEARNED:
+                del self._learned[next(iter(self._learned))]
+
+    def mask(self, value: Any) -> Any:
+        """A copy of a text or a JSON value, without known secrets and without members named like credentials."""
+        return _masked(value, self._current_index())
+
+    def excerpt(self, text: str | bytes, size: int = 300) -> str:
+        """The start of a server's text, as one line fit for an error message."""
+        index = self._current_index()
+        # More than `size` is taken, because masks and runs of white space make the text shorter. The search goes
+        # further still, so that it sees all of a secret that the cut would split.
+        cut = size + 4096
+        searched = cut + _LONGEST_ESCAPE * index.longest
+        if not isinstance(text, str):
+            text = text[: 4 * (searched + 1)].decode("utf-8", "replace")  # A character has at most 4 bytes.
+        spans = [(start, end) for start, end in index.find(text[:searched]) if start < cut]
+        line = " ".join(mask_spans(text[:cut], spans).split())
+        is_whole = len(line) <= size and len(text) <= cut
+        return printable(line if is_whole else line[:size] + "...")
+
+    def _current_index(self) -> Index:
+        with self._lock:
+            if self._index is None or self._added_to_index > _MAX_LEARNED:
+                # An index cannot forget, so it is replaced once it holds many values that have been forgotten here.
+                self._unindexed.clear()
+                self._index, self._added_to_index = Index(_worth_masking([*self._given, *self._learned])), 0
+            while self._unindexed:
+                for secret in _worth_masking([self._unindexed.popleft()]):
+                    self._index.add(secret)
+                self._added_to_index += 1
+            return self._index
+
+
+def _worth_masking(values: Iterable[str]) -> list[str]:
+    parts = (part for value in values for part in with_parts(value))
+    return [part for part in parts if len(part) >= _SHORTEST_SECRET and part.lower() not in _NEVER_SECRET]
+
+
+def _masked(value: Any, index: Index) -> Any:
+    if isinstance(value, str):
+        spans = index.find(value)
+        return mask_spans(value, spans) if spans else value
+    if isinstance(value, (list, tuple)):
+        return [_masked(item, index) for item in value]
+    if not isinstance(value, dict):
+        return value
+    members = {}
+    for name, item in value.items():
+        is_credential = isinstance(item, str) and is_credential_name(str(name))
+        members[_masked(name, index)] = MASK if is_credential else _masked(item, index)
+    return members
