@@ -12,7 +12,6 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 from typing import Any
-from urllib.parse import unquote
 
 # The scheme, the login, the host, the path and the rest. People leave a slash in a password unescaped, so a login may
 # have one after its colon, unless what follows the colon is a port.
@@ -20,7 +19,7 @@ URL_PARTS = r"(?s)(.*?://)(?:([^/?#]*|[^/?#:\[]*:(?!\d*/)[^?#@]*)@)?([^/?#]*)([^
 
 # Names of headers, variables, flags and query parameters that may hold a secret.
 _SENSITIVE_NAME = (
-    r"(?i)auth(?!or$)|token|secret|passw|pwd$|credential|cookie|session|signature|key|(^|[^a-z])(pat|pass)$"
+    r"(?i)auth(?!or$)|token|secret|passw|pwd$|credential|cookie|session|signature|key|(^|[^a-z])(pat|pass|sig)$"
 )
 # These look sensitive and are not: a server's challenge, and the shell's working directories.
 _PUBLIC_NAME = r"(?i)(www|proxy)-authenticate|pwd|oldpwd"
@@ -45,7 +44,10 @@ _ASSIGNMENT = r"""(?x) (?=
     ["']? ( (?:(?i:bearer|basic)[ ])? [^\s"'&]+ )
 )"""
 _FLAG_AND_VALUE = r"(?<!\S)(--[\w-]+) +([^\s-]\S*)"
-_COOKIE_HEADER = r"""(?i)\b(cookie): *([^"'\n]+)"""
+
+_FIELD_NAME = r"(?<![\w/-])([\w-]+)"
+_QUOTED = r"""(?:"[^"]*"|'[^']*'|\{[^{}]*\})"""  # ODBC quotes with braces.
+_MAX_NESTING = 3  # For example: a cookie, in a header, in JSON.
 
 
 def looks_like_token(value: str) -> bool:
@@ -68,12 +70,9 @@ def in_setting(name: str, value: str) -> Iterator[str]:
     """The secrets in a header or an environment variable."""
     if is_secret(name, value):
         yield value
-        yield from _in_cookies(name, value)
     if name.lower().endswith("_proxy"):
         yield from in_proxy(value)
-    yield from _in_structure(value)
-    for inner_name, inner_value in _assignments(value):
-        yield from _in_field(inner_name, inner_value)
+    yield from _inside(name, value)
 
 
 def in_command(command: Sequence[str]) -> Iterator[list[str]]:
@@ -81,14 +80,10 @@ def in_command(command: Sequence[str]) -> Iterator[list[str]]:
     for before, word in zip(["", *command], command):
         follows_flag = re.fullmatch(r"--?[\w-]+", before) and not word.startswith("-")
         flag = before if follows_flag else ""
-        candidates = _assignments(word)
+        options = re.findall(_ASSIGNMENT, word) + re.findall(_FLAG_AND_VALUE, word)
         if flag or not re.fullmatch(_PACKAGE_NAME, word):
-            candidates.append((flag, word))
-        found = list(_in_structure(word))
-        for name, value in candidates:
-            if value and is_secret(name, value):
-                found += [value, *_in_cookies(name, value)]
-        yield found
+            options.append((flag, word))
+        yield [*(value for name, value in options if is_secret(name, value)), *_inside(flag, word)]
 
 
 def in_proxy(url: str) -> Iterator[str]:
@@ -101,14 +96,12 @@ def in_auth(auth: Any) -> Iterator[str]:
     is_pair = isinstance(auth, (tuple, list))
     attributes = dict(zip(("username", "password"), auth)) if is_pair else getattr(auth, "__dict__", {})
     texts = {
-        name: value.decode("latin-1") if isinstance(value, bytes) else str(value)
+        name: value.decode("latin-1") if isinstance(value, bytes) else value
         for name, value in attributes.items()
-        if isinstance(value, (str, bytes, int))
+        if isinstance(value, (str, bytes))
     }
-    yield from (value for name, value in texts.items() if is_credential_name(name))
-    if "username" in texts and "password" in texts:
-        yield from _in_login(texts["username"], texts["password"])
-        yield _basic_credentials(texts["username"], texts["password"])
+    yield from _in_login(texts.get("username", ""), texts.get("password", ""))
+    yield from (value for name, value in texts.items() if _is_secret_field(name, value))
 
 
 def with_parts(secret: str) -> Iterator[str]:
@@ -125,72 +118,60 @@ def with_parts(secret: str) -> Iterator[str]:
         yield from _in_basic_credentials(secret)
     if login := re.fullmatch(r"([\w.@-]+):(?![/\\])(\S{6,})", secret):
         yield from _in_login(*login.groups())
-    lines = [line.strip() for line in secret.splitlines()]
-    if len(lines) > 1 and not secret.startswith(("{", "[")):
-        # The BEGIN and END lines of a PEM key are public.
-        yield from (line for line in lines if not line.startswith("-----") and not _is_plain(line))
-    yield from _in_structure(secret)
+    yield from _inside("", secret)
 
 
 def _is_plain(value: str) -> bool:
     return bool(re.fullmatch(_PLAIN_WORD, value))
 
 
-def _assignments(text: str) -> list[tuple[str, str]]:
-    return [pair for pattern in (_ASSIGNMENT, _FLAG_AND_VALUE, _COOKIE_HEADER) for pair in re.findall(pattern, text)]
+def _inside(name: str, text: str, nesting: int = _MAX_NESTING) -> Iterator[str]:
+    """The secrets that are parts of the value `text`: in its URLs, in its fields, and inside those fields."""
+    fields = _json_members(text)
+    if not fields:
+        for word in text.split():
+            yield from _in_url(word)
+        fields = _text_fields(text)
+    for field, value in fields if nesting else ():
+        # Any cookie may be the session's, but one such as `theme=dark` is not.
+        may_be_session = "cookie" in name.lower() and not _is_plain(value)
+        if may_be_session or _is_secret_field(field, value):
+            yield value
+        yield from _inside(field, value, nesting - 1)
 
 
-def _in_structure(text: str) -> Iterator[str]:
-    """The secrets in JSON, in URLs and in a list of fields, such as a connection string."""
-    if text.lstrip().startswith(("{", "[")):
-        try:
-            yield from _in_json("", json.loads(text))
-            return
-        except (ValueError, RecursionError):
-            pass  # It only looked like JSON.
-    for word in text.split():
-        yield from _in_url(word)
-    for name, value in _fields(text):
-        yield from _in_field(name, value)
-
-
-def _in_json(name: str, value: Any) -> Iterator[str]:
-    if isinstance(value, dict):
-        for key, item in value.items():
-            yield from _in_json(key, item)
-    elif isinstance(value, list):
-        for item in value:
-            yield from _in_json(name, item)
-    elif isinstance(value, str):
-        yield from _in_field(name, value)
-        yield from _in_structure(value)
-
-
-def _fields(text: str) -> Iterator[tuple[str, str]]:
-    """The names and values in `a=1; b="2"`, `a=1, b='2'` or `a=1 b={2}`."""
-    # Where semicolons separate the fields, a value may have spaces and commas.
-    unquoted = r"[^;]*" if ";" in text else r"[^\s,&]*"
-    field = rf"""(?<![\w-])([\w-]+) ?= ?(?:"([^"]*)"|'([^']*)'|\{{([^{{}}]*)\}}|({unquoted}))"""
-    for name, *alternatives in re.findall(field, text):
-        yield name, "".join(alternatives).strip()
-
-
-def _in_field(name: str, value: str) -> Iterator[str]:
-    """The secrets in one field of a larger value."""
-    surely_secret = is_credential_name(name) or name in ("Pwd", "pwd", "pass", "passphrase")
+def _is_secret_field(name: str, value: str) -> bool:
+    if is_credential_name(name) or name in ("Pwd", "pwd", "pass", "passphrase"):
+        return True
     # Fields such as `auth=basic` and `token_uri=https://...` are settings, and masking those would garble other text.
-    is_setting = _is_plain(value) or re.match(r"https?://", value)
-    if value and (surely_secret or (is_secret(name, value) and not is_setting)):
-        yield value
-        yield from _in_cookies(name, value)
+    is_setting = _is_plain(value) or value.startswith(("http://", "https://"))
+    return is_secret(name, value) and not is_setting
 
 
-def _in_cookies(name: str, header: str) -> Iterator[str]:
-    if "cookie" in name.lower():
-        for cookie, value in _fields(header + ";"):
-            # Any cookie may be the session's, but one such as `theme=dark` is not.
-            if value and (is_secret(cookie, value) or not _is_plain(value)):
-                yield value
+def _json_members(text: str) -> list[tuple[str, str]]:
+    """The members at any depth whose values are strings, if `text` is JSON."""
+    members: list[tuple[str, str]] = []
+
+    def collect(pairs: list[tuple[str, Any]]) -> None:
+        for name, value in pairs:
+            items = value if isinstance(value, list) else [value]
+            members.extend((name, item) for item in items if isinstance(item, str))
+
+    try:
+        json.loads(text, object_pairs_hook=collect)
+    except (ValueError, RecursionError):
+        return []
+    return members
+
+
+def _text_fields(text: str) -> list[tuple[str, str]]:
+    """The names and values in `a=1; b="2"`, in `Name: value` and in `--flag value`."""
+    # Where semicolons separate the fields, a value may have spaces and commas.
+    unquoted = r"[^;]+" if ";" in text else r"[^\s,&]+"
+    assignment = rf"{_FIELD_NAME} ?= ?({_QUOTED}|{unquoted})"
+    header = rf"""{_FIELD_NAME}["']?: +({_QUOTED}|[^"'\n]+)"""
+    fields = [field for pattern in (assignment, header, _FLAG_AND_VALUE) for field in re.findall(pattern, text)]
+    return [(name, value[1:-1] if re.fullmatch(_QUOTED, value) else value.strip()) for name, value in fields]
 
 
 def _in_url(url: str) -> Iterator[str]:
@@ -198,10 +179,8 @@ def _in_url(url: str) -> Iterator[str]:
     if parts is None:
         return
     _, login, _, path, query = parts.groups()
-    if login:
-        user, _, password = login.partition(":")
-        yield from _in_login(user, password)
-        yield _basic_credentials(unquote(user), unquote(password))
+    user, _, password = (login or "").partition(":")
+    yield from _in_login(user, password)
     yield from filter(looks_like_token, path.split("/"))
     for parameter in re.split(r"[?&#]", query):
         name, _, value = parameter.partition("=")
@@ -217,12 +196,8 @@ def _in_login(user: str, password: str) -> Iterator[str]:
         yield user
 
 
-def _basic_credentials(user: str, password: str) -> str:
-    """A login as HTTP Basic authentication sends it (RFC 7617). requests encodes it in Latin-1."""
-    return base64.b64encode(f"{user}:{password}".encode("latin-1", "replace")).decode()
-
-
 def _in_basic_credentials(credentials: str) -> Iterator[str]:
+    """The secrets in a login as HTTP Basic authentication sends it (RFC 7617). requests encodes it in Latin-1."""
     try:
         login = base64.b64decode(credentials, validate=True)
     except ValueError:

@@ -3,7 +3,7 @@
 A secret is found in four ways, each in the text as it is and under every layer of escapes:
 
 - Whole, however ordinary it looks.
-- Whole, in base64.
+- Whole, in base64 or in hexadecimal.
 - As a fragment: 8 or more characters in a row that are too long or too irregular to be ordinary words.
 - Elided: 4 or more characters of a token's start or end, next to an ellipsis, as in `sk-Zx81...9fQ2`.
 
@@ -19,7 +19,7 @@ from collections.abc import Iterable, Iterator
 from .escapes import Span, spans_before_unescaping, unescape
 
 _ESCAPE_LAYERS = 4  # For example: a URL, in JSON, in a JSON string, in a Python repr.
-_SHORTEST_BASE64 = 6  # Anything shorter would turn up by chance in an image.
+_SHORTEST_ENCODED = 6  # Anything shorter would turn up by chance in an image.
 _SHORTEST_ELIDED = 4
 _WINDOW = 8  # The shortest fragment. A longer one is found as a row of overlapping windows.
 _LONG_FRAGMENT = 16  # A fragment of this length is masked even if it is made of words.
@@ -42,7 +42,7 @@ _COMPOUND = r"""(?x)
       [{\[] \s* ["{]                                    # JSON
     | [\w+:-]+ ://                                      # a URL
     | [~.]* / [A-Z]?[a-z.]{3,} / | [A-Z]:\\             # a path
-    | [\w -]+ = [^;,]+ [;,] [\w -]+ =                   # fields, as in a connection string or a Cookie header
+    | [^;,]+ [;,] [ ]? [A-Za-z][\w -]{2,} =             # fields, as in a connection string or a Cookie header
 """
 
 
@@ -65,7 +65,7 @@ class Index:
             return
         self.longest = max(self.longest, len(secret))
         spellings = _spellings(secret)
-        for form in spellings.union(*map(_base64_forms, spellings)):
+        for form in spellings.union(*map(_encoded_forms, spellings)):
             self._whole.setdefault(len(form), []).append(form)
         if not re.match(_COMPOUND, secret):
             for spelling in spellings:
@@ -137,20 +137,20 @@ def _spellings(secret: str) -> set[str]:
     return spellings | {each.replace(" ", "+") for each in spellings}  # That is how a form encodes a space.
 
 
-def _base64_forms(secret: str) -> set[str]:
-    """What `secret` can look like inside something that was encoded in base64, with either alphabet.
+def _encoded_forms(secret: str) -> set[str]:
+    """What `secret` can look like inside something that was encoded in hexadecimal, or in base64 of either alphabet.
 
     Base64 turns 3 bytes into 4 characters, so the result depends on whether 0, 1 or 2 other bytes start the group. A
     character at either edge that also holds bits of a neighbour is left out.
     """
     data = secret.encode("utf-8", "replace")
-    forms = set()
+    forms = {data.hex(), data.hex().upper()}
     for encode in (base64.b64encode, base64.urlsafe_b64encode):
         for offset, first_own_character in enumerate((0, 2, 3)):
             encoded = encode(bytes(offset) + data).decode()
             forms.add(encoded[first_own_character : (offset + len(data)) * 4 // 3])
             forms.add(encoded[first_own_character:])  # This is how it ends if nothing follows the secret.
-    return {form for form in forms if len(form) >= _SHORTEST_BASE64}
+    return {form for form in forms if len(form) >= _SHORTEST_ENCODED}
 
 
 def _irregularities(text: str) -> int:

@@ -41,7 +41,7 @@ class Mismatch(NamedTuple):
     path: tuple[str | int, ...]  # The property names and indexes that lead to `value`.
     value: Any
     schema: Any
-    keyword: str | None  # The keyword that refused the value, or None if the schema is `false`.
+    keyword: str  # The keyword that refused the value.
     rule: Any  # That keyword's value.
 
     @classmethod
@@ -61,7 +61,7 @@ class Mismatch(NamedTuple):
         if self.keyword in ("type", "anyOf"):
             types = self.rule  # For `anyOf`, `closest_alternative` has put the types of the alternatives here.
         else:
-            types = self.schema.get("type", []) if self.schema else []
+            types = self.schema.get("type", [])
         return [types] if isinstance(types, str) else list(dict.fromkeys(types))
 
     def _complaint(self) -> str:
@@ -85,7 +85,7 @@ class Mismatch(NamedTuple):
             return f"{missing!r} is a dependency of {name!r}"
         if keyword in ("minimum", "maximum") and value == rule:
             keyword = f"exclusive{keyword.title()}"  # In draft 4, a flag beside the bound makes it exclusive.
-        return "the value " + _COMPLAINTS.get(keyword or "", "is not allowed").format(rule)
+        return "the value " + _COMPLAINTS.get(keyword, "is not allowed").format(rule)
 
 
 def closest_alternative(value: Any, mismatches: list[Mismatch], is_type: Callable[[Any, str], bool]) -> Mismatch:

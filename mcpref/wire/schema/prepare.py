@@ -92,8 +92,12 @@ class _Copier:
 
     def _copy_of(self, raw: Any, base: Uri, place: _Place) -> Prepared | bool:
         """The one copy of `raw`. It stays empty until `_fill` gets to it."""
-        if isinstance(raw, bool):
-            return raw  # `true` allows every value, and `false` allows none.
+        if raw is True:
+            return True  # This schema allows every value.
+        if raw is False:
+            # This allows none, as `false` does. For `false`, jsonschema would lose the name of the field, or write
+            # every extra item into its message. The exception keeps the message that lists unexpected properties.
+            return False if place.step == "additionalProperties" else Prepared(enum=[])
         if not isinstance(raw, dict):
             raise SchemaError(f"{place.path()} is not a schema")
         if id(raw) not in self._copies:

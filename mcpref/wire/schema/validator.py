@@ -35,7 +35,6 @@ class _Run(threading.local):
 
 
 _run = _Run()
-_NOTHING: dict[str, Any] = {"enum": []}  # Like `false`, this schema allows no value.
 
 
 class Validator:
@@ -101,8 +100,6 @@ def _bounded_method(method: Callable[..., Iterator[Any]]) -> Callable[..., Itera
 def _bounded_keyword(keyword: str, function: _Keyword) -> _Keyword:
     def first_error(validator: Any, rule: Any, value: Any, schema: Any) -> list[Any]:
         _check_deadline()
-        if rule is False and keyword in ("items", "additionalItems"):
-            rule = _NOTHING  # For `false`, jsonschema would write every extra item into its message.
         error = next(iter(function(validator, rule, value, schema) or ()), None)
         if error is None:
             return []
