@@ -1,4 +1,6 @@
+import copy
 import random
+from urllib.parse import urljoin, urlsplit
 
 import jsonschema
 import pytest
@@ -50,6 +52,9 @@ def plain_schema(rng, depth=2):
         "type": lambda: rng.choice(["string", "integer", "number", "boolean", "object", "array", ["null", "integer"]]),
         "enum": lambda: ["a", 1, None],
         "title": lambda: "a",
+        "$ref": lambda: "#/$defs/d",
+        **dict.fromkeys(["minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"], lambda: rng.choice([1, 1.5])),
+        **dict.fromkeys(["minLength", "maxLength", "minItems", "maxItems"], lambda: rng.randrange(3)),
         "required": lambda: ["a"],
         "properties": lambda: {"a": inner()},
         "anyOf": lambda: [inner(), inner()],
@@ -63,7 +68,7 @@ def test_plain_schemas_which_take_a_short_cut_are_judged_as_jsonschema_judges_th
     scalars = ["a", "b", 1, 1.0, 1.5, True, None]
     values = [*scalars, [], {}, *(wrapped for each in scalars for wrapped in ([each], {"a": each}, {"b": each}))]
     for _ in range(500):
-        raw = plain_schema(rng)
+        raw = {**plain_schema(rng), "$defs": {"d": {"type": ["integer", "object"]}}}
         ours, stock = Schema(raw), jsonschema.Draft202012Validator(raw)
         for value in values:
             verdicts.append(ours.problem(value) is None)
@@ -148,3 +153,69 @@ def test_a_schema_cannot_run_for_ever():
 def test_a_problem_names_the_field_and_not_the_value():
     schema = Schema({"properties": {"users": {"items": {"properties": {"pin": {"type": "integer"}}}}}})
     assert schema.problem({"users": [{}, {"pin": "hunter2"}]}) == "users[1].pin: the value is not of type 'integer'"
+
+
+CIRCLE = {"type": "object", "properties": {"kind": {"const": "circle"}, "radius": {"type": "number"}}}
+SQUARE = {"type": "object", "properties": {"kind": {"const": "square"}, "side": {"type": "number"}}}
+NULL = {"type": "null"}
+
+
+@pytest.mark.parametrize(
+    ("schema", "value", "problem"),
+    [
+        ({"anyOf": [{"type": "integer"}, NULL]}, "1", "x: the value is not of type 'integer' or 'null'"),
+        ({"oneOf": [{"type": "integer"}, NULL]}, "1", "x: the value is not of type 'integer' or 'null'"),
+        ({"anyOf": [{"$ref": "#/$defs/circle"}, NULL]}, 1, "x: the value is not of type 'object' or 'null'"),
+        ({"anyOf": [{"anyOf": [CIRCLE, SQUARE]}, NULL]}, 1, "x: the value is not of type 'object' or 'null'"),
+        ({"anyOf": [{"enum": ["a"], "type": "string"}, NULL]}, 1, "x: the value is not of type 'string' or 'null'"),
+        ({"anyOf": [{"enum": ["a"], "type": "string"}, NULL]}, "b", "x: the value is not one of ['a']"),
+        ({"anyOf": [{"type": "integer", "minimum": 1}, NULL]}, 0, "x: the value is less than the minimum of 1"),
+        ({"anyOf": [CIRCLE, SQUARE]}, {"kind": "square", "side": "1"}, "x.side: the value is not of type 'number'"),
+        ({"anyOf": [CIRCLE, SQUARE]}, {"kind": "oval"}, "x.kind: the value is not one of ['circle', 'square']"),
+        (
+            {"anyOf": [{"type": "string", "maxLength": 1}, {"type": "string", "minLength": 3}, NULL]},
+            "ab",
+            "x: the value is not valid under any of the given schemas, which take 'string' or 'null'",
+        ),
+        ({"oneOf": [{}, {}]}, 1, "x: the value does not match exactly one of the schemas under `oneOf`"),
+        ({"required": ["a", "b"]}, {"a": 1}, "x: 'b' is a required property"),
+        ({"dependentRequired": {"a": ["b"]}}, {"a": 1}, "x: 'b' is a dependency of 'a'"),
+        ({"additionalProperties": False}, {"a": 1}, "x: Additional properties are not allowed ('a' was unexpected)"),
+        ({"prefixItems": [{}], "items": False}, [1, "hunter2"], "x[1]: the value is not allowed"),
+        (False, "hunter2", "x: the value is not allowed"),
+    ],
+)
+def test_a_problem_says_what_was_expected(schema, value, problem):
+    assert Schema({"properties": {"x": schema}, "$defs": {"circle": CIRCLE}}).problem({"x": value}) == problem
+
+
+def test_a_relative_reference_is_resolved_as_a_url_is():
+    rng = random.Random(10)
+
+    def path():
+        return "/".join([*rng.choices(["a", "b", ".", ".."], k=rng.randrange(4)), rng.choice("xy")])
+
+    for _ in range(300):
+        base = "https://a.example/" + "dir/" * rng.randrange(3) + "root"
+        reference = rng.choice(["", "/", "//b.example/c/c/c/"]) + path()
+        # `urljoin` removes dot segments only from a reference that has no host.
+        parts = urlsplit(urljoin(base, reference))
+        target = urljoin(f"https://{parts.netloc}", parts.path)
+        schema = Schema({"$id": base, "$ref": reference, "$defs": {"d": {"$id": target, **NULL}}})
+        assert schema.problem(None) is None and schema.problem(1), (base, reference)
+
+
+def test_older_drafts_ignore_an_id_beside_a_reference():
+    definitions = {"a": {"$id": "t", **NULL}, "b": {"$id": "/other/t", "type": "string"}}
+    raw = {"$id": "https://a.example/s", "items": {"$id": "/other/", "$ref": "t"}, "definitions": definitions}
+    assert Schema({**raw, "$schema": DRAFT7}).problem([None]) is None
+    assert Schema(raw).problem(["text"]) is None
+
+
+def test_the_schema_of_the_server_is_not_changed():
+    rng = random.Random(11)
+    for _ in range(200):
+        raw = {**random_schema(rng, True), "$defs": {"d": {"items": [False], "pattern": "a"}}}
+        before = copy.deepcopy(raw)
+        Schema(raw).problem(generate.json_value(rng, 2))
+        assert raw == before

@@ -62,7 +62,7 @@ class Mismatch(NamedTuple):
             types = self.rule  # For `anyOf`, `closest_alternative` has put the types of the alternatives here.
         else:
             types = self.schema.get("type", [])
-        return [types] if isinstance(types, str) else list(dict.fromkeys(types))
+        return [types] if isinstance(types, str) else list(types)
 
     def _complaint(self) -> str:
         keyword, rule, value = self.keyword, self.rule, self.value

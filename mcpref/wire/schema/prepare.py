@@ -109,6 +109,8 @@ class _Copier:
         schema = _repaired(raw, self._dialect)
         _check_keywords(schema, place)
         base = self._record_names(raw, base)
+        if isinstance(schema.get("type"), list):
+            schema["type"] = list(dict.fromkeys(schema["type"]))  # Without repeats, the list is always short.
 
         for keyword, key, child in subschemas(schema):
             child_copy = self._copy_of(child, base, _Place(place, f"{keyword}/{key}" if key else keyword))
@@ -132,7 +134,8 @@ class _Copier:
     def _record_names(self, raw: dict[str, Any], base: Uri) -> Uri:
         """Record the names that a `$ref` may use for `raw`. Returns the base for the references inside it."""
         uri = raw.get("id" if self._dialect == "Draft4" else "$id")
-        if isinstance(uri, str):
+        is_ignored = "$ref" in raw and self._dialect in _IGNORE_SIBLINGS_OF_REF and raw is not self._root
+        if isinstance(uri, str) and not is_ignored:
             base = self._references.name(raw, base, uri)
         for keyword in ("$anchor", "$dynamicAnchor"):
             if raw.get(keyword):

@@ -32,9 +32,15 @@ class _Run(threading.local):
 
     deadline: Deadline
     enums: dict[int, set[Any]]  # The options of each `enum` that was met so far, by the `id` of its list.
+    opaque_copies: dict[int, Any]  # The copy of each part of the value that was met so far, by the `id` of that part.
 
 
 _run = _Run()
+
+# For each type whose values can be huge, a subclass with a short `repr`.
+_OPAQUE_TYPES: dict[type, type] = {
+    base: type("Opaque", (base,), {"__repr__": lambda _: "the value"}) for base in (dict, list, tuple, str)
+}
 
 
 class Validator:
@@ -45,11 +51,11 @@ class Validator:
 
     def problem(self, value: Any, deadline: Deadline) -> str | None:
         """The first thing that is wrong with `value`, or None. Raises TimeoutError at the deadline."""
-        _run.deadline, _run.enums = deadline, {}
+        _run.deadline, _run.enums, _run.opaque_copies = deadline, {}, {}
         try:
             error = next(self._validator.iter_errors(value), None)
         finally:
-            _run.enums = {}
+            _run.enums, _run.opaque_copies = {}, {}
         return None if error is None else Mismatch.of(error).explain()
 
 
@@ -90,9 +96,7 @@ def _check_deadline() -> None:
 def _bounded_method(method: Callable[..., Iterator[Any]]) -> Callable[..., Iterator[Any]]:
     def first_error(validator: Any, instance: Any, *arguments: Any, **options: Any) -> Iterator[Any]:
         _check_deadline()
-        if opaque_type := _OPAQUE_TYPES.get(type(instance)):
-            instance = opaque_type(instance)
-        return itertools.islice(method(validator, instance, *arguments, **options), 1)
+        return itertools.islice(method(validator, _opaque(instance), *arguments, **options), 1)
 
     return first_error
 
@@ -113,12 +117,15 @@ def _bounded_keyword(keyword: str, function: _Keyword) -> _Keyword:
     return first_error
 
 
-def _opaque(base: type) -> type:
-    return type(f"Opaque_{base.__name__}", (base,), {"__repr__": lambda _: "the value"})
-
-
-# For each type whose values can be huge, a subclass that behaves the same but has a short `repr`.
-_OPAQUE_TYPES = {base: _opaque(base) for base in (dict, list, tuple, str)}
+def _opaque(value: Any) -> Any:
+    """`value`, or a shallow copy of it that behaves the same but has a short `repr`."""
+    opaque_type = _OPAQUE_TYPES.get(type(value))
+    if opaque_type is None:
+        return value
+    # Each alternative of an `anyOf` keeps the value in its error, so they must all share one copy.
+    if id(value) not in _run.opaque_copies:
+        _run.opaque_copies[id(value)] = opaque_type(value)
+    return _run.opaque_copies[id(value)]
 
 
 def _comparable(value: Any) -> Any:
