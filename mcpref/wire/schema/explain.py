@@ -58,10 +58,8 @@ class Mismatch(NamedTuple):
 
     def declared_types(self) -> list[str]:
         """The JSON types that the schema wants for the value, if it says so."""
-        if self.keyword in ("type", "anyOf"):
-            types = self.rule  # For `anyOf`, `closest_alternative` has put the types of the alternatives here.
-        else:
-            types = self.schema.get("type", [])
+        # For `anyOf`, `closest_alternative` has put the types of the alternatives in `rule`.
+        types = self.rule if self.keyword in ("type", "anyOf") else self.schema.get("type", [])
         return [types] if isinstance(types, str) else list(types)
 
     def _complaint(self) -> str:
