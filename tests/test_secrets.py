@@ -14,6 +14,8 @@ from requests.auth import HTTPBasicAuth, HTTPDigestAuth
 
 import mcpref
 from mcpref.masking import Secrets
+from mcpref.mock import MockServer
+from mcpref.mock.web import Response
 from tests import generate
 
 TOKEN = "sk-proj-Zx81kQ7pLm20aB9cD4eF6gH9fQ2"
@@ -182,3 +184,22 @@ def test_a_repeated_secret_reaches_neither_an_error_nor_a_trace():
         mcpref.connect([sys.executable, "-c", SERVER], env={"API_KEY": 'MARK+a"b/12Zx81kQ7p=='}, trace=records.append)
     assert '"***" at /?k=***, or ***' in str(raised.value)
     assert records and "MARK" not in f"{raised.value}{records}"
+
+
+def sign(request):
+    request.headers["X-Api-Key"] = "plain-words-here"
+    return request
+
+
+@pytest.mark.parametrize("auth, secret", [(sign, "plain-words-here"), (("me", "plain-password"), "plain-password")])
+@pytest.mark.parametrize("through_hub", [False, True])
+def test_a_secret_of_the_auth_option_is_masked_in_a_servers_error(auth, secret, through_hub):
+    def refuse(request):
+        return Response.text(403, f"{secret} is not valid")
+
+    with MockServer(transport="streamable_http", oauth=refuse) as mock, pytest.raises(mcpref.Error) as failure:
+        if through_hub:
+            mcpref.Hub([mcpref.ServerConfig("s", url=mock.target, auth=auth)], strict=True).start()
+        else:
+            mcpref.connect(mock.target, auth=auth)
+    assert "*** is not valid" in str(failure.value) and secret not in str(failure.value)

@@ -181,9 +181,8 @@ class _Visit:
         self.server = servers.one(args)
         options = self.server.options
         self.timeout: float = options.get("timeout", _TIMEOUT)
-        self.mask: Callable[[Any], Any] = Secrets.of(
-            self.server.target, options.get("headers"), options.get("env")
-        ).mask
+        given = {name: options.get(name) for name in ("headers", "env", "auth", "proxies")}
+        self.mask: Callable[[Any], Any] = Secrets.of(self.server.target, **given).mask
         self._person = person.Person(self.server.label)
         self.client = self.server.connect(
             args, **{"on_elicit": self._person.elicit if person.is_present() else None, **more}

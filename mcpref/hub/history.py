@@ -33,7 +33,7 @@ class ServerHistory:
     ) -> None:
         self.config, self.name, self._clock = config, config.name, clock
         self.policies = PolicyLayers(hub_policy or {}, config.timeout, config.policy, config.tool_policies)
-        self._secrets = Secrets.of(config.url or config.command or (), config.headers, config.env)
+        self._secrets = Secrets.of(config.url or config.command or (), config.headers, config.env, auth=config.auth)
 
         # The AttachedServer sets these. For a server that is only registered, the Registry sets the state.
         self.state = "offline"

@@ -9,7 +9,7 @@ from __future__ import annotations
 import os
 import threading
 from collections import deque
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 from .display import MASK, mask_spans, printable
@@ -58,7 +58,7 @@ class Secrets:
         return cls(given)
 
     def add(self, value: str) -> None:
-        """Learn a secret, or the value of an Authorization header. This runs for every HTTP request."""
+        """Learn a secret, or the value of an Authorization header."""
         if value in self._learned:
             return
         with self._lock:
@@ -66,6 +66,13 @@ class Secrets:
             self._learned[value] = None
             if len(self._learned) > _MAX_LEARNED:
                 del self._learned[next(iter(self._learned))]
+
+    def add_headers(self, headers: Mapping[str, str], known: Collection[str]) -> None:
+        """Learn the secrets that an auth object has put into the headers of a request, besides those `known`."""
+        for name, value in headers.items():
+            if isinstance(value, str) and value not in known and value not in self._learned:
+                for secret in in_setting(name, value):
+                    self.add(secret)
 
     def mask(self, value: Any) -> Any:
         """A copy of a text or a JSON value, without known secrets and without members named like credentials."""

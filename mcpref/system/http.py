@@ -222,8 +222,9 @@ class Exchange:
                 request.prepare_cookies(None)  # Auth hooks that resend a request expect a cookie jar.
                 # OAuth makes requests of its own, with the same settings, and gives up when this one does.
                 request.pool, request.aborted = pool, self.aborted
+                ours = set(request.headers.values())
                 request = pool.auth(request)
-                tracer.secrets.add(request.headers.get("Authorization", ""))
+                tracer.secrets.add_headers(request.headers, known=ours)
             if tracer.on:
                 tracer.http("send", method, url, request.headers)
             response = pool.adapter.send(request, **settings)
