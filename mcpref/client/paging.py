@@ -41,7 +41,8 @@ class Pager:
 
     def list_all(self, operation: Operation, kind: ListKind[T]) -> list[T]:
         """Every item of a list, once."""
-        capabilities = self._supervisor.dialect(operation.deadline).capabilities
+        dialect = self._supervisor.dialect(operation.deadline)
+        capabilities = dialect.capabilities
         # A server that declares nothing at all may have forgotten to, so it is asked anyway.
         if capabilities and kind.method.partition("/")[0] not in capabilities:
             return []
@@ -52,7 +53,8 @@ class Pager:
             try:
                 page = self._resender.request(operation, kind.method, params)
             except RemoteError as error:
-                if error.code == jsonrpc.METHOD_NOT_FOUND and params is None:
+                # A server that lacks the method has no such items. One that has just lost it has lost the session.
+                if error.code == jsonrpc.METHOD_NOT_FOUND and kind.method not in dialect.served:
                     return []
                 raise
             self._read_page(kind, page, items)

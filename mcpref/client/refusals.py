@@ -1,156 +1,216 @@
 """Telling a refusal of one request from a refusal of the whole connection.
 
-Behind a URL, a server can be restarted or replaced without any socket breaking. The new one knows nothing of our
-session, and may be of another era. It should say so with 404 or with the error -32022, but servers use any status and
-any words. So no words are looked for. There is one rule: a refusal that the request does not explain is a reason to
-reopen the connection and negotiate again.
+A server can be restarted or replaced without any socket breaking. The new one knows nothing of our session, and may be
+of another era. It should say so with 404 or with the error -32022, but servers use any status and any words. So no
+words are looked for. There is one rule: a refusal that the request does not explain gets the connection reopened, and
+negotiated again.
 
-Reopening costs the session's state, so two things hold the rule back.
+Reopening costs the session's state, so the request is given the benefit of the doubt:
 
-- Where the request may be to blame, a harmless control request decides. If that is refused in the same way, the fault
-  is the connection's.
-- Where reopening has been tried for a refusal and did not help, only the control request can bring about another try.
+| The refusal                                          | The connection is reopened                           |
+| says that the request is invalid, but not what in it | at once, unless that has been tried and did not help |
+| may be about anything, such as 500                   | if a harmless test request is refused too            |
+| names something in the request, such as its params   | likewise, but only from the second in a row          |
 """
 
 from __future__ import annotations
 
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from ..errors import AuthRequired, Error, RemoteError, SessionExpired, TransportError
+from ..errors import (
+    AuthRequired,
+    AuthUnavailable,
+    Error,
+    NoThread,
+    ProtocolError,
+    RemoteError,
+    SessionExpired,
+    TransportError,
+)
+from ..protocol.connection import Connection
 from ..protocol.dialect import Dialect
 from ..protocol.operation import Operation
+from ..system.deadline import Deadline
 from ..wire import jsonrpc
 from ..wire.revisions import LEGACY, MODERN
 
-_CONTROL_TIMEOUT = 5.0
-_RESOURCE_NOT_FOUND = -32002  # The legacy era's code.
-_LISTS = ("tools", "resources", "prompts")
-_CORE_METHODS = ("tools/list", "tools/call", "resources/list", "resources/read", "prompts/list", "prompts/get")
+_TEST_TIMEOUT = 5.0
+_TEST_INTERVAL = 5.0  # The least time between two tests for the same refusal.
+_LISTS = ("tools/list", "prompts/list", "resources/list")
+_PINGS = ("ping", "server/discover")
+_CORE_METHODS = (*_LISTS, "tools/call", "prompts/get", "resources/read")
 
-# These codes are about one request: its method, its params or its headers, or what happened when it ran.
-_REQUEST_CODES = (
-    jsonrpc.METHOD_NOT_FOUND,
-    jsonrpc.INVALID_PARAMS,
-    jsonrpc.INTERNAL_ERROR,
-    jsonrpc.HEADER_MISMATCH,
-    jsonrpc.MISSING_CAPABILITY,
-    jsonrpc.URL_ELICITATION_REQUIRED,
-)
-# So are these statuses: forbidden, too slow, too large.
-_REQUEST_STATUSES = (403, 408, 413)
+_NAMES_A_PART = (jsonrpc.METHOD_NOT_FOUND, jsonrpc.INVALID_PARAMS, jsonrpc.RESOURCE_NOT_FOUND)
+_ABOUT_THE_REQUEST = (*_NAMES_A_PART, jsonrpc.INTERNAL_ERROR, jsonrpc.URL_ELICITATION_REQUIRED, *jsonrpc.MODERN_ERRORS)
+_STATUSES_ABOUT_THE_REQUEST = (403, 408, 413, 422)  # Forbidden, too slow, too large, and invalid content.
 
 
-class Facts(NamedTuple):
-    """All that is looked at in a refusal: the HTTP error status and the JSON-RPC error code, where there are any."""
+class Refusal(NamedTuple):
+    """All that is looked at in an error: the HTTP error status and the JSON-RPC error code, where there are any."""
 
     status: int | None
     code: int | None
 
+    @classmethod
+    def of(cls, error: Error | None) -> Refusal | None:
+        """None for an error that is no refusal, such as a timeout, and for one that has its own remedy."""
+        if isinstance(error, RemoteError):
+            return cls(error.status, error.code)
+        if isinstance(error, AuthRequired):
+            # A demand for login has a challenge (RFC 9110, 15.5.2). Without one, it may be about a lost session.
+            return cls(401, None) if error.status == 401 and not error.challenge else None
+        if isinstance(error, TransportError) and not isinstance(error, (AuthUnavailable, NoThread)):
+            return None if error.status == 429 else cls(error.status, None)
+        return cls(None, None) if isinstance(error, ProtocolError) and not error.limit else None
+
     @property
-    def is_4xx(self) -> bool:
-        return self.status is not None and 400 <= self.status < 500
+    def blames_connection(self) -> bool:
+        """We send only well-formed requests, so a vague complaint must be about the session or the revision."""
+        is_4xx = self.status is not None and 400 <= self.status < 500
+        is_about_request = self.status in _STATUSES_ABOUT_THE_REQUEST or self.code in _ABOUT_THE_REQUEST
+        return self.code == jsonrpc.INVALID_REQUEST or (is_4xx and not is_about_request)
+
+    @property
+    def is_ordinary(self) -> bool:
+        """Whether a healthy connection often gets this, so that a single one is no cause for doubt."""
+        return self.status is None and self.code in (None, *_NAMES_A_PART)
+
+
+class ConnectionRefused(SessionExpired):
+    """Why a connection is being reopened. Other calls that get the same refusal on it share the verdict."""
+
+    refusal: Refusal
+    was_unread: bool
+
+
+@dataclass
+class _Streak:
+    """The same refusal of one method, again and again."""
+
+    refusal: Refusal
+    length: int = 0
+    next_test: Deadline = field(default_factory=lambda: Deadline(0))
+    reopened: Connection | None = None  # The connection that was given up because of it.
 
 
 class Refusals:
-    """What one server has served and refused, across its connections."""
+    """Applies the rule for one server, across its connections."""
 
-    def __init__(self) -> None:
-        self._served: set[tuple[str, str]] = set()  # Each revision and method that has had a result.
-        self._reopened_for: dict[str, Facts] = {}  # The refusal of each method that reopening has not cured yet.
-        self._list_was_refused = False
+    def __init__(self, reconnect: bool) -> None:
+        self._reconnect = reconnect
+        self._streaks: dict[str, _Streak] = {}  # By method.
 
     def note_result(self, dialect: Dialect, operation: Operation) -> None:
-        if operation.request is not None:
-            self._served.add((dialect.version, operation.request.method))
-            self._reopened_for.pop(operation.request.method, None)
+        method = _method_of(operation)
+        dialect.served.add(method)
+        if streak := self._streaks.get(method):
+            streak.length = 0
+            if streak.reopened is not None:  # Reopening has helped, so next time it need not wait.
+                self._streaks.pop(method, None)
 
     def reopen_if_unexplained(self, dialect: Dialect, operation: Operation, error: Error) -> bool:
         """Apply the rule to the error that a request has got. Returns whether the connection is being reopened.
 
-        If the refusal proves to have come before the request was looked at, `error.maybe_sent` becomes False.
+        If the refusal proves to have come before the request was read, `error.maybe_sent` becomes False.
         """
+        connection, refusal = dialect.connection, Refusal.of(error)
         if isinstance(error, SessionExpired):
-            dialect.connection.mark_lost(error, fail_pending=False)
+            connection.mark_lost(error, fail_pending=False)
             return True
-        method, facts = operation.request.method if operation.request else "", _facts(error)
-        has_been_tried = self._reopened_for.get(method) == facts
-        if not _is_doubtful(dialect, error):
+        if refusal is not None and connection.lost is None:
+            self._examine(dialect, operation, error, refusal)
+        verdict = connection.lost
+        if not isinstance(verdict, ConnectionRefused) or verdict.refusal != refusal:
             return False
-        if isinstance(error, AuthRequired) and has_been_tried:
-            dialect.connection.mark_lost(error, fail_pending=False)  # Now it is a demand for login.
-            return False
-
-        blames_connection = _blames_connection(facts) and not has_been_tried
-        needs_proof = error.maybe_sent or not blames_connection
-        control = _control_error(dialect, operation, method, facts) if needs_proof else None
-        if control is not None and control.cause == error.cause and facts.is_4xx:
-            # Two different requests got the very same answer, so it was given without a look at either.
-            error.maybe_sent = False
-        refuses_everything = isinstance(control, SessionExpired) or (control is not None and _facts(control) == facts)
-        if not (blames_connection or refuses_everything):
-            return False
-        self._reopened_for[method] = facts
-        reason = SessionExpired(f"the server refuses the connection: {error.cause}", status=facts.status)
-        dialect.connection.mark_lost(reason, fail_pending=False)
+        error.maybe_sent &= not verdict.was_unread
         return True
+
+    def _examine(self, dialect: Dialect, operation: Operation, error: Error, refusal: Refusal) -> None:
+        """Mark the connection as lost, if the refusal is its fault."""
+        connection, method = dialect.connection, _method_of(operation)
+        is_stdio = connection.transport.name == "stdio"
+        if not self._reconnect and refusal.status not in (400, 401):
+            return  # There would be only one attempt to reopen, so an outage would end the client for good.
+        streak = self._streaks.get(method)
+        if streak is None or streak.refusal != refusal:
+            streak = self._streaks[method] = _Streak(refusal)
+        streak.length += 1
+
+        reopening_did_not_help = streak.reopened not in (None, connection)
+        if refusal.status == 401 and reopening_did_not_help:
+            connection.mark_lost(error, fail_pending=False)  # Now it is a demand for login.
+            return
+        # A process is seldom replaced without our noticing, so over stdio every refusal counts as ordinary.
+        is_blamed = refusal.blames_connection and not is_stdio and not reopening_did_not_help
+        is_in_doubt = streak.length > 1 or not (refusal.is_ordinary or is_stdio)
+        if not is_blamed and not (is_in_doubt and streak.next_test.expired):
+            return
+
+        # A 401 needs no test: the verdict is clear, and so is that nothing ran.
+        test_method, test_error = ("", None) if refusal.status == 401 else _send_test(dialect, operation, method)
+        if test_method or streak.length > 1:
+            streak.next_test = Deadline(_TEST_INTERVAL)
+        test_refusal = Refusal.of(test_error)
+        # A server may always refuse the test's method, so if that has never worked, only the same refusal counts.
+        is_telling = test_method in dialect.served or isinstance(test_error, SessionExpired)
+        test_failed = test_refusal is not None and (is_telling or (test_refusal == refusal and not is_stdio))
+        # A list or a ping has no params that could be wrong, so one that has stopped working is a test in itself.
+        is_own_test = method in (*_LISTS, *_PINGS) and method in dialect.served and streak.length > 1
+        if is_blamed or test_failed or is_own_test:
+            verdict = ConnectionRefused(f"the server refuses the connection: {error.cause}", status=refusal.status)
+            verdict.refusal, verdict.was_unread = refusal, _was_unread(dialect, error, test_error)
+            streak.reopened = connection
+            connection.mark_lost(verdict, fail_pending=False)
 
     def advise_on_revision(self, dialect: Dialect, operation: Operation, error: Error) -> None:
         """Some servers answer `server/discover` as modern ones do, and then refuse to work without a handshake.
 
         So if a modern server refuses what it declares and has never served, the error suggests an older revision.
         """
-        method, (status, code) = operation.request.method if operation.request else "", _facts(error)
-        is_declared = method in _CORE_METHODS and method.partition("/")[0] in dialect.capabilities
-        is_refusal = code is not None or status == 400
-        if dialect.version not in MODERN or (dialect.version, method) in self._served:
+        method, refusal = _method_of(operation), Refusal.of(error)
+        area = method.partition("/")[0]
+        if dialect.version not in MODERN or method not in _CORE_METHODS or area not in dialect.capabilities:
             return
-        if not (is_declared and is_refusal):
+        if refusal is None or (refusal.code is None and refusal.status != 400) or method in dialect.served:
             return
-        # A list has no params that could be wrong. Once one is refused, the refusal of a call is suspect too.
-        self._list_was_refused |= method.endswith("/list")
-        request_may_be_wrong = code in (*_REQUEST_CODES, _RESOURCE_NOT_FOUND) and code != jsonrpc.METHOD_NOT_FOUND
-        if self._list_was_refused or not request_may_be_wrong:
+        list_is_refused = f"{area}/list" in self._streaks and f"{area}/list" not in dialect.served
+        if list_is_refused or refusal.blames_connection or refusal.code == jsonrpc.METHOD_NOT_FOUND:
             error.cause += (
                 f"; if the server offers {dialect.version} but refuses every {method} in it, pin an older revision: "
                 f'protocol_version="{LEGACY[-1]}", or --revision {LEGACY[-1]}'
             )
 
 
-def _is_doubtful(dialect: Dialect, error: Error) -> bool:
-    """Whether this is a refusal that could be about the connection."""
-    if dialect.connection.transport.name == "stdio" or dialect.connection.lost is not None:
-        return False  # A process cannot be replaced without our noticing.
-    status, code = _facts(error)
-    if isinstance(error, AuthRequired):
-        return status == 401 and not error.challenge  # A demand for login must have a challenge (RFC 9110, 15.5.2).
-    if status is None:
-        return isinstance(error, RemoteError) and code not in (None, jsonrpc.METHOD_NOT_FOUND, jsonrpc.INVALID_PARAMS)
-    return status >= 400 and status != 429
+def _send_test(dialect: Dialect, operation: Operation, failed: str) -> tuple[str, Error | None]:
+    """Send a harmless request of another method than the one that `failed`. Returns its method and its error.
 
-
-def _blames_connection(facts: Facts) -> bool:
-    """Whether the server says that a request is wrong, and names nothing in it. Ours are well-formed."""
-    names_the_request = facts.status in _REQUEST_STATUSES or facts.code in _REQUEST_CODES
-    return facts.code == jsonrpc.INVALID_REQUEST or (facts.is_4xx and not names_the_request)
-
-
-def _control_error(dialect: Dialect, operation: Operation, failed: str, facts: Facts) -> Error | None:
-    """Send a harmless request of another method than the one that `failed`, and return its error if it gets one."""
-    lists = [f"{name}/list" for name in _LISTS if name in dialect.capabilities and f"{name}/list" != failed]
-    # A ping is the cheapest. But a server may answer pings outside a session, so a code of its own gets a list.
-    is_own_code = facts.code is not None and facts.code not in _REQUEST_CODES
-    ping_failed = failed in ("ping", "server/discover")
+    A list is better than a ping, which a server may answer outside a session, and best is one that has worked before.
+    """
+    lists = [method for method in _LISTS if method != failed and method.partition("/")[0] in dialect.capabilities]
+    lists.sort(key=lambda method: method not in dialect.served)
+    test = operation.helper("test request", _TEST_TIMEOUT)
     try:
-        with operation.on_the_side("control request", _CONTROL_TIMEOUT) as control:
-            if lists and (is_own_code or ping_failed):
-                dialect.request(control, lists[0], None)
-            elif not ping_failed:
-                dialect.ping(control)
+        with test:
+            if lists:
+                dialect.request(test, lists[0], None)
+            elif failed not in _PINGS:
+                dialect.ping(test)
     except Error as error:
-        return error
-    return None
+        return _method_of(test), error
+    return _method_of(test), None
 
 
-def _facts(error: Error) -> Facts:
-    status = error.status if isinstance(error, (TransportError, RemoteError)) else None
-    return Facts(status, error.code if isinstance(error, RemoteError) else None)
+def _was_unread(dialect: Dialect, error: Error, test_error: Error | None) -> bool:
+    """Whether a 400 came from the server's check of the session, which two different requests fail in the same words.
+
+    No other status allows this conclusion. A gateway gives the same 404 or 408 to all that follows a call which has
+    crashed or blocked the server.
+    """
+    is_400_in_legacy = dialect.version in LEGACY and getattr(error, "status", None) == 400
+    return is_400_in_legacy and test_error is not None and test_error.cause == error.cause
+
+
+def _method_of(operation: Operation) -> str:
+    """The method of the operation's latest request."""
+    return operation.request.method if operation.request else ""

@@ -20,28 +20,29 @@ from .refusals import Refusals
 
 
 class Subscriptions:
-    """`on_doubt` is called when a subscription may need to be opened again."""
+    """`on_recheck` is called when a subscription may need to be opened again."""
 
-    def __init__(self, tracer: Tracer, on_doubt: Callable[[], None], *, watch_lists: bool) -> None:
-        self._tracer, self._on_doubt = tracer, on_doubt
+    def __init__(self, tracer: Tracer, on_recheck: Callable[[], None], *, watch_lists: bool) -> None:
+        self._tracer, self._on_recheck = tracer, on_recheck
         self.log_level: str | None = None
         self._wanted: dict[Topic, Message] = {LISTS: {}} if watch_lists else {}  # Each has its `_meta`.
         # The topics that may not be open, as an ordered set. Only these are looked at, so thousands of healthy
         # subscriptions cost nothing. Any thread may add one, and only the supervisor's takes them out.
-        self._doubtful: dict[Topic, None] = {}
+        self._to_recheck: dict[Topic, None] = {}
 
     def add(self, uri: str, meta: Message) -> None:
         """Remember a subscription that has just been opened, on a connection that may be lost by now."""
         self._wanted[uri] = meta
-        self.doubt(uri)
+        self.recheck(uri)
 
     def remove(self, uri: str) -> bool:
         """Returns whether there was such a subscription."""
         return self._wanted.pop(uri, None) is not None
 
-    def doubt(self, topic: Topic) -> None:
-        self._doubtful[topic] = None
-        self._on_doubt()
+    def recheck(self, topic: Topic) -> None:
+        """Have the supervisor see whether this subscription is still open."""
+        self._to_recheck[topic] = None
+        self._on_recheck()
 
     # All that follows runs on the supervisor's thread.
 
@@ -50,30 +51,30 @@ class Subscriptions:
         if self.log_level:
             with self._best_effort(dialect, "the log level could not be set", deadline) as operation:
                 dialect.set_log_level(operation, self.log_level)
-        self._doubtful.update(dict.fromkeys(self._wanted.copy()))
+        self._to_recheck.update(dict.fromkeys(self._wanted.copy()))
         self.resubscribe(dialect, deadline)
 
     def any_missing(self, dialect: Dialect) -> bool:
-        while self._doubtful:
-            topic, _ = self._doubtful.popitem()
+        while self._to_recheck:
+            topic, _ = self._to_recheck.popitem()
             if self._is_missing(dialect, topic):
-                self._doubtful[topic] = None
+                self._to_recheck[topic] = None
                 return True
         return False
 
     def resubscribe(self, dialect: Dialect, deadline: Deadline, refusals: Refusals | None = None) -> None:
         """Open the subscriptions that are missing. With `refusals`, a failure can get the connection reopened."""
-        for topic in self._doubtful.copy():
+        for topic in self._to_recheck.copy():
             if deadline.expired:
                 break
-            del self._doubtful[topic]
+            del self._to_recheck[topic]
             with self._best_effort(dialect, "a subscription could not be opened", deadline) as operation:
                 try:
                     self._open(dialect, operation, topic)
                 except Error as error:
                     is_not_offered = isinstance(error, RemoteError) and error.code in (None, jsonrpc.METHOD_NOT_FOUND)
                     if not is_not_offered:
-                        self._doubtful[topic] = None  # At the back, one that always hangs cannot starve the others.
+                        self._to_recheck[topic] = None  # At the back, one that always hangs cannot starve the others.
                     if refusals is not None:
                         refusals.reopen_if_unexplained(dialect, operation, error)
                     raise
@@ -85,7 +86,7 @@ class Subscriptions:
         meta = self._wanted.get(topic, {})
         if self._is_missing(dialect, topic):
             dialect.subscribe(operation, topic, meta)
-            if topic is not None and topic not in self._wanted:  # The user has unsubscribed meanwhile.
+            if isinstance(topic, str) and topic not in self._wanted:  # The user has unsubscribed meanwhile.
                 dialect.unsubscribe(operation, topic, meta)
 
     @contextmanager

@@ -58,9 +58,9 @@ class Supervisor:
         self._wakeup = Wakeup()  # The supervisor's thread waits on this.
         self._waiters: set[Wakeup] = set()  # One for each thread that waits for a connection.
         self.subscriptions = Subscriptions(tracer, self._wakeup.wake, watch_lists=on_event is not None)
-        self.refusals = Refusals()
+        self.refusals = Refusals(options.reconnect)
         context = Context(
-            handlers, tracer, options.limits, self._on_notification, self.subscriptions.doubt, self._wakeup.wake
+            handlers, tracer, options.limits, self._on_notification, self.subscriptions.recheck, self._wakeup.wake
         )
         make_transport, target = functools.partial(options.make_transport, tracer), options.target
         self._negotiator = Negotiator(make_transport, target.transports, target.protocol_version, context)
@@ -86,7 +86,7 @@ class Supervisor:
                     self._publish("offline", error, running=False, attempted=True)
         try:
             # The attempt has the startup timeout itself. The rest is for cleaning up after it.
-            self._await_connection(Deadline(self._options.startup_timeout + 4 * GRACE), attempts, patience=0)
+            self._await_connection(Deadline(self._options.startup_timeout + 4 * GRACE), attempts, keep_waiting_for=0)
         except Error:
             if self._events and not keep_trying:
                 self._events.close()
@@ -101,8 +101,7 @@ class Supervisor:
         dialect = self.latest
         if dialect is not None and dialect.connection.lost is None:
             return dialect
-        patience = _CALL_WAITS if self._options.retry else 0
-        return self._await_connection(deadline, self.status.attempts, patience)
+        return self._await_connection(deadline, self.status.attempts, _CALL_WAITS if self._options.retry else 0)
 
     def check_usable(self) -> None:
         if os.getpid() != self._pid:
@@ -133,9 +132,9 @@ class Supervisor:
             self._closed = True
         self._wakeup.wake()
 
-    def _await_connection(self, deadline: Deadline, attempts_seen: int, patience: float) -> Dialect:
-        """Wait for a connection. After `patience` seconds, the next failed attempt ends the wait."""
-        wakeup, give_up = Wakeup(), Deadline(patience)
+    def _await_connection(self, deadline: Deadline, attempts_seen: int, keep_waiting_for: float) -> Dialect:
+        """Wait for a connection. After `keep_waiting_for` seconds, the next failed attempt ends the wait."""
+        wakeup, give_up = Wakeup(), Deadline(keep_waiting_for)
         self._waiters.add(wakeup)
         try:
             self._wakeup.wake()  # The supervisor may be in a long backoff.
@@ -146,7 +145,7 @@ class Supervisor:
                     return dialect
                 if status.attempts != attempts_seen and status.failure is not None:
                     attempts_seen = status.attempts
-                    if give_up.expired or not status.running or not _may_pass(status.failure):
+                    if give_up.expired or not status.running or not _is_temporary(status.failure):
                         raise copy.copy(status.failure)
                 if not status.running:
                     advice = "" if status.failure else "; call connect() first"
@@ -174,6 +173,7 @@ class Supervisor:
             outcome = self._attempt()
             if isinstance(outcome, Error):
                 failure = outcome
+                keep_trying &= self._options.reconnect or self.latest is None
             else:
                 self._publish("online", None, running=True, attempted=True, dialect=outcome)
                 stable = Deadline(_STABLE)
@@ -181,7 +181,7 @@ class Supervisor:
                 if stable.expired:
                     backoff.reset()
                     pause = 0.0
-                # Renewing a session is part of the protocol, so it happens even with `reconnect=False`.
+                # Renewing a session is part of the protocol, so it gets one attempt even with `reconnect=False`.
                 keep_trying = self._options.reconnect or isinstance(failure, SessionExpired)
             if self._closed or self._abandoned or isinstance(failure, NotConnected):
                 keep_trying = False
@@ -255,7 +255,7 @@ class Supervisor:
     def _state_after(self, failure: Error, keep_trying: bool, *, was_online: bool) -> str:
         if isinstance(failure, AuthRequired):
             return "auth_pending"
-        if not was_online and not _may_pass(failure):
+        if not was_online and not _is_temporary(failure):
             return "error"
         return "reconnecting" if keep_trying and self.latest is not None else "offline"
 
@@ -283,7 +283,7 @@ class Supervisor:
         return TransportError(self._tracer.secrets.excerpt(repr(exception)))
 
 
-def _may_pass(error: Error) -> bool:
+def _is_temporary(error: Error) -> bool:
     """Whether a failure to connect is of the kind that goes away by itself."""
     return isinstance(error, (TransportError, Timeout)) and not isinstance(error, AuthRequired)
 

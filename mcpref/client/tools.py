@@ -1,7 +1,7 @@
 """Listing and calling tools.
 
-A call needs the tool's definition: to validate, to mirror arguments into headers, and to know whether it may be
-repeated. So definitions are remembered from the last listing. One may be out of date without our having heard. Before
+A call needs the tool's definition: to validate, to repeat some arguments as HTTP headers, and to know whether it may be
+resent. So definitions are remembered from the last listing. One may be out of date without our having heard. Before
 a remembered definition is allowed to fail a call, the tools are therefore listed again.
 """
 
@@ -28,9 +28,10 @@ from .tool_definition import ToolDefinition
 
 _DIRECTIONS = {"both": ("in", "out"), "in": ("in",), "out": ("out",), "none": ()}
 
-# Seconds for which the definitions are believed, once listing again has shown that they were right. Otherwise a
-# caller that keeps sending wrong arguments would cost a whole listing each time.
+# Seconds for which a definition is believed, once listing again has shown that it was right. Otherwise a caller that
+# keeps sending wrong arguments would cost a whole listing each time.
 _CONFIRMED_FOR = 5.0
+_WAIT_FOR_LISTING = 5.0  # Seconds that a call waits for another call's listing, which may never be answered.
 
 
 class _Listing(NamedTuple):
@@ -48,7 +49,7 @@ class Tools:
         self._listing = _Listing({}, -1)
         self._unlisted = ToolDefinition(None, tracer)
         self._listing_lock = threading.Lock()  # Calls hold this while they list, so that many at once list only once.
-        self._confirmed = Deadline(0)
+        self._confirmed: dict[str | None, Deadline] = {}  # By the tool's name. None stands for all unlisted tools.
 
     def list_all(self, operation: Operation) -> list[Tool]:
         mirrors_headers = self._mirrors_headers(operation)
@@ -75,11 +76,13 @@ class Tools:
         try:
             raw = self._resender.run(operation, send)
         except RemoteError as error:
-            # Where no headers are mirrored, this code is a server's own, and the tool may have run.
-            if error.code != jsonrpc.HEADER_MISMATCH or error.maybe_sent or not operation.may_resend():
+            # Where no headers are mirrored, this code is a server's own.
+            if error.code != jsonrpc.HEADER_MISMATCH or not self._mirrors_headers(operation):
                 raise
-            self._tracer.note("the server found the headers wrong and ran nothing, so the tools are listed again")
+            self._tracer.note("the server found the headers wrong, so the tools are listed again")
             definition = self._list_again(operation, self._listing).get(name, self._unlisted)
+            if not operation.may_resend():
+                raise
             raw = self._resender.run(operation, send)
 
         result = content.tool_result(raw, self._tracer.forgive)
@@ -111,7 +114,9 @@ class Tools:
         self, operation: Operation, name: str, definition: ToolDefinition, remembered: _Listing
     ) -> ToolDefinition | None:
         """What has become of a definition that is about to fail a call. None if it still holds."""
-        is_due = self._listing is remembered and self._confirmed.expired
+        key = name if definition.tool else None
+        is_confirmed = key in self._confirmed and not self._confirmed[key].expired
+        is_due = self._listing is remembered and not is_confirmed
         is_outdated = self._listing.tool_changes != self._supervisor.tool_changes
         if is_due or is_outdated:
             self._list_again(operation, self._listing)
@@ -119,19 +124,17 @@ class Tools:
         if newest.tool != definition.tool:
             return newest
         if is_due:
-            self._confirmed = Deadline(_CONFIRMED_FOR)
+            self._confirmed[key] = Deadline(_CONFIRMED_FOR)
         return None
 
     def _list_again(self, operation: Operation, outdated: _Listing) -> dict[str, ToolDefinition]:
         """Replace a listing, unless another call does that first."""
-        deadline = operation.deadline
         self._supervisor.check_usable()  # After a fork, the lock may be held by a thread that no longer exists.
-        if not self._listing_lock.acquire(timeout=deadline.left()):
-            raise Timeout(f"listing the tools first: no answer within {deadline.seconds:g} s")
+        has_lock = self._listing_lock.acquire(timeout=min(_WAIT_FOR_LISTING, operation.deadline.left() / 2))
         tool_changes = self._supervisor.tool_changes
         try:
             if self._listing is outdated or self._listing.tool_changes != tool_changes:
-                with operation.on_the_side("tools/list") as listing:
+                with operation.helper("tools/list") as listing:
                     self.list_all(listing)
         except (RemoteError, ProtocolError) as error:
             self._tracer.forgive("the tools could not be listed, so calls are not validated", error.cause)
@@ -141,7 +144,8 @@ class Tools:
                 error.cause = f"listing the tools first: {error.cause}"
             raise
         finally:
-            self._listing_lock.release()
+            if has_lock:
+                self._listing_lock.release()
         return self._listing.definitions
 
     def _mirrors_headers(self, operation: Operation) -> bool:

@@ -52,7 +52,7 @@ class Call:
 
     def __init__(self, connection: Connection, request_id: int, method: str, operation: Operation) -> None:
         self._connection, self._deadline, self._on_progress = connection, operation.deadline, operation.on_progress
-        self.id, self.method = request_id, method
+        self.id, self.method, self.outlasts_connection = request_id, method, operation.outlasts_connection
         self.outcome: Message | Error | None = None  # The result, or why there will be none.
         self.connection_lost = False  # Whether the outcome is the connection's error, which other calls share.
         self.listener: Listener | None = None
@@ -148,7 +148,7 @@ class Connection:
                 raise copy.copy(self.lost)
             if self._tracer.on:
                 self._tracer.record("message", direction="send", message=message)
-            on_sent = functools.partial(self._fail, request_id)
+            on_sent = functools.partial(self._on_sent, request_id)
             call.withdraw = self.transport.send(message, headers or {}, deadline, on_sent)
         except Error as error:
             self._pending.pop(request_id, None)
@@ -171,7 +171,7 @@ class Connection:
 
     def pending(self, request_id: object) -> Call | None:
         """The unanswered call that the server means by this id."""
-        return self._pending.get(echoed_id(request_id) or 0)
+        return self._pending.get(echoed_id(request_id) or 0)  # Our ids start at 1, so 0 matches nothing.
 
     def awaited(self) -> set[int]:
         """The ids of the calls that someone is waiting for."""
@@ -227,8 +227,9 @@ class Connection:
 
     def mark_lost(self, error: Error, *, fail_pending: bool = True) -> None:
         self.lost = self.lost or copy.copy(error)
-        for request_id in self._pending.copy() if fail_pending else ():
-            self._end(request_id, error, connection_lost=True)
+        for call in self._pending.copy().values():
+            if fail_pending or not call.outlasts_connection:
+                self._end(call.id, error, connection_lost=True)
         self._on_lost()
 
     def _receive_response(self, message: Message) -> None:
@@ -242,10 +243,13 @@ class Connection:
         self._tracer.forgive("ignoring a response that no request waits for", detail)
         self._stray = {"id": message.get("id"), "error": response.get("error")}, self._newest_id
 
-    def _fail(self, request_id: int, error: Error | None) -> None:
+    def _on_sent(self, request_id: int, error: Error | None) -> None:
         if error is not None:
-            self._abandoned.append(request_id)
-            self._end(request_id, error)
+            self._fail(request_id, error)
+
+    def _fail(self, request_id: int, error: Error) -> None:
+        self._abandoned.append(request_id)
+        self._end(request_id, error)
 
     def _end(self, request_id: int, outcome: Message | Error, *, connection_lost: bool = False) -> bool:
         """Give a call its outcome. Returns whether it was still pending."""

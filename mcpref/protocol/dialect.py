@@ -12,6 +12,7 @@ from ..errors import ProtocolError, RemoteError, SessionExpired, over_limit
 from ..limits import Limits
 from ..trace import Tracer
 from ..version import __version__
+from ..wire import jsonrpc
 from ..wire.jsonrpc import Message, member
 from ..wire.listings import server_info
 from .connection import Connection
@@ -40,6 +41,7 @@ class Context:
 class Dialect:
     def __init__(self, connection: Connection, context: Context, version: str) -> None:
         self.connection, self.version, self._context = connection, version, context
+        self.served: set[str] = set()  # The methods that have had a result on this connection.
         self._describe_server({}, None)
 
     def request(self, operation: Operation, method: str, params: Message | None) -> Message:
@@ -72,9 +74,13 @@ class Dialect:
         self.capabilities: Message = {name: value for name, value in offered.items() if value not in (None, False)}
         self.instructions = member(result, "instructions", str)
 
-    def _version_withdrawn(self, error: RemoteError) -> SessionExpired:
-        """The server has been replaced by one that lacks our revision. It checks that before it runs anything."""
-        return SessionExpired(f"the server no longer speaks {self.version}: {error.cause}")
+    def _raise_if_version_withdrawn(self, error: RemoteError) -> None:
+        """A server that lacks our revision says so with 400, before it runs anything (versioning).
+
+        Without that status, the code may be a legacy server's own, or have come from somewhere behind a tool.
+        """
+        if error.code == jsonrpc.UNSUPPORTED_VERSION and error.status == 400:
+            raise SessionExpired(f"the server no longer speaks {self.version}: {error.cause}") from None
 
     def _too_many_rounds(self) -> ProtocolError:
         return over_limit("the server keeps asking for input", "input_rounds", self._context.limits.input_rounds)

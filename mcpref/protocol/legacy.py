@@ -62,9 +62,7 @@ class Legacy(Dialect):
             try:
                 return self.connection.start(operation, method, params).result()
             except RemoteError as error:
-                if error.code == jsonrpc.UNSUPPORTED_VERSION and error.status == 400:
-                    # Without that status, a legacy server may be using the code for something of its own.
-                    raise self._version_withdrawn(error) from None
+                self._raise_if_version_withdrawn(error)
                 if error.code != jsonrpc.URL_ELICITATION_REQUIRED:
                     raise
                 operation.maybe_sent = True

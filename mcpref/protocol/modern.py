@@ -52,9 +52,8 @@ class Modern(Dialect):
             try:
                 result = self.connection.start(operation, method, params, headers).result()
             except RemoteError as error:
-                if error.code == jsonrpc.UNSUPPORTED_VERSION:
-                    raise self._version_withdrawn(error) from None
-                if error.code == jsonrpc.HEADER_MISMATCH and headers:
+                self._raise_if_version_withdrawn(error)
+                if error.code == jsonrpc.HEADER_MISMATCH and error.status == 400:
                     error.maybe_sent = False  # A server compares the headers with the body before it runs anything.
                 raise
             # A tool may do its work first and ask afterwards, so whatever goes wrong from here on, it may have run.
@@ -150,7 +149,7 @@ class Modern(Dialect):
         if jsonrpc.is_request(message):
             self._context.tracer.forgive(f"ignoring a request, which a {self.version} server must not send", method)
         elif method == "notifications/cancelled":  # This is how a server ends a subscription.
-            if call := self.connection.pending(params.get("requestId")):
+            if (call := self.connection.pending(params.get("requestId"))) and call.listener:
                 self.connection.resolve(call.id, RemoteError("the server cancelled it"))
         elif subscription_id is None:
             self._context.on_notification(message)

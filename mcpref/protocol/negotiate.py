@@ -89,7 +89,7 @@ class Negotiator:
         try:
             return self._handshake(operation, self._connect(operation, self._legacy_transport, legacy=True))
         except Error as error:
-            if not _is_an_answer(error):
+            if not _is_a_rejection(error):
                 raise
         self._note("the server no longer opens as it did, so its era is probed again")
         self._legacy_transport = None
@@ -127,7 +127,7 @@ class Negotiator:
             self._note("the probe got no answer yet, so this may be a legacy server")
         elif not isinstance(probe.outcome, Error):
             self._note("the probe got a result with no versions, so this is a legacy server")
-        elif name == "stdio" or _is_an_answer(probe.outcome):
+        elif name == "stdio" or _is_a_rejection(probe.outcome):
             self._note(f"the probe got {probe.outcome.cause}, so this is a legacy server")
         else:
             raise probe.outcome
@@ -161,19 +161,27 @@ class Negotiator:
             probe.wait(deadline.within(_LAST_CHANCE))
         probe.cancel("the handshake has been answered")
 
-        if _is_modern(probe) or _is_modern(initialize):
-            self._note("the server is modern after all")
-            # It has had `initialize` too by now, and that turns some servers legacy. Asking again shows which this is.
-            initialize.wait(deadline.within(_SILENCE["stdio"]))
-            has_session = isinstance(initialize.outcome, dict)
-            probe = Modern(probed, self._context, MODERN[-1]).start_discovery(operation)
-            probe.wait(deadline.within(_SILENCE["stdio"]) if has_session else deadline)
-            is_still_modern = any(version in MODERN for version in _versions(probe) or ())
-            if is_still_modern or not isinstance(initialize.outcome, dict):
-                initialize.cancel("the server is modern")
-                return self._choose_version(operation, probed, probe)
-            probe.cancel("the server has turned legacy")
+        seems_modern = _is_modern(probe) or _is_modern(initialize)
+        if seems_modern and (second_probe := self._confirm_modern(operation, probed, initialize)):
+            return self._choose_version(operation, probed, second_probe)
         return legacy.finish_handshake(operation, initialize.result(), pinned=False)
+
+    def _confirm_modern(self, operation: Operation, probed: Connection, initialize: Call) -> Call | None:
+        """Probe a server again that has had `initialize` too, since that turns some servers of both eras legacy.
+
+        Returns the new probe, or None if the server has opened a session and is no longer modern.
+        """
+        self._note("the server is modern after all")
+        deadline = operation.deadline
+        initialize.wait(deadline.within(_SILENCE["stdio"]))
+        probe = Modern(probed, self._context, MODERN[-1]).start_discovery(operation)
+        probe.wait(deadline.within(_SILENCE["stdio"]) if isinstance(initialize.outcome, dict) else deadline)
+        has_session = isinstance(initialize.outcome, dict)
+        if has_session and not any(version in MODERN for version in _versions(probe) or ()):
+            probe.cancel("the server has turned legacy")
+            return None
+        initialize.cancel("the server is modern")
+        return probe
 
     def _choose_version(self, operation: Operation, connection: Connection, probe: Call) -> Dialect:
         """Go on from the probe's answer, with the newest version that both sides have."""
@@ -194,7 +202,7 @@ class Negotiator:
         try:
             result = probe.result()
         except Error as error:
-            if offered is None and _is_an_answer(error):
+            if offered is None and _is_a_rejection(error):
                 error.cause = f"the server does not speak {modern.version}: {error.cause}"
             raise
         if not _is_modern(probe):
@@ -245,8 +253,8 @@ def _is_modern(call: Call) -> bool:
     return _versions(call) is not None
 
 
-def _is_an_answer(error: Error) -> bool:
-    """Whether the server took the request and did not like it. Being down, busy or locked says nothing of its era."""
+def _is_a_rejection(error: Error) -> bool:
+    """Whether the server took the request and refused it, or hung up. Being down, busy or locked is neither."""
     if isinstance(error, (AuthRequired, AuthUnavailable)):
         return False
     if isinstance(error, (RemoteError, TransportError)) and error.status is not None:

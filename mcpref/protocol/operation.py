@@ -59,6 +59,8 @@ class Operation:
         self.replay = False  # Whether the user accepts that it may run twice, as a hub's policy can say.
         # Whether the server may have run any of its requests. Once true, it stays true.
         self.maybe_sent = False
+        # Whether its request may still be answered on a connection that has been given up for new requests.
+        self.outlasts_connection = True
         # Whether an error's message may quote the server's output, which can hold other callers' data.
         self.quotes_output = True
 
@@ -66,9 +68,11 @@ class Operation:
         """Whether it is safe to start again. Every resend asks this, the client's and the hub's."""
         return self.repeatable or self.replay or not self.maybe_sent
 
-    def on_the_side(self, step: str, seconds: float = float("inf")) -> Operation:
+    def helper(self, step: str, seconds: float = float("inf")) -> Operation:
         """Another operation, for harmless requests that this one needs. They do not count towards its `maybe_sent`."""
-        return internal_operation(self._tracer, step, self.deadline.within(seconds))
+        helper = internal_operation(self._tracer, step, self.deadline.within(seconds))
+        helper.outlasts_connection = self.outlasts_connection
+        return helper
 
     def __enter__(self) -> Operation:
         return self
@@ -100,9 +104,10 @@ class Operation:
 
 
 def internal_operation(tracer: Tracer, step: str, deadline: Deadline) -> Operation:
-    """An operation that the client starts for its own ends. It is not known yet who will be shown its error."""
+    """An operation that the client starts for its own ends."""
     operation = Operation(tracer, step, deadline, repeatable=True)
-    operation.quotes_output = False
+    operation.quotes_output = False  # It is not known yet who will be shown its error.
+    operation.outlasts_connection = False  # It may be holding up the very thread that has to reconnect.
     return operation
 
 

@@ -15,7 +15,7 @@ import time
 from contextlib import ExitStack, suppress
 from typing import Callable
 
-from ..errors import NoThread
+from ..errors import NoThread, TransportError
 from .child import CHUNK, GRACE, Child, QueuedWrite, Withdraw
 from .deadline import Deadline
 from .threads import lock_for_closing, start_thread
@@ -168,6 +168,7 @@ class PosixChild(Child):
             try:
                 self._process.wait(0.2)
             except subprocess.TimeoutExpired:
+                self._report_end(self.quote_stderr(TransportError("the server closed its stdin")))
                 self.terminate()
 
     def _check_exit(self) -> None:

@@ -101,6 +101,7 @@ class Exchange:
         self._socket: socket.socket | None = None
         self._response: Any = None
         self.aborted = threading.Event()
+        self._abort_begun = False
         self.sent = False  # Whether any byte of a request has left.
         self.read_timeout: float | None = None  # Seconds for each read or write. By default only `abort` ends one.
         self.url = pool.url  # Redirects change it.
@@ -179,7 +180,10 @@ class Exchange:
     def abort(self) -> bool:
         """Hang up. Returns whether the request may have reached the server."""
         with lock_for_closing(self._lock):
-            self.aborted.set()
+            # `Event.set` takes a lock, so a signal handler that has interrupted it must not call it again.
+            if not self._abort_begun:
+                self._abort_begun = True
+                self.aborted.set()
             if self._socket is not None:
                 with suppress(OSError, TypeError):
                     # Not SSLSocket.shutdown, which takes the TLS state from under the reader.

@@ -37,7 +37,9 @@ class Transport:
 
     name: str
     hangs_up_to_cancel = False  # Whether withdrawing a request is all that cancelling it takes.
-    mirrors_headers = False  # Whether the `headers` of `send` go anywhere.
+    # Whether the `headers` of `send` go anywhere. Modern HTTP mirrors parts of each request in them, so that a proxy
+    # can route it without reading the body.
+    mirrors_headers = False
 
     def start(self, receiver: Receiver, deadline: Deadline) -> None:
         """Do whatever must come before the first message, such as starting a process."""

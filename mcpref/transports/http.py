@@ -109,9 +109,9 @@ class Http(Transport):
         body = stream.exchange.read_briefly(min(1, stream.deadline.left() / 2))
         response = bodies.error_in(body, self._limits.nesting)
         error = status_error(stream.exchange, body, response, stream.request_id, self._tracer)
-        return error if isinstance(error, RemoteError) else self._in_session(error, response)
+        return error if isinstance(error, RemoteError) else self._interpret_for_session(error, response)
 
-    def _in_session(self, error: TransportError, response: Message | None) -> Error:
+    def _interpret_for_session(self, error: TransportError, response: Message | None) -> Error:
         """What an HTTP error means once a session is taken into account. This transport has none."""
         return error
 
@@ -193,7 +193,10 @@ class Http(Transport):
                 self._receiver.receive(response)
 
     def _failure(self, stream: Stream, failure: Exception) -> Error:
-        """The error for a message that failed. Two kinds of failure would hit every message, and end the connection."""
+        """The error for a message that failed.
+
+        A demand for login, or a server that cannot be reached, would fail every message. Those end the connection.
+        """
         exchange = stream.exchange
         if not isinstance(failure, Error):
             cause = self._tracer.secrets.excerpt(repr(failure))

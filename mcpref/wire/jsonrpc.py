@@ -19,10 +19,14 @@ Message = dict[str, Any]
 T = TypeVar("T")
 
 # JSON-RPC's own error codes.
+PARSE_ERROR = -32700
 INVALID_REQUEST = -32600
 METHOD_NOT_FOUND = -32601
 INVALID_PARAMS = -32602
 INTERNAL_ERROR = -32603
+
+# The legacy era only. The modern one uses INVALID_PARAMS.
+RESOURCE_NOT_FOUND = -32002
 
 # 2025-11-25 only: the user must visit a URL before the request can go on.
 URL_ELICITATION_REQUIRED = -32042

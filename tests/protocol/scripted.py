@@ -129,7 +129,7 @@ class Scripted:
 
     def __init__(self, clock, script, *, transports=("stdio",), pinned=None, on_elicit=None, retry=True):
         self.clock, self.script = clock, copy.deepcopy(script)
-        self.received, self.transports, self.refusals, self._dialect = [], [], Refusals(), None
+        self.received, self.transports, self.refusals, self._dialect = [], [], Refusals(True), None
         self._tracer, handlers = Tracer("s"), Handlers(on_elicit, None, None)
         context = Context(handlers, self._tracer, mcpref.Limits(), lambda message: 0, lambda topic: 0, lambda: 0)
         self._negotiator = Negotiator(self._make_transport, list(transports), pinned, context)
@@ -145,12 +145,12 @@ class Scripted:
                 self._dialect = self._negotiator.open(operation)
         return self._dialect
 
-    def call(self, seconds=30, on_progress=None, *, repeatable=False):
+    def call(self, seconds=30, on_progress=None, *, repeatable=False, method="tools/call"):
         self.dialect()
         with Operation(
             self._tracer, "tools/call t", Deadline(seconds), on_progress, repeatable=repeatable
         ) as operation:
-            return self._resender.request(operation, "tools/call", {"name": "t"})
+            return self._resender.request(operation, method, {"name": "t"})
 
     def action_for(self, message, transport):
         action = self.script.get(message["method"], refusal(-32601))

@@ -21,6 +21,7 @@ from tests.protocol.scripted import (
 
 CALL, URL = "tools/call", ["streamable_http"]
 EXPIRED = SessionExpired("HTTP 404", status=404)
+WITHDRAWN = mcpref.RemoteError("Unsupported protocol version", code=-32022, status=400)
 ASK_AGAIN = {"resultType": "input_required", "requestState": "x"}
 BARE_401, CHALLENGE = mcpref.AuthRequired("HTTP 401"), mcpref.AuthRequired("HTTP 401", challenge="Bearer")
 
@@ -49,7 +50,8 @@ def outcome_of(server, **options):
         ([EXPIRED], False, True, "did not run", 4),
         ([SILENCE, DONE], True, True, "may have run", 1),
         ([refusal(-32603), DONE], True, True, "may have run", 1),
-        ([refusal(-32022, supported=[]), DONE], False, False, "done", 2),
+        ([WITHDRAWN, DONE], False, False, "done", 2),
+        ([refusal(-32022, supported=[]), DONE], False, True, "may have run", 1),
         ([ASK_AGAIN, DEAD, DONE], False, True, "may have run", 1),
         ([ASK_AGAIN, EXPIRED, DONE], False, True, "may have run", 2),
         ([ASK_AGAIN, DEAD, DONE], True, True, "done", 2),
@@ -61,37 +63,38 @@ def test_how_often_a_call_arrives(clock, answers, repeatable, retry, outcome, ar
 
 
 @pytest.mark.parametrize(
-    "refused, control, outcome, sessions",
+    "refused, test_answer, outcome, sessions",
     [
         # The request explains it.
         (refusal(-32602), None, "may have run", 1),
         (http(429, maybe_sent=False), None, "did not run", 1),
-        # The control request is served, so the connection is fine.
+        # The test request is served, so the connection is fine.
         (http(500), {}, "may have run", 1),
         (http(403, maybe_sent=False), {}, "did not run", 1),
         (refusal(-32000), {}, "may have run", 1),
+        (http(422), {}, "may have run", 1),
         (refusal(-32603), SILENCE, "may have run", 1),
         # The refusal names nothing in the request, so the next call gets a new session in any case.
         (http(400), {}, "may have run", 2),
         (refusal(-32600), {}, "may have run", 2),
-        # Everything is refused. Only the very same 4xx proves that the call was not looked at.
+        # Everything is refused. Only the very same 400 proves that the call was not looked at.
         (http(400), http(400), "done", 2),
-        (http(410), http(410), "done", 2),
+        (http(410), http(410), "may have run", 2),
+        (http(408), http(408), "may have run", 2),
         (http(400, "The tool raised"), http(400, "No session"), "may have run", 2),
         (http(500), http(500), "may have run", 2),
         (refusal(-32000), refusal(-32000), "may have run", 2),
-        (http(500), EXPIRED, "may have run", 2),
         (BARE_401, None, "done", 2),
         (CHALLENGE, None, "did not run", 1),
     ],
 )
-def test_what_a_refusal_leads_to(clock, refused, control, outcome, sessions):
-    script = {**LEGACY_SERVER, CALL: [refused, DONE], "ping": control, "tools/list": control}
+def test_what_a_refusal_leads_to(clock, refused, test_answer, outcome, sessions):
+    script = {**LEGACY_SERVER, CALL: [refused, DONE], "ping": test_answer, "tools/list": test_answer}
     server = Scripted(clock, script, transports=URL, pinned=LEGACY)
     assert outcome_of(server) == outcome
     assert outcome_of(server) == "done"
     assert server.methods.count("initialize") == sessions
-    assert sum(map(server.methods.count, ["ping", "tools/list"])) == (control is not None)
+    assert sum(map(server.methods.count, ["ping", "tools/list"])) == (test_answer is not None)
     assert clock.now <= 5
 
 
@@ -109,13 +112,47 @@ def test_a_bare_401_in_a_new_session_is_a_demand_for_login(clock):
     assert isinstance(server.transports[-1].receiver.lost, mcpref.AuthRequired)
 
 
-def test_a_process_is_not_restarted_for_a_refusal(clock):
-    server = Scripted(clock, {**LEGACY_SERVER, CALL: refusal(-32600)})
-    assert (outcome_of(server), outcome_of(server), len(server.transports)) == ("may have run", "may have run", 1)
+@pytest.mark.parametrize("transports", [URL, ["stdio"]], ids=str)
+@pytest.mark.parametrize(
+    "refused", [refusal(-32602), refusal(-32601), refusal(None), mcpref.TransportError("no response", maybe_sent=True)], ids=repr
+)
+@pytest.mark.parametrize("all_is_refused", [True, False])
+def test_an_ordinary_refusal_is_tested_from_the_second_in_a_row(clock, transports, refused, all_is_refused):
+    server = Scripted(clock, LEGACY_SERVER, transports=transports, pinned=LEGACY)
+    server.call(method="tools/list")
+    server.script.update({CALL: refused, "tools/list": refused if all_is_refused else DONE})
+    outcome_of(server)
+    assert server.methods[-2:] == ["tools/list", CALL]
+    outcome_of(server)
+    assert server.methods[-3:] == [CALL, CALL, "tools/list"]
+    assert (server.transports[0].receiver.lost is not None) == all_is_refused
+
+
+@pytest.mark.parametrize("test_answer, sessions", [(DONE, 1), (refusal(-32000), 4)])
+def test_a_lasting_refusal_is_tested_once_in_five_seconds(clock, test_answer, sessions):
+    script = {**LEGACY_SERVER, CALL: refusal(-32000), "tools/list": test_answer}
+    server = Scripted(clock, script, transports=URL, pinned=LEGACY)
+    for _ in range(120):
+        outcome_of(server)
+        clock.sleep(0.1)
+    assert (server.methods.count("tools/list"), server.methods.count("initialize")) == (3, sessions)
+
+
+def test_any_refusal_of_a_test_that_worked_before_counts(clock):
+    server = Scripted(clock, LEGACY_SERVER, transports=URL, pinned=LEGACY)
+    server.call(method="tools/list")
+    server.script.update({CALL: [http(500), DONE], "tools/list": refusal(-32601)})
+    assert (outcome_of(server), outcome_of(server), len(server.transports)) == ("may have run", "done", 2)
 
 
 @pytest.mark.parametrize(
-    "answers, is_advised", [([refusal(-32600)], True), ([refusal(-32602)], False), ([DONE, refusal(-32600)], False)]
+    "answers, is_advised",
+    [
+        ([refusal(-32600)], True),
+        ([refusal(-32602)], False),
+        ([refusal(-32000)], False),
+        ([DONE, refusal(-32600)], False),
+    ],
 )
 def test_pinning_is_suggested_only_if_the_revision_has_never_worked(clock, answers, is_advised):
     server = Scripted(clock, {**MODERN_SERVER, CALL: answers})
@@ -127,7 +164,7 @@ def test_pinning_is_suggested_only_if_the_revision_has_never_worked(clock, answe
 
 def test_whatever_happens_a_call_starts_once_and_maybe_sent_is_true_to_it(clock):
     runs_the_tool = [DONE, CRASH, SILENCE, ASK_AGAIN, refusal(-32603), refusal(-32600), http(500), http(400, "Oops")]
-    runs_nothing = [DEAD, EXPIRED, BARE_401, CHALLENGE, http(429, maybe_sent=False), refusal(-32022, supported=[])]
+    runs_nothing = [DEAD, EXPIRED, BARE_401, CHALLENGE, http(429, maybe_sent=False), WITHDRAWN]
     rng, outcomes = random.Random(1), set()
     for _ in range(500):
         starts = []

@@ -55,7 +55,10 @@ def required_payload(result: Message, name: str, warn: Warn) -> list[Any]:
     """
     if result.keys() <= _BOOKKEEPING - {"isError"}:
         raise ProtocolError(f"the result is empty: it has no {name!r}")
-    return [as_block(item, warn) for item in payload(result, name, warn) if item is not None]
+    items = payload(result, name, warn)
+    if None in items:
+        warn(f"a result's {name!r} has null among its items")
+    return [as_block(item, warn) for item in items if item is not None]
 
 
 def tool_content(result: Message, warn: Warn) -> list[Any]:
@@ -63,10 +66,15 @@ def tool_content(result: Message, warn: Warn) -> list[Any]:
 
     Faults: `no-content`, `task-handle`.
     """
+    is_unfinished = member(result.get("task"), "taskId", str) or result.get("resultType") in ("task", "input_required")
+    if is_unfinished:
+        raise ProtocolError("the server answered with a task or a question, unasked, in place of the tool's result")
     if result.get("content"):
         return required_payload(result, "content", warn)
-    if member(result, "task", dict):
-        raise ProtocolError("the server answered with a task, which was not asked for, in place of the tool's result")
+    if result.get("error") and not is_error(result, warn):
+        raise ProtocolError(
+            "the result has no content, but an 'error'; a tool reports a failure with \"isError\": true"
+        )
     if result.get("content") is None and result.get("structuredContent") is not None:
         warn("a tool's result has structured content and no 'content' list")
         return []
@@ -117,10 +125,14 @@ def is_error(result: Message, warn: Warn) -> bool:
     Faults: `snake-case`.
     """
     flag = result.get("isError")
-    if flag == "true" or (flag is None and result.get("is_error") is True):
-        warn('the server does not write the failure of a tool as "isError": true')
-        return True
-    return bool(flag == True)  # noqa: E712 (some encoders write 1)
+    if flag is None:
+        flag = result.get("is_error")
+    elif isinstance(flag, bool):
+        return flag
+    if flag is None:
+        return False
+    warn('the server does not write whether a tool has failed as "isError": true or false')
+    return bool(flag) and str(flag).lower() not in ("false", "no", "0")
 
 
 def input_schema(tool: Message, warn: Warn) -> Any:
