@@ -10,22 +10,22 @@ from __future__ import annotations
 import queue
 import selectors
 import socket
-import threading
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from urllib.parse import parse_qs, urlsplit
 
 from ..errors import AuthRequired, ConfigError
 from ..system.deadline import Deadline
+from ..system.threads import start_thread
 from . import urls
 
-HEAD_LIMIT = 2**17  # cookies ignore ports, so a developer's localhost has many
+HEAD_LIMIT = 2**17  # Cookies ignore ports, so a browser may send a great many to a developer's localhost.
 CONNECTION_LIMIT = 64
 RECEIVED = "200 OK", "mcpref has the answer. Close this tab, and see the result where you started the login."
 UNEXPECTED = "400 Bad Request", "This is not the login that mcpref is waiting for."
 
 
-class Listener:
+class RedirectListener:
     """A context manager that listens at `redirect_uri`, or at a free port."""
 
     def __init__(self, redirect_uri: str | None, open_browser: Callable[[str], object], wait: float) -> None:
@@ -34,9 +34,10 @@ class Listener:
         if parts.scheme != "http" or not urls.is_loopback(parts.geturl()):
             raise ConfigError(f"cannot listen at the redirect_uri {redirect_uri}; log in with --no-browser")
         host = "127.0.0.1" if parts.hostname == "localhost" else str(parts.hostname)
-        address = host, 80 if parts.port is None else parts.port
+        port = 80 if parts.port is None else parts.port
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
         try:
-            self._socket = socket.create_server(address, family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+            self._socket = socket.create_server((host, port), family=family)
         except OSError as error:
             raise ConfigError(
                 f"cannot listen at {parts.geturl()}: {error.strerror}; free the port, or log in with --no-browser"
@@ -44,7 +45,7 @@ class Listener:
         self._socket.setblocking(False)
         self.redirect_uri = redirect_uri or f"http://127.0.0.1:{self._socket.getsockname()[1]}/callback"
 
-    def __enter__(self) -> Listener:
+    def __enter__(self) -> RedirectListener:
         return self
 
     def __exit__(self, *exception: object) -> None:
@@ -52,11 +53,12 @@ class Listener:
 
     def visit(self, url: str) -> str:
         """Open `url`, and return the address to which the browser comes back."""
-        state, deadline = _state(url), Deadline(self._wait)
+        state, deadline = _state_parameter(url), Deadline(self._wait)
         failures: queue.SimpleQueue[Exception] = queue.SimpleQueue()
-        # On a thread, because some browsers' commands return only when their window is closed.
-        threading.Thread(target=self._open, args=(url, failures), name="mcpref-browser", daemon=True).start()
-        heads: dict[socket.socket, bytearray] = {}
+        # Some browsers' commands return only when their window is closed, and the redirect must be answered before.
+        # So without a thread the login cannot go on, and NoThread ends it.
+        start_thread("browser", lambda: self._open(url, failures))
+        heads: dict[socket.socket, bytearray] = {}  # What each connection has sent so far, the oldest first.
         with selectors.DefaultSelector() as selector, ExitStack() as cleanup:
 
             def hang_up(peer: socket.socket) -> None:
@@ -70,12 +72,12 @@ class Listener:
                     raise failures.get()
                 ready = {key.fileobj for key, _ in selector.select(min(0.1, deadline.left()))}
                 for peer in [peer for peer in heads if peer in ready]:
-                    target = _read(peer, heads[peer])
+                    target = _read_request_target(peer, heads[peer])
                     if target is not None:
-                        ours = _state(target) == state
-                        _answer(peer, *(RECEIVED if ours else UNEXPECTED))
+                        is_our_redirect = _state_parameter(target) == state
+                        _send_page(peer, *(RECEIVED if is_our_redirect else UNEXPECTED))
                         hang_up(peer)
-                        if ours:
+                        if is_our_redirect:
                             return target
                 if self._socket in ready:
                     with suppress(OSError):
@@ -98,7 +100,7 @@ class Listener:
             failures.put(error)
 
 
-def _read(peer: socket.socket, head: bytearray) -> str | None:
+def _read_request_target(peer: socket.socket, head: bytearray) -> str | None:
     """The request's target, once its head is whole; empty if there will be none; None while more may come."""
     try:
         data = peer.recv(65536)
@@ -112,11 +114,11 @@ def _read(peer: socket.socket, head: bytearray) -> str | None:
     return head.split(b" ", 2)[1].decode("latin-1") if head.startswith(b"GET /") else ""
 
 
-def _state(url: str) -> list[str] | None:
+def _state_parameter(url: str) -> list[str] | None:
     return parse_qs(url.partition("?")[2]).get("state")
 
 
-def _answer(peer: socket.socket, status: str, text: str) -> None:
+def _send_page(peer: socket.socket, status: str, text: str) -> None:
     page = f'<!doctype html><html lang="en"><title>mcpref</title><p style="font: 1.2em sans-serif; margin: 3em">{text}'
     head = f"HTTP/1.1 {status}\r\nContent-Type: text/html; charset=utf-8\r\nContent-Length: {len(page)}\r\n"
     with suppress(OSError):

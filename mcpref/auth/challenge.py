@@ -8,10 +8,11 @@ from __future__ import annotations
 
 import re
 
+# A scheme's name, or a parameter with a quoted or a bare value.
 ITEM = re.compile(r'([^\s,="]+)(?:\s*=\s*(?:"((?:[^"\\]|\\.)*)"?|([^\s,]*)))?')
 
 
-def bearer(header: str | None) -> dict[str, str]:
+def parse_bearer(header: str | None) -> dict[str, str]:
     """The parameters of the Bearer challenge, by their lower-case names."""
     found: dict[str, str] = {}
     scheme = ""
@@ -20,10 +21,11 @@ def bearer(header: str | None) -> dict[str, str]:
         if quoted is None and bare is None:
             scheme = name.lower()
         elif scheme == "bearer":
-            found.setdefault(name.lower(), bare if quoted is None else re.sub(r"\\(.)", r"\1", quoted))
+            value = bare if quoted is None else re.sub(r"\\(.)", r"\1", quoted)
+            found.setdefault(name.lower(), value)
     return found
 
 
-def union(*scopes: str | None) -> str:
+def merge_scopes(*scopes: str | None) -> str:
     """Every scope named in these space-separated lists, once, in order of appearance."""
     return " ".join(dict.fromkeys(word for scope in scopes for word in (scope or "").split()))

@@ -18,7 +18,7 @@ from typing import Any
 from ..errors import AuthRequired
 from ..masking import mask_url
 from . import urls
-from .fetch import Fetcher, shown
+from .fetch import Fetcher
 
 
 @dataclass(frozen=True)
@@ -27,12 +27,12 @@ class Provider:
 
     issuer: str
     metadata: dict[str, Any]
-    resource: str
-    scope: str
-    local: bool  # whether its endpoints may be plain HTTP on loopback
+    resource: str  # The MCP server's name for itself, to which tokens are bound (RFC 8707).
+    scope: str  # The scopes that the MCP server's resource metadata lists.
+    allows_loopback: bool  # Whether its endpoints may be plain HTTP on loopback.
 
-    def endpoint(self, name: str) -> str:
-        return _trusted(self.metadata.get(name), f"the {name} of {self.issuer}", self.local)
+    def endpoint(self, fetch: Fetcher, name: str) -> str:
+        return _trusted_url(fetch, self.metadata.get(name), f"the {name} of {self.issuer}", self.allows_loopback)
 
     def supported(self, name: str) -> list[str]:
         return _strings(self.metadata.get(f"{name}_supported"))
@@ -42,57 +42,79 @@ def discover(
     fetch: Fetcher, url: str, challenge: dict[str, str] | None, *, pinned: str | None, previous: str | None
 ) -> Provider:
     """`challenge` is None if the server let us in. `pinned` is the `issuer` setting, `previous` the last login's."""
-    hint = (challenge or {}).get("resource_metadata")
-    local = urls.is_loopback(url)
-    places = [_trusted(hint, "the challenge's resource_metadata", local)] if hint else _resource_places(url)
-    document = _first(fetch, places, {})
-    if document is None and hint:
-        raise AuthRequired(f"the server names {mask_url(hint)} as its resource metadata, but there is none")
-    resource = document.get("resource") if document else urls.origin(url) + urls.path(url)
-    if not (urls.is_plain(resource) and urls.covers(str(resource), url)):
-        raise AuthRequired(f"the resource metadata is about {shown(resource)}, which is not this server")
+    resource_metadata = _resource_metadata(fetch, url, challenge or {})
+    if resource_metadata:
+        resource = resource_metadata.get("resource")
+        offered = _strings(resource_metadata.get("authorization_servers"))
+        scope = " ".join(_strings(resource_metadata.get("scopes_supported")))
+        headers = {}
+    else:
+        resource, offered, scope = urls.origin(url) + urls.path(url), [pinned or urls.origin(url)], ""
+        # Only 2025-03-26 asks for this header, and only its servers lack resource metadata.
+        headers = {"MCP-Protocol-Version": "2025-03-26"}
+    # Otherwise a server could have us fetch a token for another, and then use it (RFC 9728 section 3.3).
+    if not (urls.is_unambiguous(resource) and urls.covers(str(resource), url)):
+        raise AuthRequired(f"the resource metadata is about {fetch.quote(resource)}, which is not this server")
 
-    offered = _strings(document.get("authorization_servers")) if document else [pinned or urls.origin(url)]
-    if not offered:
-        raise AuthRequired("the resource metadata names no authorization server")
-    known = pinned or previous or ""
-    listed = known.rstrip("/") in [each.rstrip("/") for each in offered]
-    if pinned and not listed:
-        raise AuthRequired(f"the `issuer` setting is {pinned}, but the server's issuer is {shown(offered[0])}")
-    local = local or bool(pinned and urls.is_loopback(pinned))
-    # The last login's spelling is kept, because only the user's own setting can have made it differ.
-    issuer = _trusted(known if known and listed else offered[0], "the issuer", local)
-
-    # Only 2025-03-26 asks for this header, and only its servers lack resource metadata.
-    metadata = _first(fetch, _issuer_places(issuer), {} if document else {"MCP-Protocol-Version": "2025-03-26"})
-    if metadata is None and document is None and issuer == urls.origin(url):
+    allows_loopback = urls.is_loopback(url) or bool(pinned and urls.is_loopback(pinned))
+    issuer = _trusted_url(fetch, _choose_issuer(fetch, offered, pinned, previous), "the issuer", allows_loopback)
+    metadata = _first_document(fetch, _issuer_metadata_urls(issuer), headers)
+    if metadata is None and resource_metadata is None and issuer == urls.origin(url):
         if challenge is None:
             raise AuthRequired("this server asks for no login, and publishes no OAuth metadata")
-        metadata = {
-            "issuer": issuer,
-            "authorization_endpoint": f"{issuer}/authorize",
-            "token_endpoint": f"{issuer}/token",
-            "registration_endpoint": f"{issuer}/register",
-            "code_challenge_methods_supported": ["S256"],  # that revision requires PKCE
-        }
+        metadata = _default_metadata(issuer)
     if metadata is None:
         raise AuthRequired(f"the issuer {issuer} publishes neither OAuth nor OpenID metadata")
-    claimed = metadata.get("issuer")
-    if claimed != issuer:
-        problem = f"the metadata of the issuer {issuer} gives its issuer as {shown(claimed)}"
-        if isinstance(claimed, str) and claimed.rstrip("/") == issuer.rstrip("/"):
-            problem += f"; to accept that final slash, set `issuer: {claimed}` in this server's oauth settings"
-        raise AuthRequired(problem)
-    scope = " ".join(_strings((document or {}).get("scopes_supported")))
-    return Provider(issuer, metadata, str(resource), scope, local)
+    _require_same_issuer(fetch, issuer, metadata.get("issuer"))
+    return Provider(issuer, metadata, str(resource), scope, allows_loopback)
 
 
-def _resource_places(url: str) -> list[str]:
-    root = f"{urls.origin(url)}/.well-known/oauth-protected-resource"
-    return [root + urls.path(url), root]
+def _resource_metadata(fetch: Fetcher, url: str, challenge: dict[str, str]) -> dict[str, Any] | None:
+    named = challenge.get("resource_metadata")
+    if not named:
+        root = f"{urls.origin(url)}/.well-known/oauth-protected-resource"
+        return _first_document(fetch, [root + urls.path(url), root], {})
+    named = _trusted_url(fetch, named, "the challenge's resource_metadata", urls.is_loopback(url))
+    document = fetch.get_document(named, {})
+    if not document:
+        raise AuthRequired(f"the server names {mask_url(named)} as its resource metadata, but there is none")
+    return document
 
 
-def _issuer_places(issuer: str) -> list[str]:
+def _choose_issuer(fetch: Fetcher, offered: list[str], pinned: str | None, previous: str | None) -> str:
+    if not offered:
+        raise AuthRequired("the resource metadata names no authorization server")
+    known = pinned or previous
+    if known and known.rstrip("/") in [each.rstrip("/") for each in offered]:
+        # Our spelling of the final slash is kept, because only the user's own setting can have made it differ.
+        return known
+    if pinned:
+        raise AuthRequired(f"the `issuer` setting is {pinned}, but the server's issuer is {fetch.quote(offered[0])}")
+    return offered[0]
+
+
+def _default_metadata(issuer: str) -> dict[str, Any]:
+    """What 2025-03-26 lets a client assume of a server without metadata. That revision also requires PKCE."""
+    return {
+        "issuer": issuer,
+        "authorization_endpoint": f"{issuer}/authorize",
+        "token_endpoint": f"{issuer}/token",
+        "registration_endpoint": f"{issuer}/register",
+        "code_challenge_methods_supported": ["S256"],
+    }
+
+
+def _require_same_issuer(fetch: Fetcher, issuer: str, claimed: object) -> None:
+    """Metadata that names another issuer must not be used (RFC 8414 section 3.3)."""
+    if claimed == issuer:
+        return
+    problem = f"the metadata of the issuer {issuer} gives its issuer as {fetch.quote(claimed)}"
+    if isinstance(claimed, str) and claimed.rstrip("/") == issuer.rstrip("/"):
+        problem += f"; to accept that final slash, set `issuer: {claimed}` in this server's oauth settings"
+    raise AuthRequired(problem)
+
+
+def _issuer_metadata_urls(issuer: str) -> list[str]:
     origin, path = urls.origin(issuer), urls.path(issuer)
     return [
         f"{origin}/.well-known/oauth-authorization-server{path}",
@@ -101,17 +123,22 @@ def _issuer_places(issuer: str) -> list[str]:
     ]
 
 
-def _first(fetch: Fetcher, places: list[str], headers: dict[str, str]) -> dict[str, Any] | None:
-    return next(filter(None, (fetch.document(place, headers) for place in dict.fromkeys(places))), None)
+def _first_document(fetch: Fetcher, candidates: list[str], headers: dict[str, str]) -> dict[str, Any] | None:
+    for url in dict.fromkeys(candidates):  # Without a path, some of the candidates are the same.
+        if document := fetch.get_document(url, headers):
+            return document
+    return None
 
 
-def _trusted(url: object, what: str, local: bool) -> str:
+def _trusted_url(fetch: Fetcher, value: object, what: str, allows_loopback: bool) -> str:
     """A remote server may not point at plain HTTP, which also keeps it away from the services on this machine."""
-    if not urls.is_plain(url):
-        raise AuthRequired(f"{what} is {shown(url)}, not an HTTP URL")
-    if not urls.origin(str(url)).startswith("https:") and not (local and urls.is_loopback(str(url))):
-        raise AuthRequired(f"{what} is {mask_url(str(url))}; HTTPS is required unless all parties are on loopback")
-    return str(url)
+    if not urls.is_unambiguous(value):
+        raise AuthRequired(f"{what} is {fetch.quote(value)}, not an HTTP URL")
+    url = str(value)
+    is_https = urls.origin(url).startswith("https:")
+    if not is_https and not (allows_loopback and urls.is_loopback(url)):
+        raise AuthRequired(f"{what} is {mask_url(url)}; HTTPS is required unless all parties are on loopback")
+    return url
 
 
 def _strings(value: object) -> list[str]:

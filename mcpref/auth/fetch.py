@@ -2,8 +2,8 @@
 
 - They use the MCP connection's `verify`, `cert`, `proxies` and trace, and none of its headers.
 - A redirect is followed only within one origin.
-- Trouble that may pass (no connection, 429, 5xx) is AuthUnavailable, so that nobody drops a login over it. It
-  has no `status` and is never `maybe_sent`: those speak of the MCP request, which did not run.
+- Trouble that may pass (no connection, no thread, 429, 5xx) is AuthUnavailable, so that nobody drops a login over it.
+  It has no `status` and is never `maybe_sent`: those speak of the MCP request, which did not run.
 """
 
 from __future__ import annotations
@@ -14,17 +14,18 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..errors import AuthUnavailable, ConfigError, Error, TransportError
-from ..masking import Secrets, mask_url
+from ..errors import AuthUnavailable, ConfigError, Error, NoThread, TransportError
+from ..masking import mask_url
 from ..system.deadline import Deadline
 from ..system.http import Exchange, HttpPool
+from ..system.threads import start_thread
 from ..trace import Tracer
 
 SIZE_LIMIT = 2**20
-POLL = 0.05
+POLL_INTERVAL = 0.05
 
 
-class Patience(Deadline):
+class AbortableDeadline(Deadline):
     """A deadline that also ends when the MCP request is given up."""
 
     def __init__(self, seconds: float, aborted: threading.Event) -> None:
@@ -39,78 +40,99 @@ class Patience(Deadline):
 @dataclass(frozen=True)
 class Answer:
     status: int
-    body: dict[str, Any] = field(repr=False)  # empty unless it is a JSON object
-    problem: str  # what to tell the user, if this is not what was hoped for
+    body: dict[str, Any] = field(repr=False)  # It is empty unless the body is a JSON object.
+    problem: str  # What to tell the user if the request failed.
 
     @property
     def ok(self) -> bool:
-        return self.status < 300 and not self.body.get("error")  # some providers send their errors with a 200
+        return self.status < 300 and not self.body.get("error")  # Some providers send their errors with a 200.
 
 
 class Fetcher:
+    """Makes the OAuth requests that one MCP request needs. `aborted` is set when that request is given up."""
+
     def __init__(self, options: Mapping[str, Any], tracer: Tracer, timeout: float, aborted: threading.Event) -> None:
         self._options = {name: options[name] for name in ("verify", "cert", "proxies") if name in options}
         self._timeout, self._aborted = timeout, aborted
-        self.tracer = tracer
+        self.tracer, self.secrets = tracer, tracer.secrets
 
-    def patience(self, seconds: float | None = None) -> Deadline:
-        return Patience(seconds or self._timeout, self._aborted)
+    def deadline(self, seconds: float | None = None) -> Deadline:
+        return AbortableDeadline(seconds or self._timeout, self._aborted)
 
-    def hide(self, *secrets: str | None) -> None:
-        """Mask these wherever a server repeats them."""
-        for secret in filter(None, secrets):
-            self.tracer.secrets.add(secret)
+    def add_secrets(self, *values: object) -> None:
+        """Mask these wherever a server repeats them. Whatever is not text is passed over."""
+        for value in values:
+            if value and isinstance(value, str):
+                self.secrets.add(value)
 
-    def document(self, url: str, headers: Mapping[str, str]) -> dict[str, Any] | None:
+    def quote(self, value: object) -> str:
+        """A value from a server, fit for an error message."""
+        if isinstance(value, str):
+            return f'"{self.secrets.excerpt(value)}"'
+        return "missing" if value is None else "not a string"
+
+    def get_document(self, url: str, headers: Mapping[str, str]) -> dict[str, Any] | None:
         """The JSON object at `url`, or None if there is none."""
-        answer = self._exchange("GET", url, headers, None, self.patience())
+        answer = self._request("GET", url, headers, None, self.deadline())
         return answer.body if answer.ok else None
 
     def post(self, url: str, *, form: str = "", document: Any = None, headers: Mapping[str, str] = {}) -> Answer:
-        kind = "application/x-www-form-urlencoded" if form else "application/json"
+        content_type = "application/x-www-form-urlencoded" if form else "application/json"
         body = (form or json.dumps(document)).encode()
-        # Seen through even if the caller has left: the answer may hold the only copy of a new refresh token.
-        return self._exchange("POST", url, {"Content-Type": kind, **headers}, body, Deadline(self._timeout))
+        # A POST goes on even if the caller has left, since its answer may hold the only copy of a new refresh token.
+        return self._request("POST", url, {"Content-Type": content_type, **headers}, body, Deadline(self._timeout))
 
-    def _exchange(
-        self, method: str, url: str, headers: Mapping[str, str], body: bytes | None, until: Deadline
+    def _request(
+        self, method: str, url: str, headers: Mapping[str, str], body: bytes | None, deadline: Deadline
     ) -> Answer:
-        web = HttpPool(
-            url, tracer=self.tracer, limit=SIZE_LIMIT, headers={"Accept": "application/json"}, **self._options
-        )
-        exchange = Exchange(web)
+        where = f"OAuth: {method} {mask_url(url)}"
+        try:
+            answer = self._answer(*self._send_on_thread(method, url, headers, body, deadline))
+        except ConfigError:
+            raise
+        except Error as error:
+            raise AuthUnavailable(self.secrets.mask(f"{where}: {error}")) from error
+        if answer.status >= 500 or answer.status in (408, 429):
+            raise AuthUnavailable(self.secrets.mask(f"{where}: {answer.problem}"))
+        return answer
+
+    def _send_on_thread(
+        self, method: str, url: str, headers: Mapping[str, str], body: bytes | None, deadline: Deadline
+    ) -> tuple[int, bytes]:
+        """The response's status and body. Only a thread lets the deadline bound a name lookup or a trickling reply."""
+        accept = {"Accept": "application/json"}
+        pool = HttpPool(url, tracer=self.tracer, limit=SIZE_LIMIT, headers=accept, **self._options)
+        exchange = Exchange(pool)
         outcome: list[bytes | Exception] = []
 
-        def run() -> None:
+        def send() -> None:
             try:
-                exchange.open(method, web.url, headers, body, timeout=until.left())
+                exchange.open(method, pool.url, headers, body, timeout=deadline.left())
                 is_document = exchange.status == 200 and exchange.content_type != "text/event-stream"
                 outcome.append(_read(exchange) if method == "POST" or is_document else b"")
             except Exception as error:
                 outcome.append(error)
             finally:
                 exchange.close()
-                web.close()
+                pool.close()
 
-        # On a thread, since nothing else can bound a name lookup or a trickle.
-        worker = threading.Thread(target=run, name="mcpref-oauth", daemon=True)
-        worker.start()
         try:
-            while worker.is_alive() and not until.expired:
-                worker.join(POLL)
+            worker = start_thread("oauth", send)
+        except NoThread:
+            pool.close()
+            raise
+        try:
+            while worker.is_alive() and not deadline.expired:
+                worker.join(POLL_INTERVAL)
             result = outcome[0] if outcome else TransportError(f"no answer within {self._timeout:g} s")
         finally:
             exchange.abort()
-        where = f"OAuth: {method} {mask_url(url)}"
         if method == "GET" and 300 <= exchange.status < 400:
-            result = b""  # sites send what they do not know to their home page
+            # Sites redirect an unknown path to their home page, so this only means that there is no such document.
+            return exchange.status, b""
         if isinstance(result, Exception):
-            is_passing = isinstance(result, Error) and not isinstance(result, ConfigError)
-            raise AuthUnavailable(f"{where}: {result}") if is_passing else result
-        answer = self._answer(exchange.status, result)
-        if answer.status >= 500 or answer.status in (408, 429):
-            raise AuthUnavailable(f"{where}: {answer.problem}")
-        return answer
+            raise result
+        return exchange.status, result
 
     def _answer(self, status: int, data: bytes) -> Answer:
         try:
@@ -118,9 +140,11 @@ class Fetcher:
         except (ValueError, RecursionError):
             body = None
         body = body if isinstance(body, dict) else {}
-        # Never the rest of the body, which may hold tokens that are not known yet.
+        # Issued secrets are masked from now on, even if the answer turns out to be unusable.
+        self.add_secrets(*map(body.get, ("access_token", "refresh_token", "client_secret")))
+        # Only the error members are ever shown (RFC 6749 section 5.2), since the rest may hold other secrets.
         words = [body[name] for name in ("error", "error_description") if isinstance(body.get(name), str)]
-        return Answer(status, body, self.tracer.secrets.excerpt(": ".join([f"HTTP {status}", *words])))
+        return Answer(status, body, self.secrets.excerpt(": ".join([f"HTTP {status}", *words])))
 
 
 def _read(exchange: Exchange) -> bytes:
@@ -130,10 +154,3 @@ def _read(exchange: Exchange) -> bytes:
         if len(data) > SIZE_LIMIT:
             raise TransportError(f"the answer is larger than {SIZE_LIMIT >> 20} MiB")
     return bytes(data)
-
-
-def shown(value: object) -> str:
-    """A value from a server, fit for an error message."""
-    if isinstance(value, str):
-        return f'"{Secrets().excerpt(value)}"'
-    return "missing" if value is None else "not a string"

@@ -11,9 +11,9 @@ from ..errors import ConfigError
 from . import urls
 
 GRANTS = ("authorization_code", "client_credentials")
-METHODS = ("client_secret_basic", "client_secret_post", "none")
+AUTH_METHODS = ("client_secret_basic", "client_secret_post", "none")
 
-# Other clients' config files hold these. Discovery finds the same facts.
+# Other clients' config files hold these. They are not needed, because discovery finds the same facts.
 IGNORED = {"enabled", "authorization_url", "token_url", "registration_url", "auth_server_metadata_url"}
 
 
@@ -31,38 +31,57 @@ class Settings:
     send_resource: bool
 
     def __post_init__(self) -> None:
-        for name, value in vars(self).items():
-            if name == "send_resource":
-                _require(isinstance(value, bool), "send_resource must be true or false")
-            elif value is not None and not (name == "client_assertion" and callable(value)):
-                _require(isinstance(value, str) and value.strip(), f"{name} must be a string that is not empty")
-        proof = self.client_secret or self.client_assertion
-        _require(self.grant in GRANTS, f"grant must be {' or '.join(GRANTS)}")
-        _require(not (self.client_secret and self.client_assertion), "give client_secret or client_assertion, not both")
-        _require(self.client_id or not proof, "a client_secret or client_assertion needs its client_id")
-        _require(proof or not self.for_machine, "client_credentials needs client_secret or client_assertion")
-        if method := self.token_endpoint_auth_method:
-            _require(method in METHODS, f"token_endpoint_auth_method must be one of {', '.join(METHODS)}")
-            _require(self.client_secret or method == "none" or not self.client_id, f"{method} needs client_secret")
-        for name in ("issuer", "redirect_uri"):
-            if url := getattr(self, name):
-                _require(urls.is_plain(url) and urls.is_secure(url), f"{name} must be an HTTPS or loopback URL")
-        if url := self.client_metadata_url:
-            valid = urls.is_plain(url) and url.startswith("https://") and urls.path(url)
-            _require(valid, "client_metadata_url must be an HTTPS URL with a path")
+        self._check_types()
+        self._check_credentials()
+        self._check_urls()
 
     @property
     def for_machine(self) -> bool:
+        """Whether the program acts for itself, so that no user has to consent."""
         return self.grant == "client_credentials"
 
     @property
     def are_default(self) -> bool:
         return {name for name, value in vars(self).items() if value} == {"grant", "send_resource"}
 
+    @property
+    def secrets(self) -> list[str]:
+        """The values to mask. An assertion that a function makes is masked when it is made."""
+        return [value for value in (self.client_secret, self.client_assertion) if isinstance(value, str)]
+
+    def _check_types(self) -> None:
+        for name, value in vars(self).items():
+            makes_assertions = name == "client_assertion" and callable(value)
+            if name == "send_resource":
+                _require(isinstance(value, bool), "send_resource must be true or false")
+            elif value is not None and not makes_assertions:
+                _require(isinstance(value, str) and value.strip(), f"{name} must be a string that is not empty")
+
+    def _check_credentials(self) -> None:
+        _require(self.grant in GRANTS, f"grant must be {' or '.join(GRANTS)}")
+        _require(not (self.client_secret and self.client_assertion), "give client_secret or client_assertion, not both")
+        if self.client_secret or self.client_assertion:
+            _require(self.client_id, "a client_secret or client_assertion needs its client_id")
+        else:
+            _require(not self.for_machine, "client_credentials needs client_secret or client_assertion")
+        if method := self.token_endpoint_auth_method:
+            _require(method in AUTH_METHODS, f"token_endpoint_auth_method must be one of {', '.join(AUTH_METHODS)}")
+            # Without a client_id, the secret comes from dynamic registration.
+            if self.client_id and method != "none":
+                _require(self.client_secret, f"{method} needs client_secret")
+
+    def _check_urls(self) -> None:
+        for name, url in {"issuer": self.issuer, "redirect_uri": self.redirect_uri}.items():
+            if url:
+                _require(urls.is_unambiguous(url) and urls.is_secure(url), f"{name} must be an HTTPS or loopback URL")
+        if url := self.client_metadata_url:
+            valid = urls.is_unambiguous(url) and url.startswith("https://") and urls.path(url)
+            _require(valid, "client_metadata_url must be an HTTPS URL with a path")
+
 
 def from_config(block: Mapping[str, Any]) -> dict[str, Any]:
     """An `oauth` block as keyword arguments. Other clients' spellings (clientId, scopes, callbackPort) are read too."""
-    options = {re.sub(r"(?<=[a-z])(?=[A-Z])|-", "_", str(key)).lower(): value for key, value in block.items()}
+    options = {_snake_case(str(key)): value for key, value in block.items()}
     options = {key: value for key, value in options.items() if key not in IGNORED and value is not None}
     if "scopes" in options:
         options.setdefault("scope", options.pop("scopes"))
@@ -74,6 +93,10 @@ def from_config(block: Mapping[str, Any]) -> dict[str, Any]:
     for key in options:
         _require(key in known, f"{key!r} is not a setting; there are {', '.join(known)}")
     return options
+
+
+def _snake_case(name: str) -> str:
+    return re.sub(r"(?<=[a-z])(?=[A-Z])|-", "_", name).lower()
 
 
 def _require(condition: object, problem: str) -> None:

@@ -8,8 +8,8 @@ from urllib.parse import urlsplit
 
 DEFAULT_PORTS = {"http": 80, "https": 443}
 
-# No user name and no backslash before the path: there, browsers and Python disagree about which part is the host.
-PLAIN = re.compile(r"https?://[\w.:\[\]-]+([/?][!-\"$-~]*)?", re.IGNORECASE | re.ASCII)
+# A user name or a backslash before the path is refused, since browsers and Python then disagree about the host.
+UNAMBIGUOUS = re.compile(r"https?://[\w.:\[\]-]+([/?][!-\"$-~]*)?", re.IGNORECASE | re.ASCII)
 
 
 def origin(url: str) -> str:
@@ -41,9 +41,9 @@ def covers(resource: str, url: str) -> bool:
     return origin(resource) == origin(url) and (path(url) + "/").startswith(path(resource) + "/")
 
 
-def is_plain(url: object) -> bool:
+def is_unambiguous(url: object) -> bool:
     """Whether this is an HTTP URL, without a fragment, that every program reads alike."""
-    return isinstance(url, str) and bool(len(url) <= 4096 and PLAIN.fullmatch(url) and origin(url))
+    return isinstance(url, str) and bool(len(url) <= 4096 and UNAMBIGUOUS.fullmatch(url) and origin(url))
 
 
 def is_loopback(url: str) -> bool:
@@ -55,4 +55,5 @@ def is_loopback(url: str) -> bool:
 
 
 def is_secure(url: str) -> bool:
+    """Whether a secret may be sent there (basic/authorization, "Communication Security")."""
     return origin(url).startswith("https:") or is_loopback(url)

@@ -27,12 +27,21 @@ class HttpLink(Link):
         if anonymous:
             headers = {name: value for name, value in mask_headers(headers).items() if value == headers[name]}
             web = {**web, "auth": lambda request: request}
-        self._new_web = partial(
-            HttpPool, str(target.address), tracer=self.tracer, limit=LIMITS.message_size, headers=headers, **web
-        )
+        self._options = {"headers": headers, **web}
         self.web = self._new_web()
         self._webs = [self.web]
         self._exchanges: list[tuple[Turn, Exchange, threading.Thread]] = []
+
+    def _new_web(self) -> HttpPool:
+        pool = HttpPool(str(self.target.address), tracer=self.tracer, limit=LIMITS.message_size, **self._options)
+        if auth := pool.auth:
+
+            def authorize(request: Any) -> Any:
+                request.reopens_session = False
+                return auth(request)
+
+            pool.auth = authorize
+        return pool
 
     def fetch(self, verb: str, during: str, headers: Headers, url: str | None = None) -> Turn:
         """Start a turn that has no body."""

@@ -1,4 +1,4 @@
-"""`mcpref login` and `mcpref logout`: the only verbs that open a browser or forget a token."""
+"""`mcpref login` and `mcpref logout`: the only subcommands that open a browser or forget a token."""
 
 from __future__ import annotations
 
@@ -7,12 +7,12 @@ import sys
 from contextlib import suppress
 from typing import Any
 
-from ..auth.oauth import OAuth, configured
+from ..auth.oauth import ConfiguredOAuth, OAuth
 from ..errors import AuthRequired, ConfigError
 from . import output, servers
 from .parser import Parser
 
-_OPEN = "import sys, webbrowser; sys.exit(not webbrowser.open(sys.argv[1]))"
+_OPEN_BROWSER = "import sys, webbrowser; sys.exit(not webbrowser.open(sys.argv[1]))"
 
 
 def login(cli: Parser) -> int:
@@ -24,10 +24,10 @@ def login(cli: Parser) -> int:
     args = cli.parse()
     server = servers.one(args)
     given = {"client_id": args.client_id, "redirect_uri": args.redirect_uri, "timeout": args.timeout}
-    auth = _oauth(server, on_authorize=_paste if args.no_browser else None, **given)
+    auth = _oauth(server, on_authorize=_ask_for_redirect if args.no_browser else None, **given)
     if server.auth() is None:
         raise ConfigError(f"{server.label} has other credentials, or `oauth: false`, so a login would not be used")
-    auth.login(scope=" ".join(args.scope), open_browser=_open, trace=args.tracer, **server.options)
+    auth.login(scope=" ".join(args.scope), open_browser=_open_browser, trace=args.tracer, **server.options)
     return _report(args.format, server, f"Logged in to {server.label}.", logged_in=True)
 
 
@@ -44,18 +44,19 @@ def _oauth(server: servers.Server, **options: Any) -> OAuth:
     if not isinstance(server.target, str):
         raise ConfigError("OAuth is for servers with a URL; a stdio server takes its credentials from --env")
     options = {name: value for name, value in options.items() if value is not None}
-    return configured(server.target, server.config.oauth if server.config else None, name=server.label, **options)
+    block = server.config.oauth if server.config else None
+    return ConfiguredOAuth(server.target, block, name=server.label, **options)
 
 
-def _open(url: str) -> None:
+def _open_browser(url: str) -> None:
     output.note("Opening your browser. If none appears, open this URL yourself:")
     output.note(url)
-    # In a process of its own, because a browser that inherits stdout prints among our results and holds a pipe open.
-    if subprocess.call([sys.executable, "-I", "-c", _OPEN, url], stdout=2):
+    # A browser that inherited our stdout would print among the results and hold a pipe open, so a child starts it.
+    if subprocess.call([sys.executable, "-I", "-c", _OPEN_BROWSER, url], stdout=2):
         output.note("No browser could be opened. If yours is on another machine, press Ctrl-C and add --no-browser.")
 
 
-def _paste(url: str) -> str:
+def _ask_for_redirect(url: str) -> str:
     output.note("Open this URL in a browser on any machine:")
     output.note(url)
     output.note("You will end on a page that does not load. Paste its address here:")
@@ -68,8 +69,8 @@ def _paste(url: str) -> str:
     raise AuthRequired("no address was pasted")
 
 
-def _report(form: str, server: servers.Server, text: str, **facts: bool) -> int:
-    if form == "json":
+def _report(format: str, server: servers.Server, text: str, **facts: bool) -> int:
+    if format == "json":
         output.say_json({"server": server.label, **facts})
     else:
         output.say(text)

@@ -7,7 +7,7 @@ import requests
 
 import mcpref
 from mcpref.auth import discovery, urls
-from mcpref.auth.challenge import bearer
+from mcpref.auth.challenge import parse_bearer
 from mcpref.mock.web import Response
 from tests.auth.site import AUTHORIZE, METADATA, REGISTER, RESOURCE, TOKEN
 
@@ -137,7 +137,7 @@ def test_the_issuer_setting_chooses_among_several_and_refuses_others(site):
 
 def test_a_remote_server_cannot_point_at_plain_http(site):
     class Documents:
-        def document(self, url, headers):
+        def get_document(self, url, headers):
             assert url.startswith("https://mcp.example/")
             return {"resource": "https://mcp.example", "authorization_servers": [site.issuer]}
 
@@ -204,7 +204,7 @@ def test_a_token_request_is_not_redirected_to_another_origin(site, serve):
     ],
 )
 def test_challenges(header, expected):
-    assert bearer(header) == expected
+    assert parse_bearer(header) == expected
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -213,18 +213,18 @@ def test_any_quoted_parameters_survive_among_other_challenges(seed):
     for _ in range(200):
         values = {f"k{n}": "".join(rng.choices([*' ,="\\aB', "Bearer "], k=rng.randrange(9))) for n in range(3)}
         text = ", ".join('{}="{}"'.format(k, v.replace("\\", "\\\\").replace('"', '\\"')) for k, v in values.items())
-        assert bearer(f"Basic {text.replace('k', 'b')}, Bearer {text}, DPoP {text.replace('k', 'd')}") == values
-        assert set(bearer("Bearer " + text[: rng.randrange(len(text))])) <= set(values)
+        assert parse_bearer(f"Basic {text.replace('k', 'b')}, Bearer {text}, DPoP {text.replace('k', 'd')}") == values
+        assert set(parse_bearer("Bearer " + text[: rng.randrange(len(text))])) <= set(values)
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_a_plain_url_means_the_same_host_to_requests(seed):
+def test_an_unambiguous_url_means_the_same_host_to_requests(seed):
     rng = random.Random(seed)
     pieces = ["localhost", "a.example", "127.0.0.1", "[::1]", ":80", ":8", *"@\\/?#.:[]% "]
     accepted = 0
     for _ in range(500):
         url = "http://" + "".join(rng.choices(pieces, k=rng.randrange(1, 5)))
-        if urls.is_plain(url):
+        if urls.is_unambiguous(url):
             try:
                 sent = requests.Request("GET", url).prepare().url
             except ValueError:

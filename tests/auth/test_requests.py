@@ -8,6 +8,7 @@ import requests
 
 import mcpref
 from mcpref.auth import MemoryStore, OAuth
+from mcpref.masking import Secrets
 from mcpref.mock.web import Response
 from tests.auth.site import AUTHORIZE, METADATA, REGISTER, RESOURCE, TOKEN
 
@@ -106,6 +107,6 @@ def test_no_secret_shows(serve, token_file):
     )
     with pytest.raises(mcpref.AuthRequired, match=r"refresh_token=\*\*\*") as caught:
         site.echo(auth, trace=records.append)
-    shown = f"{json.dumps(records)} {caught.value!r} {auth!r} {vars(auth)} {auth._keeper.stored()}"
+    shown = f"{json.dumps(records)} {caught.value!r} {auth!r} {vars(auth)} {auth._tokens.stored(Secrets())}"
     assert TOKEN in shown
     assert not re.search("hunter2|mock-(access|refresh|code)", shown)

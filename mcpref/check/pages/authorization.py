@@ -11,7 +11,7 @@ from functools import partial
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
-from ...auth.challenge import bearer
+from ...auth.challenge import parse_bearer
 from ...masking import mask_url
 from ...system.http import same_origin
 from ...wire.jsonrpc import member
@@ -50,7 +50,7 @@ def guard(server: Probe) -> Guard:
     refusal = knock(server, {})
     if refusal.status < 400:
         skip("the server lets a client in without credentials")
-    challenge = bearer(refusal.headers.get("WWW-Authenticate"))
+    challenge = parse_bearer(refusal.headers.get("WWW-Authenticate"))
     parts = urlsplit(server.web.web.url)
     root = f"{parts.scheme}://{parts.netloc}/.well-known/oauth-protected-resource"
     named = challenge.get("resource_metadata")
