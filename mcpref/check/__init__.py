@@ -1,9 +1,16 @@
 """The conformance checker: `run(target)` gives a `Report` of `Finding`s.
 
-It is strict where the client is forgiving, so it is built on the raw transports and never on the client.
+It is strict where the client is forgiving, and must send malformed bytes, so it never uses the client. To read it:
+
+- `pages/` has the checks. Each is given a `ServerUnderTest`, and judges the `Exchange`s that it gets from it.
+- `rules` and `outcomes` have the few functions that checks are written with.
+- `runner` runs them, after `detection` has found the server's transport and revisions.
+- `raw_client` speaks MCP over the `connections`, and `sample` uses it to give the checks something to look at.
+- `findings`, `baseline`, `report` and `formats/` present the result.
 """
 
-from .report import CheckedServer, Finding, Report
+from .findings import CheckedServer, Finding
+from .report import Report
 from .runner import run
 
 __all__ = ["CheckedServer", "Finding", "Report", "run"]

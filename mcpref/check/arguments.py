@@ -1,4 +1,4 @@
-"""Making up the least arguments that a tool's schema allows.
+"""Making up the smallest arguments that a tool's schema allows.
 
 The schema's own suggestions come first. No value names a real host or mailbox, in case the tool should use it.
 """
@@ -12,9 +12,9 @@ from typing import Any
 from ..errors import SchemaError
 from ..wire.jsonrpc import Message, member
 from ..wire.schema import Schema
-from .turn import dig
+from .values import dig
 
-WORD = "example"
+PLACEHOLDER = "example"
 FORMATS = {
     "date": "2025-01-01",
     "date-time": "2025-01-01T00:00:00Z",
@@ -37,13 +37,13 @@ def arguments_for(schema: Any) -> Message | None:
         value = _value(schema, schema, iter(range(MAX_VALUES)))
         return value if isinstance(value, dict) and Schema(schema).problem(value) is None else None
     except (SchemaError, RecursionError, StopIteration, TypeError, ValueError, OverflowError):
-        return None  # the schema is invalid or endless, which is for other checks to say
+        return None  # The schema is invalid or recurses without end. Other checks report that.
 
 
 def _value(schema: Any, root: Any, budget: Iterator[int]) -> Any:
-    next(budget)
+    next(budget)  # This raises StopIteration once a recursive schema has used up MAX_VALUES.
     if not isinstance(schema, dict):
-        return WORD
+        return PLACEHOLDER
     if "const" in schema:
         return schema["const"]
     if schema is not root:
@@ -55,6 +55,7 @@ def _value(schema: Any, root: Any, budget: Iterator[int]) -> Any:
     for keyword in ("allOf", "anyOf", "oneOf"):
         if parts := member(schema, keyword, list):
             rest = {key: value for key, value in schema.items() if key != keyword}
+            # Of alternatives, the first that is not null is taken.
             chosen = parts if keyword == "allOf" else [min(parts, key=lambda part: dig(part, "type") == "null")]
             if "$ref" not in chosen[0] or "properties" not in rest:
                 return _value(_merge([rest, *chosen]), root, budget)
@@ -63,6 +64,7 @@ def _value(schema: Any, root: Any, budget: Iterator[int]) -> Any:
     kind = min(kinds, key=lambda each: each == "null")
     if kind == "object":
         properties = member(schema, "properties", dict) or {}
+        # Arguments that are mirrored in a header are given even if optional, so that `headers.params` can use them.
         mirrored = [name for name, each in properties.items() if dig(each, "x-mcp-header")]
         return {name: _value(properties.get(name), root, budget) for name in [*schema.get("required", ()), *mirrored]}
     if kind == "array":
@@ -72,7 +74,7 @@ def _value(schema: Any, root: Any, budget: Iterator[int]) -> Any:
     if kind in ("integer", "number"):
         return _number(schema)
     if kind == "string":
-        text = WORD.ljust(min(int(schema.get("minLength", 0)), 1000), "x")[: int(schema.get("maxLength", 1000))]
+        text = PLACEHOLDER.ljust(min(int(schema.get("minLength", 0)), 1000), "x")[: int(schema.get("maxLength", 1000))]
         return FORMATS.get(str(schema.get("format")), text)
     return False if kind == "boolean" else None
 
@@ -89,7 +91,7 @@ def _merge(parts: list[Any]) -> Message:
 
 
 def _number(schema: Message) -> float:
-    """One, or the nearest value that the bounds allow."""
+    """The number 1, or the nearest value to it that the bounds allow."""
     above: float = schema.get("exclusiveMinimum", -math.inf)
     below: float = schema.get("exclusiveMaximum", math.inf)
     low, high = max(schema.get("minimum", above), above), min(schema.get("maximum", below), below)

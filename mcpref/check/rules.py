@@ -1,42 +1,43 @@
-"""What a check is, and the few words that checks are written in.
+"""What a check is, and the decorator that registers one.
 
-- A check is a function whose docstring is the requirement. It passes by returning.
-- Only a broken MUST fails. What could not be exercised is skipped, with the reason.
-- A check names its section as the legacy revisions do; MOVED says where other revisions keep it.
+- A check is a function whose docstring is the requirement. outcomes.py has the ways in which it can end.
+- Only a broken MUST or CASE fails. The other levels warn.
+- A check names its section as the legacy revisions do. MOVED_SECTIONS says where other revisions keep it.
 """
 
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NoReturn, TypeVar
 
 from ..wire.revisions import REVISIONS
+from .server_under_test import ServerUnderTest
 
-if TYPE_CHECKING:
-    from .probe import Probe
-    from .turn import Turn
-
-T = TypeVar("T")
+CheckFunction = Callable[[ServerUnderTest], None]
 
 SITE = "https://modelcontextprotocol.io/specification/"
-LEGACY = "2025-11-25"  # the last revision with a handshake
-MODERN = "2026-07-28"  # the first without
+LEGACY = "2025-11-25"  # The last revision that begins with `initialize`.
+MODERN = "2026-07-28"  # The first in which each request stands alone.
 
+# The levels of a requirement.
 MUST = "MUST"
 SHOULD = "SHOULD"
-IMPLIED = "IMPLIED"  # the specification describes it, but without a capital keyword, or not in one voice
-ADVICE = "ADVICE"  # the specification allows it, but clients or model providers refuse it
-CASE = "CASE"  # the user's own expectation
+IMPLIED = "IMPLIED"  # The specification describes it without a keyword in capitals, or contradicts itself.
+ADVICE = "ADVICE"  # The specification allows it, but clients or model providers refuse it.
+CASE = "CASE"  # It is the user's own expectation, from a case file.
 
+# The transports that a check applies to. Add them up for more than one.
 STDIO, HTTP, SSE = ("stdio",), ("streamable_http",), ("sse",)
 
-# When a check runs. Those that WATCH judge all that the earlier ones made the server say.
-ASK, DISTURB, WATCH, END = range(4)
+# The phases, in the order in which they run.
+ORDINARY = 0  # These checks share one connection.
+DISRUPTIVE = 1  # Each may crash or confuse the server, so it gets a connection of its own.
+PASSIVE = 2  # These judge everything that the server has sent so far.
+FINAL = 3  # Ending a session comes last, since some servers serve nobody afterwards.
 
 # By revision, and then by section or by the id of a check.
-MOVED = {
+MOVED_SECTIONS = {
     "2024-11-05": {
         "basic#messages": "basic/messages",
         "basic#requests": "basic/messages#requests",
@@ -64,15 +65,15 @@ MOVED = {
 class Check:
     id: str
     requirement: str
-    levels: Mapping[str, str]  # by revision; it has only the revisions to which the check applies
-    over: tuple[str, ...]
-    spec: str
+    levels: Mapping[str, str]  # The level in each revision that the check applies to.
+    over: tuple[str, ...]  # The transports that it applies to.
+    spec: str  # Its section, such as "server/tools#capabilities".
     phase: int
-    run: Callable[[Probe], None]
+    run: CheckFunction
 
-    def link(self, revision: str) -> str:
+    def spec_url(self, revision: str) -> str:
         """The address of the check's section. A section that names its revision is in that one alone."""
-        moved = MOVED.get(revision, {})
+        moved = MOVED_SECTIONS.get(revision, {})
         place = moved.get(self.id) or moved.get(self.spec, self.spec)
         if revision >= MODERN:
             place = place.replace("basic/utilities/", "basic/patterns/")
@@ -92,59 +93,19 @@ def check(
     until: str = REVISIONS[-1],
     then: Mapping[str, str] | None = None,
     over: tuple[str, ...] = STDIO + HTTP + SSE,
-    phase: int = ASK,
-) -> Callable[[Callable[[Probe], None]], Callable[[Probe], None]]:
-    """Register a check. `then` gives the revisions in which its level changes."""
+    phase: int = ORDINARY,
+) -> Callable[[CheckFunction], CheckFunction]:
+    """Register a check. `then` maps each later revision in which its level changes to the new level."""
 
-    def register(run: Callable[[Probe], None]) -> Callable[[Probe], None]:
+    def register(run: CheckFunction) -> CheckFunction:
         changes = {since: level, **(then or {})}
-        levels = {r: changes[max(c for c in changes if c <= r)] for r in REVISIONS if since <= r <= until}
-        CHECKS[id] = Check(id, " ".join((inspect.getdoc(run) or id).split()), levels, over, spec, phase, run)
+        levels = {
+            revision: changes[max(change for change in changes if change <= revision)]
+            for revision in REVISIONS
+            if since <= revision <= until
+        }
+        requirement = " ".join((inspect.getdoc(run) or id).split())
+        CHECKS[id] = Check(id, requirement, levels, over, spec, phase, run)
         return run
 
     return register
-
-
-class Outcome(Exception):
-    """How a check ends when it does not pass."""
-
-    def __init__(self, actual: str, *turns: Turn, expected: str = "") -> None:
-        super().__init__(actual)
-        self.expected, self.actual, self.turns = expected, actual, turns
-
-
-class Broken(Outcome):
-    """The server broke the requirement."""
-
-
-class Skipped(Outcome):
-    """The requirement could not be exercised."""
-
-
-class Lost(Outcome):
-    """The server crashed, hung or could not be reached, so that there is nothing to judge."""
-
-
-def skip(reason: str) -> NoReturn:
-    raise Skipped(reason)
-
-
-def some(things: Iterable[T], otherwise: str) -> list[T]:
-    """The things to be judged. With none, the check is skipped, since it would pass without having looked."""
-    return list(things) or skip(otherwise)
-
-
-def expect(holds: object, *, expected: str, actual: Turn, saying: str = "") -> None:
-    if not holds:
-        raise Broken(saying or actual.summary, actual, expected=expected)
-
-
-def expect_none(offences: Iterable[tuple[str, Turn]], *, expected: str) -> None:
-    """Report the first few of many offences, each of which is a sentence and the turn that shows it."""
-    found: dict[str, Turn] = {}
-    for text, turn in offences:
-        found.setdefault(text, turn)
-    if found:
-        shown = list(found)[:5]
-        more = f"; and {len(found) - len(shown)} more" if len(found) > len(shown) else ""
-        raise Broken("; ".join(shown) + more, *dict.fromkeys(found[text] for text in shown[:2]), expected=expected)

@@ -1,8 +1,9 @@
 """Running the checks against one server.
 
-- The phases run in order: plain questions on one connection; what may disturb the server, each on its own; the checks
-  that only look at all that was said; and last, ending a session.
-- Whatever a check raises is one finding, and the run goes on.
+- Options are validated as the client's are, before anything is started.
+- Within a revision, the checks run by phase; rules.py says what each phase is for.
+- Whatever a check raises is one finding, and the run goes on. That includes a thread that cannot start, which is an
+  `error` and is never taken for the server's silence.
 """
 
 from __future__ import annotations
@@ -10,107 +11,46 @@ from __future__ import annotations
 import os
 import shlex
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from fnmatch import fnmatchcase
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
-from ..errors import ConfigError
-from ..masking import MASK, Secrets, mask_command, mask_headers, mask_url
+from ..errors import ConfigError, NoThread
+from ..masking import mask_command, mask_url
 from ..trace import TraceOption, Tracer
+from ..transports.target import ServerTarget
 from ..wire import revisions
-from ..wire.jsonrpc import Message
 from ..wire.revisions import REVISIONS, SERVER_INFO
-from . import pages  # noqa: F401 (it fills CHECKS)
-from .cases import load_cases
-from .links import Target
-from .probe import Probe, barred
-from .report import CONNECT, CheckedServer, Finding, Report, against, read_baseline
-from .rules import (
-    ASK,
-    CASE,
-    CHECKS,
-    DISTURB,
-    HTTP,
-    MODERN,
-    MUST,
-    SSE,
-    STDIO,
-    WATCH,
-    Broken,
-    Check,
-    Lost,
-    Outcome,
-    Skipped,
-)
-from .survey import Survey
-from .tour import Tour
-from .turn import SECRETS, Turn, dig, masked
+from .baseline import read_baseline
+from .detection import Detector
+from .exchange import Exchange
+from .findings import CONNECT, CheckedServer, Finding
+from .outcomes import MAX_EXCHANGES_SHOWN, Inconclusive, Outcome, Skipped, Violation, access_denied
+from .plan import Plan
+from .report import Report, apply_baseline
+from .rerun import RerunCommand, connection_options
+from .rules import CASE, DISRUPTIVE, HTTP, LEGACY, MODERN, MUST, ORDINARY, PASSIVE, SSE, STDIO, Check
+from .sample import Hides
+from .server_under_test import ServerUnderTest
+from .settings import STARTUP_TIMEOUT, TIMEOUT, Settings
+from .transcript import MAX_CHARACTERS, transcript
+from .values import SECRETS, dig, masked
 
-TIMEOUT = 10.0
-STARTUP_TIMEOUT = 60.0
-TRANSPORTS = ("auto", "stdio", "streamable_http", "sse")
-OPENS = Check(
-    CONNECT,
-    "The server can be reached, and speaks a revision that can be checked.",
-    dict.fromkeys(REVISIONS, MUST),
-    STDIO + HTTP + SSE,
-    "basic",
-    ASK,
-    lambda server: None,
+# This one is never run. It is what a server that cannot be checked at all is reported under.
+CONNECT_CHECK = Check(
+    id=CONNECT,
+    requirement="The server can be reached, and speaks a revision that can be checked.",
+    levels=dict.fromkeys(REVISIONS, MUST),
+    over=STDIO + HTTP + SSE,
+    spec="basic",
+    phase=ORDINARY,
+    run=lambda server: None,
 )
 
 
-@dataclass
-class Plan:
-    """What to check. Making one reads the case file and tries the patterns, so that mistakes show before any I/O."""
+class Runner:
+    """One run against one server. The command line sets `rerun`, `on_progress` and `hides` before it calls `run`."""
 
-    call_read_only: bool = False
-    cases: str | os.PathLike[str] | None = None
-    only: Sequence[str] = ()
-    skip: Sequence[str] = ()
-    checks: list[Check] = field(init=False)
-
-    def __post_init__(self) -> None:
-        everything = [*CHECKS.values(), *(load_cases(self.cases) if self.cases is not None else ())]
-        only, skip = (_matching(everything, patterns) for patterns in (self.only, self.skip))
-        self.checks = [each for each in everything if (not only or each.id in only) and each.id not in skip]
-
-
-def _matching(checks: list[Check], patterns: Sequence[str]) -> set[str]:
-    """The ids that any of the patterns match. The name of an area stands for all of its checks."""
-    ids: set[str] = set()
-    for pattern in (
-        each.strip() for word in ([patterns] if isinstance(patterns, str) else patterns) for each in word.split(",")
-    ):
-        found = {each.id for each in checks if fnmatchcase(each.id, pattern) or each.id.startswith(f"{pattern}.")}
-        if not found:
-            raise ConfigError(f"no check matches {pattern!r}; see mcpref check --list")
-        ids |= found
-    return ids
-
-
-def words_for(
-    transport: str | None, headers: Mapping[str, str] | None, env: Mapping[str, str] | None, timeout: float | None
-) -> list[str]:
-    """The options of a command that reruns a check. A secret is left for the user to fill in."""
-    options = [("--transport", transport)] if transport and transport != "auto" else []
-    options += [("-H", ": ".join(each)) for each in mask_headers(headers or {}).items()]
-    options += [
-        ("--env", name if value == MASK else f"{name}={value}") for name, value in mask_headers(env or {}).items()
-    ]
-    options += [("--timeout", f"{timeout:g}")] if timeout and timeout != TIMEOUT else []
-    return [word for option in options for word in option]
-
-
-def unusable(name: str, error: ConfigError, words: list[str]) -> Report:
-    """The report on a configured server whose entry cannot be used."""
-    rerun = shlex.join(["mcpref", "check", *words])
-    facts = (OPENS.link(MODERN), error.cause, OPENS.requirement, "", error.cause, name, (), rerun, 0.0)
-    return Report((CheckedServer(name, "", "", (), (), 0.0),), (Finding(CONNECT, "error", MUST, "", *facts),))
-
-
-class Run:
     def __init__(
         self,
         address: str | Sequence[str],
@@ -121,149 +61,205 @@ class Run:
         revision: str | None = None,
         timeout: float = TIMEOUT,
         startup_timeout: float = STARTUP_TIMEOUT,
-        env: Mapping[str, str] | None = None,
-        cwd: str | None = None,
-        headers: Mapping[str, str] | None = None,
         trace: TraceOption = None,
-        **web: Any,
+        **target_options: Any,
     ) -> None:
-        is_url = isinstance(address, str)
-        if not address or (isinstance(address, str) and not address.lower().startswith(("http://", "https://"))):
-            raise ConfigError("a target is an http(s) URL, or a command as a list of words")
-        if transport not in TRANSPORTS or (transport != "auto" and is_url == (transport == "stdio")):
-            raise ConfigError(f"the transport {transport!r} cannot reach a {'URL' if is_url else 'command'}")
         if revision not in (None, "all", *REVISIONS):
             raise ConfigError(f"the revision must be one of {', '.join(REVISIONS)} or all, not {revision!r}")
-        if not (timeout > 0 and startup_timeout > 0):
-            raise ConfigError("a timeout must be above zero")
-        address = address if isinstance(address, str) else [os.fspath(word) for word in address]
-        shown = [mask_url(address)] if isinstance(address, str) else mask_command(address)
-        self.name = name or shlex.join(shown)
-        self.plan, self.revision = plan, revision
-        tracer = Tracer(name or "check", trace, Secrets.of(address, headers, env))
-        self.target = Target(address, tracer, timeout, startup_timeout, env, cwd, headers or {}, web)
-        self.survey = Survey(self.target, transport)
-        # The words that name this server to `mcpref check`: those before the other options, and those after.
-        self.words = shown * is_url + words_for(transport, headers, env, timeout)
-        self.command = [] if is_url else ["--", *shown]
-        self.on_progress: Callable[[str], object] = lambda text: None
-        self.hides: Callable[[Message], object] = lambda tool: None  # tools that a config file keeps from being called
-        self._implementation = ""
+        self._plan = plan
+        self._every_revision = revision == "all"
+        self._pinned_revision = None if self._every_revision else revision
+        target = ServerTarget(address, transport=transport, protocol_version=self._pinned_revision, **target_options)
+        self._tracer = Tracer(name or "check", trace, target.secrets())
+        self._detector = Detector(Settings(target, self._tracer, timeout, startup_timeout), transport)
+        self._implementation = ""  # The server's own name and version.
 
-    def report(self) -> Report:
-        began, token = time.monotonic(), SECRETS.set(self.target.tracer.secrets)
+        options = connection_options(transport, target.headers, target.env, timeout)
+        if isinstance(target.address, str):
+            shown = [mask_url(target.address)]
+            self.rerun = RerunCommand(shown + options)
+        else:
+            shown = mask_command(target.address)
+            self.rerun = RerunCommand(options, command=shown)
+        self._name = name or shlex.join(shown)
+        self.on_progress: Callable[[str], object] = lambda text: None
+        self.hides: Hides = lambda tool: None
+
+    def run(self) -> Report:
+        started, token = time.monotonic(), SECRETS.set(self._tracer.secrets)
         findings: list[Finding] = []
         spoken: list[str] = []
         chosen: list[str] = []
         try:
-            self.on_progress(f"{self.name}: finding its revisions")
+            self.on_progress(f"{self._name}: finding its revisions")
             try:
-                spoken, chosen = self._choose()
-            except Lost as loss:
-                findings += self._unreached(loss)
+                spoken, chosen = self._choose_revisions()
+            except Inconclusive as outcome:
+                findings += self._findings_without_connection(outcome)
+            except NoThread as error:
+                findings += self._findings_without_connection(_checker_failure(error))
             for revision in chosen:
-                findings += self._check(revision, self.plan.checks)
+                findings += self._check_revision(revision, self._plan.checks)
             implementation = masked(self._implementation)
         finally:
             SECRETS.reset(token)
-        seconds = round(time.monotonic() - began, 3)
-        server = CheckedServer(self.name, self.survey.transport, implementation, tuple(spoken), tuple(chosen), seconds)
+        seconds = round(time.monotonic() - started, 3)
+        transport = self._detector.transport
+        server = CheckedServer(self._name, transport, implementation, tuple(spoken), tuple(chosen), seconds)
         return Report((server,), tuple(findings))
 
-    def _choose(self) -> tuple[list[str], list[str]]:
+    def _choose_revisions(self) -> tuple[list[str], list[str]]:
         """The revisions that the server was found to speak, and those to check."""
-        self.survey.begin()
-        if self.revision in REVISIONS and self.survey.speaks(self.revision):
-            return [self.revision], [self.revision]
-        spoken = self.survey.spoken()
-        if not spoken or self.revision in REVISIONS:
-            turn = self.survey.offer(revisions.LEGACY[-1])
-            actual = f"it speaks {', '.join(spoken)}" if spoken else f"initialize: {turn.summary}"
-            raise Lost(actual, turn, expected=self.revision if self.revision in REVISIONS else "a known revision")
-        newest = [[each for each in spoken if each in era][-1:] for era in (revisions.LEGACY, revisions.MODERN)]
-        return spoken, spoken if self.revision == "all" else [each for era in newest for each in era]
+        detector, pinned = self._detector, self._pinned_revision
+        detector.find_transport()
+        if pinned and detector.speaks(pinned):
+            return [pinned], [pinned]
+        spoken = detector.revisions()
+        if pinned or not spoken:
+            exchange = detector.initialize(LEGACY)
+            actual = f"it speaks {', '.join(spoken)}" if spoken else f"initialize: {exchange.summary}"
+            raise Inconclusive(actual, exchange, expected=pinned or "a known revision")
+        if self._every_revision:
+            return spoken, spoken
+        legacy = [each for each in spoken if each in revisions.LEGACY]
+        modern = [each for each in spoken if each in revisions.MODERN]
+        return spoken, legacy[-1:] + modern[-1:]
 
-    def _unreached(self, loss: Lost) -> Iterator[Finding]:
-        """The one finding on a server that cannot be opened. If it wants a login, its challenge is still checked."""
-        revision = self.revision if self.revision in REVISIONS else MODERN
-        assert revision
-        yield self._finding(OPENS, revision, loss, loss.turns, 0)
-        if any(turn.status in (401, 403) for turn in loss.turns):
-            yield from self._check(revision, [each for each in self.plan.checks if each.id.startswith("auth.")])
+    def _findings_without_connection(self, outcome: Inconclusive) -> list[Finding]:
+        """There is one, unless the server wants a login. Then the way in which it asks for that is checked too."""
+        revision = self._pinned_revision or MODERN
+        findings = [self._finding(CONNECT_CHECK, revision, outcome, outcome.exchanges, 0)]
+        if any(exchange.status in (401, 403) for exchange in outcome.exchanges):
+            findings += self._check_revision(revision, [each for each in self._plan.checks if _is_about_auth(each)])
+        return findings
 
-    def _check(self, revision: str, checks: list[Check]) -> list[Finding]:
-        server = Probe(self.target, self.survey.transport, revision)
-        server.survey, server.tour = self.survey, Tour(server, self.plan.call_read_only, self.hides)
+    def _check_revision(self, revision: str, checks: list[Check]) -> list[Finding]:
+        """The findings in the order of `checks`, which is not the order in which they run."""
+        server = ServerUnderTest(self._detector, revision, self._plan.call_read_only, self.hides)
         checks = [each for each in checks if revision in each.levels and server.transport in each.over]
+        in_order = sorted(checks, key=lambda each: each.phase)
+        # The passive checks need the whole sample. It is collected before any check can have upset the server.
+        collector = None
+        if any(each.phase == PASSIVE for each in checks):
+            collector = next(each for each in in_order if each.phase != ORDINARY)
         findings = {}
-        toured = all(each.phase != WATCH for each in checks)  # nobody would look
         try:
-            for number, check in enumerate(sorted(checks, key=lambda each: each.phase), 1):
-                self.on_progress(f"{self.name}: {revision} [{number}/{len(checks)}] {check.id}")
-                server.during, began = check.id, time.monotonic()
-                first = len(server.turns())
-                outcome = None
-                try:
-                    if check.phase != ASK and not toured:
-                        toured = True
-                        server.tour.take()
-                        server.disconnect()  # which takes in the last words
-                    if check.phase == WATCH:
-                        server.opened()
-                    elif check.phase != ASK:
-                        server.disconnect()
-                    check.run(server)
-                except Outcome as ended:
-                    outcome = ended
-                except ConfigError:
-                    raise
-                except Exception as error:  # a server can send anything, and the other checks are still worth running
-                    outcome = Lost(f"the check itself broke on what the server sent: {error!r}")
-                if check.phase == DISTURB or (server.connected and server.link.lost):
-                    server.disconnect()
-                own = [turn for turn in server.turns()[first:] if turn.during == check.id and turn.wire()]
-                if check.phase != WATCH and not check.id.startswith("auth."):
-                    judged = outcome.turns if isinstance(outcome, Broken) else () if outcome else own
-                    outcome = next((barred(turn) for turn in judged if turn.barred), outcome)
-                turns = outcome.turns if outcome and outcome.turns else own[:2]
-                findings[check.id] = self._finding(check, revision, outcome, turns, time.monotonic() - began)
+            for number, check in enumerate(in_order, 1):
+                self.on_progress(f"{self._name}: {revision} [{number}/{len(checks)}] {check.id}")
+                started = time.monotonic()
+                outcome, evidence = _judge(server, check, collect_sample=check is collector)
+                findings[check.id] = self._finding(check, revision, outcome, evidence, time.monotonic() - started)
         finally:
             server.disconnect()
-        result = server.opening.result if server.opening else None
+        result = server.first_handshake.result if server.first_handshake else None
         info = dig(result, "serverInfo") or dig(result, "_meta", SERVER_INFO)
         if isinstance(info, dict):
             self._implementation = f"{info.get('name')} {info.get('version')}".strip()[:200]
         return [findings[each.id] for each in checks]
 
     def _finding(
-        self, check: Check, revision: str, outcome: Outcome | None, turns: Iterable[Turn], seconds: float
+        self, check: Check, revision: str, outcome: Outcome | None, evidence: Sequence[Exchange], seconds: float
     ) -> Finding:
-        level = check.levels[revision]
-        broken = "fail" if level in (MUST, CASE) else "warn"
-        status = {Broken: broken, Skipped: "skip", Lost: "error"}[type(outcome)] if outcome else "pass"
-        expected, actual = (masked(outcome.expected), masked(outcome.actual)[:3000]) if outcome else ("", "")
-        # What a watching check saw may have been brought about by another, which must then run too.
-        ids = dict.fromkeys([*(turn.during for turn in turns if turn.during), check.id])
-        shown = "" if check is OPENS and self.revision not in REVISIONS else revision
-        options = ["--revision", shown] * bool(shown) + ["--only", ",".join(ids)] * (check is not OPENS)
-        options += ["--call-read-only"] * self.plan.call_read_only
-        if self.plan.cases is not None and any(each.startswith("case.") for each in ids):
-            options += ["--cases", os.fspath(self.plan.cases)]
+        expected = masked(outcome.expected) if outcome else ""
+        actual = masked(outcome.actual)[:MAX_CHARACTERS] if outcome else ""
+        if check is CONNECT_CHECK:
+            shown_revision, rerun_ids = self._pinned_revision or "", []
+        else:
+            # What a passive check saw may have been provoked by another check, which the rerun must then include.
+            provokers = [exchange.check_id for exchange in evidence if exchange.check_id]
+            shown_revision, rerun_ids = revision, list(dict.fromkeys([*provokers, check.id]))
         return Finding(
             id=check.id,
-            status=status,
-            level=level,
-            revision=shown,
-            spec=check.link(revision),
+            status=_status(outcome, check.levels[revision]),
+            level=check.levels[revision],
+            revision=shown_revision,
+            spec=check.spec_url(revision),
             message=f"expected {expected}; got: {actual}" if expected else actual or check.requirement,
             requirement=check.requirement,
             expected=expected,
             actual=actual,
-            server=self.name,
-            exchange=tuple(line for turn in turns for line in turn.wire()),
-            rerun=shlex.join(masked(["mcpref", "check", *self.words, *options, *self.command])),
+            server=self._name,
+            exchange=tuple(line for exchange in evidence for line in transcript(exchange)),
+            rerun=self.rerun.for_checks(rerun_ids, shown_revision, self._plan),
             seconds=round(seconds, 3),
         )
+
+
+def _judge(server: ServerUnderTest, check: Check, collect_sample: bool) -> tuple[Outcome | None, Sequence[Exchange]]:
+    """Run a check. Returns its outcome, which is None for a pass, and the exchanges that its finding is to show."""
+    server.check_id = check.id
+    outcome = _run_check(server, check, collect_sample)
+    if check.phase == DISRUPTIVE or server.connection_lost:
+        server.disconnect()
+    own = [each for each in server.exchanges() if each.check_id == check.id and transcript(each)]
+
+    # A request that was refused for its credentials or its rate proves neither a pass nor a violation.
+    if check.phase != PASSIVE and not _is_about_auth(check):
+        judged = own if outcome is None else outcome.exchanges
+        denied = [each for each in judged if each.denied]
+        if denied and (outcome is None or isinstance(outcome, Violation)):
+            outcome = access_denied(denied[0])
+    if outcome and outcome.exchanges:
+        return outcome, outcome.exchanges
+    return outcome, own[:MAX_EXCHANGES_SHOWN]
+
+
+def _run_check(server: ServerUnderTest, check: Check, collect_sample: bool) -> Outcome | None:
+    try:
+        if collect_sample:
+            server.sample.collect_all()
+            server.disconnect()  # This also takes in whatever the server sends as it shuts down.
+        if check.phase == PASSIVE:
+            server.handshake()  # If the server cannot be reached, the check must not pass for having seen nothing.
+        elif check.phase != ORDINARY:
+            server.disconnect()
+        check.run(server)
+    except Outcome as outcome:
+        return outcome
+    except ConfigError:
+        raise
+    except NoThread as error:
+        server.disconnect()  # The handshake may be half done, which would make the next check blame the server.
+        return _checker_failure(error)
+    except Exception as error:  # A server can send anything, and the other checks are still worth running.
+        return Inconclusive(f"the check itself broke on what the server sent: {error!r}")
+    return None
+
+
+def _checker_failure(error: NoThread) -> Inconclusive:
+    return Inconclusive(f"the checker failed, not the server: {error.cause}")
+
+
+def _is_about_auth(check: Check) -> bool:
+    return check.id.startswith("auth.")
+
+
+def _status(outcome: Outcome | None, level: str) -> str:
+    if outcome is None:
+        return "pass"
+    if isinstance(outcome, Violation):
+        return "fail" if level in (MUST, CASE) else "warn"
+    return "skip" if isinstance(outcome, Skipped) else "error"
+
+
+def config_error_report(name: str, error: ConfigError, server_words: list[str]) -> Report:
+    """The report on a configured server whose entry cannot be used."""
+    finding = Finding(
+        id=CONNECT,
+        status="error",
+        level=MUST,
+        revision="",
+        spec=CONNECT_CHECK.spec_url(MODERN),
+        message=error.cause,
+        requirement=CONNECT_CHECK.requirement,
+        expected="",
+        actual=error.cause,
+        server=name,
+        exchange=(),
+        rerun=shlex.join(["mcpref", "check", *server_words]),
+        seconds=0.0,
+    )
+    return Report((CheckedServer(name, "", "", (), (), 0.0),), (finding,))
 
 
 def run(
@@ -296,8 +292,11 @@ def run(
     With `strict`, warnings fail the report; with a `baseline` file, only new findings do. The other options are those
     of `Client`. Whatever the server does is a finding; only a wrong option or file raises, as ConfigError.
     """
+    for option, path in {"cases": cases, "baseline": baseline}.items():
+        if not isinstance(path, (str, os.PathLike, type(None))):
+            raise ConfigError(f"{option} must be a path, not {type(path).__name__}")
     known = read_baseline(baseline) if baseline is not None else {}
-    report = Run(
+    report = Runner(
         target,
         Plan(call_read_only, cases, only, skip),
         name=name,
@@ -313,5 +312,5 @@ def run(
         verify=verify,
         cert=cert,
         proxies=proxies,
-    ).report()
-    return against(replace(report, strict=strict), known)
+    ).run()
+    return apply_baseline(replace(report, strict=strict), known)

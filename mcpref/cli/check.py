@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
-from ..check import formats
-from ..check.report import Report, against, read_baseline
+from ..check.baseline import read_baseline
+from ..check.formats import FORMATS, text
+from ..check.plan import Plan
+from ..check.report import Report, apply_baseline
+from ..check.rerun import RerunCommand, connection_options
 from ..check.rules import Check
-from ..check.runner import TIMEOUT, Plan, Run, unusable, words_for
+from ..check.runner import Runner, config_error_report
+from ..check.settings import TIMEOUT
 from ..errors import ConfigError
 from ..wire.revisions import REVISIONS
 from . import output, servers
@@ -26,7 +30,7 @@ def check(cli: Parser) -> int:
     add("--baseline", metavar="FILE", help="fail only on findings that this file does not have")
     add("--write-baseline", metavar="FILE", help="save this run's findings as the known ones")
     add("-v", "--verbose", action="store_true", help="also show passes, skips and the wire")
-    args = cli.parse(formats=tuple(formats.FORMATS))
+    args = cli.parse(formats=tuple(FORMATS))
 
     plan = Plan(args.call_read_only, args.cases, args.only, args.skip)
     if args.list:
@@ -44,10 +48,10 @@ def check(cli: Parser) -> int:
             report.write_baseline(args.write_baseline)
             known = read_baseline(args.write_baseline)
             output.note(f"wrote {len(known)} known findings to {args.write_baseline}")
-    finally:  # a baseline that cannot be written does not cost the report
-        report = against(report, known)
+    finally:  # The report is printed even if the baseline cannot be written.
+        report = apply_baseline(report, known)
         if args.format == "text":
-            for line in formats.lines(report, verbose=args.verbose):
+            for line in text.lines(report, verbose=args.verbose):
                 output.say(*(Paint(*piece) for piece in line))
         else:
             output.say_content(report.render(args.format))
@@ -55,11 +59,14 @@ def check(cli: Parser) -> int:
 
 
 def _check(args: Args, server: servers.Server, plan: Plan) -> Report:
-    named = [server.name, *(["-c", args.config] if args.config else [])] if server.name else None
+    # A configured server is rerun by its name, so that the command need not repeat what the config file says.
+    by_name = [server.name] if server.name else []
+    if by_name and args.config:
+        by_name += ["-c", args.config]
     try:
         options = server.options
         pinned = options.pop("protocol_version", None)
-        run = Run(
+        runner = Runner(
             server.target,
             plan,
             name=server.name,
@@ -71,11 +78,11 @@ def _check(args: Args, server: servers.Server, plan: Plan) -> Report:
     except ConfigError as error:
         if servers.named(args):
             raise
-        return unusable(server.label, error, named or [])  # one bad entry does not stop the others
-    if named:  # what the config file says need not be said again
-        run.words, run.command = named + words_for(args.transport, args.headers, args.env, args.timeout), []
-    run.on_progress, run.hides = output.status, server.hides
-    return run.report()
+        return config_error_report(server.label, error, by_name)  # One bad entry does not stop the other servers.
+    if by_name:
+        runner.rerun = RerunCommand(by_name + connection_options(args.transport, args.headers, args.env, args.timeout))
+    runner.on_progress, runner.hides = output.status, server.hides
+    return runner.run()
 
 
 def _list(cli: Parser, args: Args, checks: list[Check]) -> int:

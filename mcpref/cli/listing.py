@@ -1,4 +1,4 @@
-"""The verbs that describe servers: info, tools, resources and prompts.
+"""The subcommands that describe servers: info, tools, resources and prompts.
 
 Each is a pair: one function asks a client and returns JSON, and one prints that JSON for a person.
 """
@@ -6,12 +6,13 @@ Each is a pair: one function asks a client and returns JSON, and one prints that
 from __future__ import annotations
 
 import json
-import threading
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from ..client.client import Client
-from ..errors import Error
+from ..errors import Error, NoThread
+from ..system.threads import start_thread
 from ..wire import listings
 from ..wire.jsonrpc import member
 from . import output, servers, values
@@ -24,7 +25,7 @@ _HINTS = {"readOnlyHint": "read-only", "destructiveHint": "destructive", "idempo
 
 def info(cli: Parser) -> int:
     cli.add_server("any")
-    return _survey(cli.parse(), _ask_info, _show_info)
+    return _describe(cli.parse(), _ask_info, _show_info)
 
 
 def tools(cli: Parser) -> int:
@@ -36,20 +37,20 @@ def tools(cli: Parser) -> int:
         from .hub import all_tools
 
         return all_tools(args)
-    return _survey(args, _ask_tools, _show_tools)
+    return _describe(args, _ask_tools, _show_tools)
 
 
 def resources(cli: Parser) -> int:
     cli.add_server("any")
-    return _survey(cli.parse(), _ask_resources, _show_resources)
+    return _describe(cli.parse(), _ask_resources, _show_resources)
 
 
 def prompts(cli: Parser) -> int:
     cli.add_server("any")
-    return _survey(cli.parse(), lambda server, client: [p.raw for p in client.list_prompts()], _show_prompts)
+    return _describe(cli.parse(), lambda server, client: [p.raw for p in client.list_prompts()], _show_prompts)
 
 
-def _survey(args: Args, ask: Callable[[servers.Server, Client], Any], show: Callable[[Any], None]) -> int:
+def _describe(args: Args, ask: Callable[[servers.Server, Client], Any], show: Callable[[Any], None]) -> int:
     """Ask the named server, or all configured ones at once. Among many, one that fails does not stop the rest."""
     if servers.named(args):
         server = servers.one(args)
@@ -65,12 +66,17 @@ def _survey(args: Args, ask: Callable[[servers.Server, Client], Any], show: Call
         except Exception as error:
             answers[server.label] = error
 
-    threads = {s.label: threading.Thread(target=work, args=(s,), daemon=True) for s in servers.every(args)}
-    for thread in threads.values():
-        thread.start()
+    every, threads = servers.every(args), {}
+    for server in every:
+        try:
+            threads[server.label] = start_thread("describe", partial(work, server))
+        except NoThread:
+            work(server)
+    names = [server.label for server in every]
     failed = False
-    for name, thread in threads.items():
-        thread.join()
+    for name in names:
+        if name in threads:
+            threads[name].join()
         answer = answers[name]
         if isinstance(answer, Error):
             failed, answers[name] = True, {"error": str(answer)}
@@ -81,7 +87,7 @@ def _survey(args: Args, ask: Callable[[servers.Server, Client], Any], show: Call
             output.say(Paint(f"== {output.one_line(name)} ==", "bold"))
             show(answer)
     if args.format == "json":
-        output.say_json({name: answers[name] for name in threads})
+        output.say_json({name: answers[name] for name in names})
     return int(failed)
 
 

@@ -17,14 +17,16 @@ import textwrap
 import threading
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any, NamedTuple, TextIO, Union
 
+from ..errors import NoThread
 from ..masking import printable
+from ..system.threads import start_thread
 from ..trace import Printer, log, takes_colour
 
 _STYLES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "blue": 34, "magenta": 35, "cyan": 36}
-_lock = threading.RLock()  # events and traces are printed from other threads
+_lock = threading.RLock()  # Events and traces are printed from other threads.
 _status_shown = False
 
 
@@ -47,7 +49,7 @@ def note(*pieces: Piece, end: str = "\n") -> None:
     """Print one line that is not a result."""
     try:
         _write(sys.stderr, _render(pieces, sys.stderr) + end)
-    except OSError:  # losing stderr must not cost the result, nor end a thread of the client's
+    except OSError:  # A broken stderr must not lose the result, nor end one of the client's threads.
         abandon(sys.stderr)
 
 
@@ -65,7 +67,7 @@ def say_json(value: Any, *, indent: int | None = 2) -> None:
     """Print JSON that loses nothing, and is harmless on a terminal."""
     try:
         text = json.dumps(value, indent=indent, ensure_ascii=not is_utf8(sys.stdout), allow_nan=False)
-    except ValueError:  # a server sent NaN or Infinity, which JSON can hold only as strings
+    except ValueError:  # A server sent NaN or Infinity, which JSON can hold only as strings.
         return say_json(json.loads(json.dumps(value), parse_constant=str), indent=indent)
     text = re.sub(r"[^\n -~]+", lambda run: run[0] if run[0].isprintable() else json.dumps(run[0])[1:-1], text)
     _write(sys.stdout, text + "\n")
@@ -76,7 +78,7 @@ def say_content(content: str, *, end: str = "\n") -> None:
     if sys.stdout.isatty():
         return say(printable(content).removesuffix("\n"))
     data = memoryview((content if content.endswith(end) else content + end).encode("utf-8", "backslashreplace"))
-    while data:  # a write that fails halfway only returns a short count; the next one raises
+    while data:  # A write that fails halfway only returns a short count. It is the next one that raises.
         data = data[sys.stdout.buffer.write(data) :]
     sys.stdout.buffer.flush()
 
@@ -123,14 +125,21 @@ def status(text: str = "") -> None:
 @contextmanager
 def if_slow(text: str) -> Iterator[None]:
     """Show `text` as the status if the block takes more than a second."""
-    timer = threading.Timer(1, status, [text])
-    timer.daemon = True
-    timer.start()
+    done = threading.Event()
+
+    def show_later() -> None:
+        if not done.wait(1):
+            status(text)
+
+    timer = None
+    with suppress(NoThread):  # The work can go on without its status line.
+        timer = start_thread("status", show_later)
     try:
         yield
     finally:
-        timer.cancel()
-        timer.join()
+        done.set()
+        if timer:
+            timer.join()
         status()
 
 
@@ -145,9 +154,13 @@ def one_line(text: str) -> str:
 
 def width(text: str) -> int:
     """How many cells of a terminal the text takes."""
-    if text.isascii():
-        return len(text)
-    return sum(0 if unicodedata.combining(c) else 2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in text)
+    return len(text) if text.isascii() else sum(map(_cells, text))
+
+
+def _cells(character: str) -> int:
+    if unicodedata.combining(character):
+        return 0
+    return 2 if unicodedata.east_asian_width(character) in "WF" else 1
 
 
 def shorten(text: str, room: int) -> str:
@@ -178,7 +191,7 @@ def is_utf8(stream: TextIO) -> bool:
 def prepare_streams() -> None:
     for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
         stream = getattr(sys, name)
-        if stream is None:  # we were started with it closed
+        if stream is None:  # The program was started with this stream closed.
             setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115
         elif mode == "w" and isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")

@@ -40,7 +40,7 @@ def page():
     for module, checks in groupby(CHECKS.values(), lambda check: check.run.__module__.rpartition(".")[2]):
         lines += [f"## {PAGES[module]}\n", "| Check | Applies | Requirement | Fault |", "|---|---|---|---|"]
         for check in checks:
-            name = f"[`{check.id}`]({check.link(max(check.levels))})"
+            name = f"[`{check.id}`]({check.spec_url(max(check.levels))})"
             lines.append(f"| {name} | {applies(check)} | {check.requirement} | `{PROOFS[check.id].fault}` |")
         lines.append("")
     lines += ["## Not checked\n", "Requirements of one kind are listed once, with a link to one of their sections.\n"]

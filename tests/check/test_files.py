@@ -8,7 +8,7 @@ import pytest
 
 from mcpref import ConfigError, Error
 from mcpref.check import run
-from mcpref.check.cases import load_cases
+from mcpref.check.case_file import load_cases
 from mcpref.mock import MockServer, Tool
 from tests import generate
 from tests.check.proofs import LEGACY, MODERN

@@ -6,7 +6,6 @@ import sys
 
 import pytest
 
-from mcpref import ConfigError
 from mcpref.check import run
 from mcpref.mock import MockServer, Tool
 from mcpref.mock.web import Response
@@ -80,26 +79,10 @@ def test_a_run_that_checked_nothing_is_not_ok(options):
     assert 'errors="1"' in report.render("junit")
 
 
-@pytest.mark.parametrize(
-    ("target", "options", "said"),
-    [
-        ("python server.py", {}, "a list of words"),
-        ([], {}, "a list of words"),
-        (["server"], {"transport": "sse"}, "cannot reach a command"),
-        (["server"], {"revision": "2025"}, "must be one of"),
-        (["server"], {"timeout": 0}, "above zero"),
-        (["server"], {"only": ["tool"]}, "no check matches 'tool'"),
-    ],
-)
-def test_a_wrong_option_is_refused(target, options, said):
-    with pytest.raises(ConfigError, match=said):
-        run(target, **options)
-
-
 # Safety
 
 
-def test_by_default_no_tool_is_called_and_the_probes_are_few_and_small():
+def test_by_default_no_tool_is_called_and_the_requests_are_few_and_small():
     with MockServer(transport=HTTP) as mock:
         assert run(mock.target).ok
     assert "tools/call" not in [request.rpc_method for request in mock.requests]
@@ -291,7 +274,7 @@ def test_no_damaged_message_breaks_a_check_or_a_format(seed):
     assert all(report.render(format).encode() for format in ("text", "json", "junit", "html"))
 
 
-def test_a_rerun_names_the_check_that_provoked_a_watcher():
+def test_a_rerun_names_the_check_that_provoked_a_passive_one():
     with MockServer(transport=HTTP, faults=["retired-error-code"]) as mock:
         finding = next(each for each in run(mock.target).findings if each.id == "errors.reserved-codes")
     only = "resources.not-found,errors.reserved-codes"

@@ -7,7 +7,7 @@ import random
 import jsonschema
 import pytest
 
-from mcpref.check import shapes
+from mcpref.check import shape_matching, shapes
 from mcpref.check.rules import MODERN, REVISIONS
 
 RESULTS = {
@@ -62,11 +62,11 @@ class Official:
         """Our shape for each official type."""
         found = {name: shape for name, shape in PARTS.items() if name in self.types}
         for name in RESULTS.keys() & self.types.keys():
-            found[name] = shapes.find(shapes.RESULTS, RESULTS[name], self.revision)
+            found[name] = shape_matching.find(shapes.RESULTS, RESULTS[name], self.revision)
         for name, method in self.calls().items():
             envelope = {"method": method, "jsonrpc": "2.0", "id": shapes.ID}
             found[name] = {key: envelope[key] for key in envelope if key in self.types[name]["properties"]}
-            found[name].update(shapes.find(shapes.CALLS, method, self.revision))
+            found[name].update(shape_matching.find(shapes.SERVER_MESSAGES, method, self.revision))
         return dict(sorted(found.items()))
 
     def sample(self, schema, rng):
@@ -115,7 +115,7 @@ def mutations(value, rng, done):
 
 
 def agree(official, validator, shape, value):
-    ours = list(shapes.problems(value, shape, official.revision, "it"))
+    ours = list(shape_matching.problems(value, shape, official.revision, "it"))
     assert validator.is_valid(value) == (not ours), (official.revision, value, ours)
     return not ours
 
@@ -157,10 +157,12 @@ def test_agreement_on_what_other_revisions_send(spec_dir, revision):
 @pytest.mark.parametrize("revision", REVISIONS)
 def test_each_revision_has_the_official_methods(spec_dir, revision):
     official = Official(spec_dir, revision)
-    names = {key.split()[0] for key in shapes.CALLS}
-    assert {name for name in names if shapes.find(shapes.CALLS, name, revision)} == set(official.calls().values())
+    names = {key.split()[0] for key in shapes.SERVER_MESSAGES}
+    assert {name for name in names if shape_matching.find(shapes.SERVER_MESSAGES, name, revision)} == set(
+        official.calls().values()
+    )
     for name, method in RESULTS.items():
-        assert bool(shapes.find(shapes.RESULTS, method, revision)) == (name in official.types)
+        assert bool(shape_matching.find(shapes.RESULTS, method, revision)) == (name in official.types)
 
 
 @pytest.mark.parametrize("revision", REVISIONS)
@@ -190,4 +192,4 @@ def test_agreement_on_envelopes(spec_dir, revision):
     ],
 )
 def test_a_problem_speaks_of_the_alternative_that_was_meant(revision, block, said):
-    assert list(shapes.problems(block, shapes.BLOCK, revision, "it")) == [said]
+    assert list(shape_matching.problems(block, shapes.BLOCK, revision, "it")) == [said]

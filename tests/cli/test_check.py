@@ -59,7 +59,7 @@ def test_exit_codes(run, mock, faults, words, code):
         (("--baseline", "nothing.json"), "nothing.json: cannot be read"),
         (("--baseline", "a", "--write-baseline", "b"), "not both"),
         (("--list", "--format", "html"), "text and json"),
-        (("--transport", "stdio"), "cannot reach a URL"),
+        (("--transport", "stdio"), "transport for a URL must be"),
     ],
 )
 def test_a_mistake_exits_with_2_and_costs_no_request(run, mock, words, said):

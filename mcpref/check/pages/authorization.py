@@ -13,26 +13,27 @@ from urllib.parse import urlsplit
 
 from ...auth.challenge import parse_bearer
 from ...masking import mask_url
-from ...system.http import same_origin
 from ...wire.jsonrpc import member
-from ..links import Headers
-from ..probe import Probe, lose
-from ..rules import DISTURB, HTTP, MODERN, MUST, SHOULD, SSE, expect, skip
+from ..connections.base import Headers
+from ..exchange import Exchange
+from ..outcomes import expect, no_answer, skip
+from ..rules import DISRUPTIVE, HTTP, MODERN, MUST, SHOULD, SSE
 from ..rules import check as any_check
-from ..tour import NO_SUCH
-from ..turn import Turn, brief
+from ..sample import NO_SUCH
+from ..server_under_test import ServerUnderTest
+from ..values import brief
 
 PAGE = "basic/authorization"
 LOCATION = f"{PAGE}#authorization-server-location"
-check = partial(any_check, since="2025-06-18", over=HTTP + SSE, phase=DISTURB)
+check = partial(any_check, since="2025-06-18", over=HTTP + SSE, phase=DISRUPTIVE)
 
 
-class Guard(NamedTuple):
-    """What a stranger is told."""
+class Protection(NamedTuple):
+    """What a client without credentials is told."""
 
-    refusal: Turn
+    refusal: Exchange
     challenge: dict[str, str]
-    fetch: Turn | None  # of the resource metadata; None if it is on another origin
+    fetch: Exchange | None  # The request for the resource metadata, or None if that is on another origin.
     metadata: Any
 
     @property
@@ -40,40 +41,42 @@ class Guard(NamedTuple):
         return "resource_metadata" in self.challenge or self.metadata is not None
 
 
-def knock(server: Probe, headers: Headers) -> Turn:
-    link = server.connect(anonymous=True, headers=headers)
-    turn = server.greet(headers) if server.http else link.turns[0]
-    return turn if turn.status else lose(turn)
+def connect_anonymously(server: ServerUnderTest, headers: Headers) -> Exchange:
+    connection = server.connect(anonymous=True, headers=headers)
+    exchange = server.send_handshake(headers) if server.streamable_http else connection.exchanges[0]
+    if not exchange.status:
+        raise no_answer(exchange)
+    return exchange
 
 
-def guard(server: Probe) -> Guard:
-    refusal = knock(server, {})
+def protection(server: ServerUnderTest) -> Protection:
+    refusal = connect_anonymously(server, {})
     if refusal.status < 400:
         skip("the server lets a client in without credentials")
     challenge = parse_bearer(refusal.headers.get("WWW-Authenticate"))
-    parts = urlsplit(server.web.web.url)
+    parts = urlsplit(server.http_connection.url)
     root = f"{parts.scheme}://{parts.netloc}/.well-known/oauth-protected-resource"
     named = challenge.get("resource_metadata")
-    if named and not same_origin(root, named):
-        return Guard(refusal, challenge, None, None)
+    if named and not server.http_connection.is_own_origin(named):
+        return Protection(refusal, challenge, None, None)
     server.connect(anonymous=True, stream=False)
     for url in [named] if named else dict.fromkeys([root + parts.path.rstrip("/"), root]):
         fetch = server.fetch("GET", {"Accept": "application/json"}, url)
         with suppress(ValueError, RecursionError):
             if fetch.status == 200 and isinstance(metadata := json.loads(fetch.body), dict):
-                return Guard(refusal, challenge, fetch, metadata)
-    return Guard(refusal, challenge, fetch, None)
+                return Protection(refusal, challenge, fetch, metadata)
+    return Protection(refusal, challenge, fetch, None)
 
 
-def oauth_guard(server: Probe) -> Guard:
-    found = guard(server)
+def oauth_protection(server: ServerUnderTest) -> Protection:
+    found = protection(server)
     return found if found.is_oauth else skip("the server shows no resource metadata, so its scheme may be its own")
 
 
 @check("auth.discoverable", SHOULD, spec=f"{PAGE}#protocol-requirements")
-def uses_oauth(server: Probe) -> None:
+def uses_oauth(server: ServerUnderTest) -> None:
     """A server that wants credentials follows the authorization specification, and so has resource metadata."""
-    found = guard(server)
+    found = protection(server)
     if not found.is_oauth and found.refusal.status != 401:
         skip(f"a stranger gets HTTP {found.refusal.status}, which does not ask for credentials")
     saying = f"HTTP {found.refusal.status}, with none named in WWW-Authenticate or at the well-known addresses"
@@ -81,9 +84,9 @@ def uses_oauth(server: Probe) -> None:
 
 
 @check("auth.challenge", MUST, spec=f"{PAGE}#error-handling")
-def challenges_with_401(server: Probe) -> None:
+def challenges_with_401(server: ServerUnderTest) -> None:
     """A request without a token gets 401. In 2025-06-18, its `WWW-Authenticate` also names the resource metadata."""
-    found = oauth_guard(server)
+    found = oauth_protection(server)
     expect(found.refusal.status == 401, expected="HTTP 401", actual=found.refusal)
     if server.revision == "2025-06-18":
         named = "resource_metadata" in found.challenge
@@ -91,14 +94,14 @@ def challenges_with_401(server: Probe) -> None:
 
 
 @check("auth.metadata", MUST, spec=LOCATION)
-def serves_resource_metadata(server: Probe) -> None:
+def serves_resource_metadata(server: ServerUnderTest) -> None:
     """The resource metadata is a JSON object that names the resource and at least one authorization server."""
-    found = oauth_guard(server)
+    found = oauth_protection(server)
     if found.fetch is None:
         where = brief(mask_url(found.challenge["resource_metadata"]), 200)
         skip(f"the metadata is at {where}, on another origin, which is never contacted")
     if not found.fetch.status:
-        lose(found.fetch)
+        raise no_answer(found.fetch)
     issuers = member(found.metadata, "authorization_servers", list)
     expect(
         issuers and all(isinstance(each, str) for each in issuers), expected="authorization_servers", actual=found.fetch
@@ -107,19 +110,19 @@ def serves_resource_metadata(server: Probe) -> None:
 
 
 @check("auth.invalid-token", MUST, since="2025-03-26", spec=f"{PAGE}#token-handling")
-def refuses_an_invalid_token(server: Probe) -> None:
+def refuses_an_invalid_token(server: ServerUnderTest) -> None:
     """An invalid token gets 401."""
-    found = guard(server)
+    found = protection(server)
     if not found.is_oauth and not found.refusal.headers.get("WWW-Authenticate", "").lower().startswith("bearer"):
         skip("the server does not ask for a bearer token")
-    turn = knock(server, {"Authorization": f"Bearer {NO_SUCH}-token"})
-    expect(turn.status == 401, expected="HTTP 401", actual=turn)
+    exchange = connect_anonymously(server, {"Authorization": f"Bearer {NO_SUCH}-token"})
+    expect(exchange.status == 401, expected="HTTP 401", actual=exchange)
 
 
 @check("auth.scope", SHOULD, since="2025-11-25", spec=f"{PAGE}#scope-selection-strategy")
-def names_the_scope(server: Probe) -> None:
+def names_the_scope(server: ServerUnderTest) -> None:
     """The challenge names the scope that is needed."""
-    found = oauth_guard(server)
+    found = oauth_protection(server)
     if not found.challenge.get("scope") and found.metadata and not found.metadata.get("scopes_supported"):
         skip("the server has no scopes")
     expect(
@@ -131,8 +134,8 @@ def names_the_scope(server: Probe) -> None:
 
 
 @check("auth.offline-access", SHOULD, since=MODERN, spec=f"{PAGE}#refresh-tokens")
-def does_not_ask_for_offline_access(server: Probe) -> None:
+def does_not_ask_for_offline_access(server: ServerUnderTest) -> None:
     """Neither the challenge nor the resource metadata has the scope `offline_access`."""
-    found = oauth_guard(server)
+    found = oauth_protection(server)
     scopes = [*found.challenge.get("scope", "").split(), *(member(found.metadata, "scopes_supported", list) or ())]
     expect("offline_access" not in scopes, expected="other scopes", actual=found.refusal, saying=brief(scopes))

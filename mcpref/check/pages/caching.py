@@ -2,32 +2,37 @@
 
 from __future__ import annotations
 
-from .. import shapes
-from ..probe import Probe
-from ..rules import MODERN, MUST, WATCH, check, expect_none, some
-from ..tour import LISTS
-from ..turn import brief, dig
+from .. import shape_matching, shapes
+from ..outcomes import expect_none, some
+from ..results import LISTS
+from ..rules import MODERN, MUST, PASSIVE, check
+from ..server_under_test import ServerUnderTest
+from ..values import brief, dig
 from .pagination import paged
 
 PAGE = "server/utilities/caching"
 
 
-@check("caching.hints", MUST, since=MODERN, spec=f"{PAGE}#cacheable-results", phase=WATCH)
-def gives_caching_hints(server: Probe) -> None:
+@check("caching.hints", MUST, since=MODERN, spec=f"{PAGE}#cacheable-results", phase=PASSIVE)
+def gives_caching_hints(server: ServerUnderTest) -> None:
     """Discovery, lists and read resources have a `ttlMs` of zero or more, and a `cacheScope`."""
-    turns = [turn for turn in server.turns("server/discover", "resources/read", *LISTS) if turn.complete is not None]
+    exchanges = [
+        exchange
+        for exchange in server.exchanges("server/discover", "resources/read", *LISTS)
+        if exchange.complete is not None
+    ]
     expect_none(
         (
-            (f"{turn.method}: {text}", turn)
-            for turn in some(turns, "no cacheable result was seen")
-            for text in shapes.problems(turn.result, shapes.CACHING, server.revision, "result")
+            (f"{exchange.method}: {text}", exchange)
+            for exchange in some(exchanges, "no cacheable result was seen")
+            for text in shape_matching.problems(exchange.result, shapes.CACHING, server.revision, "result")
         ),
         expected='an integer ttlMs, and a cacheScope of "public" or "private"',
     )
 
 
 @check("caching.one-scope", MUST, since=MODERN, spec=f"{PAGE}#interaction-with-pagination")
-def keeps_one_scope(server: Probe) -> None:
+def keeps_one_scope(server: ServerUnderTest) -> None:
     """All pages of a list have the same `cacheScope`."""
     expect_none(
         (

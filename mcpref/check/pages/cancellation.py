@@ -4,65 +4,71 @@ from __future__ import annotations
 
 from ...wire import jsonrpc
 from ...wire.jsonrpc import Message
-from ..probe import Probe
-from ..rules import DISTURB, MUST, SHOULD, WATCH, check, expect, expect_none, skip, some
-from ..tour import NO_SUCH
-from ..turn import Turn, brief
+from ..exchange import Exchange
+from ..outcomes import expect, expect_none, skip, some
+from ..rules import DISRUPTIVE, MUST, PASSIVE, SHOULD, check
+from ..sample import NO_SUCH
+from ..server_under_test import ServerUnderTest
+from ..values import brief
 
 CANCELLED, PAGE = "notifications/cancelled", "basic/utilities/cancellation"
-LONG_ENOUGH = 0.25  # seconds that a call must take for a cancellation to be sure to overtake it
+LONG_ENOUGH = 0.25  # A call must take this many seconds, so that a cancellation is sure to arrive before its end.
 
 
-def needs_the_notification(server: Probe) -> None:
-    if server.modern and server.http:
+def needs_the_notification(server: ServerUnderTest) -> None:
+    if server.modern and server.streamable_http:
         skip("over HTTP this revision cancels by hanging up, and what follows cannot be seen")
 
 
-@check("cancellation.invalid", SHOULD, spec=f"{PAGE}#error-handling", phase=DISTURB)
-def ignores_invalid_cancellations(server: Probe) -> None:
+@check("cancellation.invalid", SHOULD, spec=f"{PAGE}#error-handling", phase=DISRUPTIVE)
+def ignores_invalid_cancellations(server: ServerUnderTest) -> None:
     """A cancellation of an unknown or finished request, or a malformed one, is ignored."""
     needs_the_notification(server)
-    finished = server.fence()
+    finished = server.barrier()
     for params in ({"requestId": f"{NO_SUCH}-request"}, {"requestId": finished.id}, {"reason": "it names no request"}):
-        turn = server.notify(CANCELLED, params)
-        after = server.attempt(server.message(server.harmless))
-        expect(after.answered, expected="no effect", actual=turn, saying=f"the next request got none: {after.summary}")
-        expect(turn.reply is None or turn.status >= 400, expected="no response", actual=turn)
+        exchange = server.notify(CANCELLED, params)
+        after = server.try_request(server.new_request(server.noop_method))
+        expect(
+            after.answered, expected="no effect", actual=exchange, saying=f"the next request got none: {after.summary}"
+        )
+        expect(exchange.reply is None or exchange.status >= 400, expected="no response", actual=exchange)
 
 
 @check("cancellation.no-response", SHOULD, spec=f"{PAGE}#behavior-requirements")
-def does_not_answer_a_cancelled_call(server: Probe) -> None:
+def does_not_answer_a_cancelled_call(server: ServerUnderTest) -> None:
     """A cancelled request gets no response. (A server may ignore the cancellation of what it cannot stop, so this is
     never more than a warning.)"""
     needs_the_notification(server)
-    slow = [turn for turn in server.tour.calls if turn.complete and turn.seconds >= LONG_ENOUGH]
-    first = min(some(slow, "no read-only tool takes long enough to be cancelled"), key=lambda turn: turn.seconds)
+    slow = [exchange for exchange in server.sample.calls if exchange.complete and exchange.seconds >= LONG_ENOUGH]
+    first = min(
+        some(slow, "no read-only tool takes long enough to be cancelled"), key=lambda exchange: exchange.seconds
+    )
     params = {key: first.params[key] for key in ("name", "arguments")}
     # Twice, since over HTTP a cancellation can overtake its call, and then rightly does nothing.
     for _ in range(2):
-        turn = cancelled_call(server, params, first.seconds)
-        if turn.reply is None:
+        exchange = cancelled_call(server, params, first.seconds)
+        if exchange.reply is None:
             return
-    expect(False, expected="no response", actual=turn)
+    expect(False, expected="no response", actual=exchange)
 
 
-def cancelled_call(server: Probe, params: Message, seconds: float) -> Turn:
-    turn = server.send(server.message("tools/call", params))
-    turn.link.wait(lambda: turn.reply, min(seconds / 4, 0.2))
-    server.fence()
-    server.cancel(turn)
-    server.fence()
-    if turn.complete:
+def cancelled_call(server: ServerUnderTest, params: Message, seconds: float) -> Exchange:
+    exchange = server.send(server.new_request("tools/call", params))
+    server.connection_of(exchange).wait(lambda: exchange.reply, min(seconds / 4, 0.2))
+    server.barrier()
+    server.cancel(exchange)
+    server.barrier()
+    if exchange.complete:
         skip("the call finished before it could be cancelled")
-    turn.link.wait(lambda: turn.reply or turn.ended, seconds + server.target.grace / 2)
-    return turn
+    server.connection_of(exchange).wait(lambda: exchange.reply or exchange.ended, seconds + server.settings.grace / 2)
+    return exchange
 
 
-@check("cancellation.own-requests", MUST, spec=f"{PAGE}#behavior-requirements", phase=WATCH)
-def cancels_only_its_own(server: Probe) -> None:
+@check("cancellation.own-requests", MUST, spec=f"{PAGE}#behavior-requirements", phase=PASSIVE)
+def cancels_only_its_own(server: ServerUnderTest) -> None:
     """A server cancels only a request that it made; since 2026-07-28, only a subscription."""
-    own = [each.message["id"] for each in server.heard() if jsonrpc.is_request(each.message)]
-    allowed = [turn.id for turn in server.turns("subscriptions/listen")] if server.modern else own
-    named = [(each.params.get("requestId"), each.turn) for each in server.heard(CANCELLED)]
-    wrong = [(f"it cancelled {brief(request)}", turn) for request, turn in named if request not in allowed]
+    own = [each.message["id"] for each in server.received() if jsonrpc.is_request(each.message)]
+    allowed = [exchange.id for exchange in server.exchanges("subscriptions/listen")] if server.modern else own
+    named = [(each.params.get("requestId"), each.exchange) for each in server.received(CANCELLED)]
+    wrong = [(f"it cancelled {brief(request)}", exchange) for request, exchange in named if request not in allowed]
     expect_none(wrong, expected="no cancellation of anything else")

@@ -3,23 +3,29 @@
 from __future__ import annotations
 
 from ...wire.jsonrpc import URL_ELICITATION_REQUIRED
-from .. import shapes
-from ..probe import Probe
-from ..rules import LEGACY, MUST, WATCH, check, expect_none, some
+from .. import shape_matching, shapes
+from ..outcomes import expect_none, some
+from ..rules import LEGACY, MUST, PASSIVE, check
+from ..server_under_test import ServerUnderTest
 
 PAGE = "client/elicitation"
 DATA = {"data": {"elicitations": [shapes.URL_ELICITATION]}}
 
 
 @check(
-    "elicitation.error", MUST, since=LEGACY, until=LEGACY, spec=f"{PAGE}#url-elicitation-required-error", phase=WATCH
+    "elicitation.error", MUST, since=LEGACY, until=LEGACY, spec=f"{PAGE}#url-elicitation-required-error", phase=PASSIVE
 )
-def lists_the_required_elicitations(server: Probe) -> None:
+def lists_the_required_elicitations(server: ServerUnderTest) -> None:
     """Error -32042 lists the elicitations that it requires, each in URL mode and with an `elicitationId`."""
-    turns = some(
-        (turn for turn in server.turns() if turn.code == URL_ELICITATION_REQUIRED), "error -32042 was not seen"
+    exchanges = some(
+        (exchange for exchange in server.exchanges() if exchange.code == URL_ELICITATION_REQUIRED),
+        "error -32042 was not seen",
     )
     expect_none(
-        ((text, turn) for turn in turns for text in shapes.problems(turn.error, DATA, server.revision, "error")),
+        (
+            (text, exchange)
+            for exchange in exchanges
+            for text in shape_matching.problems(exchange.error, DATA, server.revision, "error")
+        ),
         expected="data.elicitations",
     )

@@ -6,10 +6,12 @@ from collections.abc import Iterator
 
 from ...wire.jsonrpc import INVALID_PARAMS, METHOD_NOT_FOUND
 from ...wire.revisions import LOG_LEVEL, LOG_LEVELS, SUBSCRIPTION_ID
-from ..probe import Probe
-from ..rules import DISTURB, IMPLIED, LEGACY, MODERN, MUST, SHOULD, WATCH, check, expect, expect_none, skip, some
-from ..tour import LOG_THRESHOLD
-from ..turn import Turn, brief, dig
+from ..exchange import Exchange
+from ..outcomes import expect, expect_none, skip, some
+from ..rules import DISRUPTIVE, IMPLIED, LEGACY, MODERN, MUST, PASSIVE, SHOULD, check
+from ..sample import LOG_THRESHOLD
+from ..server_under_test import ServerUnderTest
+from ..values import brief, dig
 from .common import expect_error
 
 MESSAGE, PAGE = "notifications/message", "server/utilities/logging"
@@ -17,66 +19,75 @@ NO_LOGS = "the server sent no log message"
 
 
 @check("logging.set-level", IMPLIED, until=LEGACY, spec=f"{PAGE}#setting-log-level")
-def takes_a_level(server: Probe) -> None:
+def takes_a_level(server: ServerUnderTest) -> None:
     """A server that declares `logging` accepts `logging/setLevel`."""
     server.needs("logging")
-    turn = server.ask("logging/setLevel", {"level": LOG_THRESHOLD})
-    expect(turn.result is not None, expected="a result", actual=turn)
+    exchange = server.request("logging/setLevel", {"level": LOG_THRESHOLD})
+    expect(exchange.result is not None, expected="a result", actual=exchange)
 
 
-@check("logging.invalid-level", SHOULD, spec=f"{PAGE}#error-handling", phase=DISTURB)
-def refuses_an_unknown_level(server: Probe) -> None:
+@check("logging.invalid-level", SHOULD, spec=f"{PAGE}#error-handling", phase=DISRUPTIVE)
+def refuses_an_unknown_level(server: ServerUnderTest) -> None:
     """An unknown log level gets error -32602."""
     server.needs("logging")
     if server.modern:
-        turn = server.ask("server/discover", meta={LOG_LEVEL: "loud"})
+        exchange = server.request("server/discover", meta={LOG_LEVEL: "loud"})
     else:
-        turn = server.ask("logging/setLevel", {"level": "loud"})
-    if turn.code == METHOD_NOT_FOUND:
+        exchange = server.request("logging/setLevel", {"level": "loud"})
+    if exchange.code == METHOD_NOT_FOUND:
         skip("the server does not have the method")
-    expect_error(server, turn, INVALID_PARAMS)
+    expect_error(server, exchange, INVALID_PARAMS)
 
 
-@check("logging.declared", MUST, spec=f"{PAGE}#capabilities", phase=WATCH)
-def declares_logging(server: Probe) -> None:
+@check("logging.declared", MUST, spec=f"{PAGE}#capabilities", phase=PASSIVE)
+def declares_logging(server: ServerUnderTest) -> None:
     """A server that sends log messages declares the `logging` capability."""
-    turn = some(server.heard(MESSAGE), NO_LOGS)[0].turn
-    expect(server.declares("logging"), expected="the logging capability", actual=turn, saying="it logs without it")
+    exchange = some(server.received(MESSAGE), NO_LOGS)[0].exchange
+    expect(server.declares("logging"), expected="the logging capability", actual=exchange, saying="it logs without it")
 
 
-@check("logging.threshold", IMPLIED, spec=f"{PAGE}#log-levels", phase=WATCH)
-def keeps_to_the_level(server: Probe) -> None:
+@check("logging.threshold", IMPLIED, spec=f"{PAGE}#log-levels", phase=PASSIVE)
+def keeps_to_the_level(server: ServerUnderTest) -> None:
     """No log message is below the level that the client chose."""
 
-    def chosen(turn: Turn) -> bool:
+    def chosen(exchange: Exchange) -> bool:
         if server.modern:
-            return bool(dig(turn.params, "_meta", LOG_LEVEL) == LOG_THRESHOLD)
-        earlier = turn.link.turns[: turn.link.turns.index(turn)]
+            return bool(dig(exchange.params, "_meta", LOG_LEVEL) == LOG_THRESHOLD)
+        on_connection = server.connection_of(exchange).exchanges
+        earlier = on_connection[: on_connection.index(exchange)]
         return any(each.params.get("level") == LOG_THRESHOLD and each.result is not None for each in earlier)
 
-    heard = some((each for each in server.heard(MESSAGE) if chosen(each.turn)), f"{NO_LOGS} once a level was chosen")
+    received = some(
+        (each for each in server.received(MESSAGE) if chosen(each.exchange)), f"{NO_LOGS} once a level was chosen"
+    )
     too_low = LOG_LEVELS[: LOG_LEVELS.index(LOG_THRESHOLD)]
     wrong = [
-        (f"a message at {brief(each.params['level'])}", each.turn)
-        for each in heard
+        (f"a message at {brief(each.params['level'])}", each.exchange)
+        for each in received
         if each.params.get("level") in too_low
     ]
     expect_none(wrong, expected=f"nothing below {LOG_THRESHOLD}")
 
 
-@check("logging.opt-in", MUST, since=MODERN, spec=f"{PAGE}#per-request-log-level", phase=WATCH)
-def logs_only_when_asked(server: Probe) -> None:
+@check("logging.opt-in", MUST, since=MODERN, spec=f"{PAGE}#per-request-log-level", phase=PASSIVE)
+def logs_only_when_asked(server: ServerUnderTest) -> None:
     """Log messages come only for a request that set a log level, before its response, and never on a subscription."""
-    talkative = [each.turn for each in server.heard(MESSAGE)]
-    if server.tour.call_read_only and talkative:
-        for turn in [turn for turn in server.tour.calls if turn in talkative][:1]:
-            server.attempt(server.message(turn.method, turn.params | {"_meta": {}}), server.tour.mirrored(turn.params))
+    logging = [each.exchange for each in server.received(MESSAGE)]
+    if server.sample.call_read_only and logging:
+        for exchange in [exchange for exchange in server.sample.calls if exchange in logging][:1]:
+            server.try_request(
+                server.new_request(exchange.method, exchange.params | {"_meta": {}}),
+                server.sample.param_headers(exchange.params),
+            )
 
-    def offences() -> Iterator[tuple[str, Turn]]:
-        for each in some(server.heard(MESSAGE), NO_LOGS):
-            if dig(each.params, "_meta", SUBSCRIPTION_ID) is not None or each.turn.method == "subscriptions/listen":
-                yield "a log message came on a subscription", each.turn
-            elif each.late or not dig(each.turn.params, "_meta", LOG_LEVEL):
-                yield f"a log message came {'after' if each.late else 'unasked, during'} {each.turn.subject}", each.turn
+    def offences() -> Iterator[tuple[str, Exchange]]:
+        for each in some(server.received(MESSAGE), NO_LOGS):
+            if dig(each.params, "_meta", SUBSCRIPTION_ID) is not None or each.exchange.method == "subscriptions/listen":
+                yield "a log message came on a subscription", each.exchange
+            elif each.after_reply or not dig(each.exchange.params, "_meta", LOG_LEVEL):
+                yield (
+                    f"a log message came {'after' if each.after_reply else 'unasked, during'} {each.exchange.subject}",
+                    each.exchange,
+                )
 
     expect_none(offences(), expected="no log message")

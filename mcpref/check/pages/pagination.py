@@ -3,20 +3,23 @@
 from __future__ import annotations
 
 from ...wire.jsonrpc import INVALID_PARAMS, member
-from ..probe import Probe
-from ..rules import IMPLIED, SHOULD, check, expect, expect_none, skip, some
-from ..tour import MAX_PAGES, NO_SUCH, names
-from ..turn import Turn, brief
+from ..exchange import Exchange
+from ..outcomes import expect, expect_none, skip, some
+from ..results import names
+from ..rules import IMPLIED, SHOULD, check
+from ..sample import MAX_PAGES, NO_SUCH
+from ..server_under_test import ServerUnderTest
+from ..values import brief
 
 PAGE = "server/utilities/pagination"
 
 
-def paged(server: Probe) -> list[list[Turn]]:
-    return some((pages for pages in server.tour.lists().values() if len(pages) > 1), "every list fits on one page")
+def paged(server: ServerUnderTest) -> list[list[Exchange]]:
+    return some((pages for pages in server.sample.lists().values() if len(pages) > 1), "every list fits on one page")
 
 
 @check("pagination.ends", IMPLIED, spec=f"{PAGE}#response-format")
-def pages_end(server: Probe) -> None:
+def pages_end(server: ServerUnderTest) -> None:
     """Following `nextCursor` leads to a last page, not round in a circle."""
     for pages in paged(server):
         cursor = member(pages[-1].result, "nextCursor", str)
@@ -28,27 +31,33 @@ def pages_end(server: Probe) -> None:
 
 
 @check("pagination.stable", SHOULD, spec=f"{PAGE}#implementation-guidelines")
-def cursors_are_stable(server: Probe) -> None:
+def cursors_are_stable(server: ServerUnderTest) -> None:
     """A cursor gives the same page when it is used again."""
     for pages in paged(server):
         method = pages[0].method
-        cursor = {"cursor": member(server.ask(method).result, "nextCursor", str)}  # of this connection
-        one, two = server.ask(method, cursor), server.ask(method, cursor)
+        cursor = {
+            "cursor": member(server.request(method).result, "nextCursor", str)
+        }  # A cursor need only work on its own connection.
+        one, two = server.request(method, cursor), server.request(method, cursor)
         saying = f"{method} then gave {two.summary}"
         expect(names([one]) == names([two]), expected=f"again {brief(names([one]))}", actual=two, saying=saying)
 
 
 @check("pagination.invalid-cursor", SHOULD, spec=f"{PAGE}#error-handling")
-def refuses_an_invalid_cursor(server: Probe) -> None:
+def refuses_an_invalid_cursor(server: ServerUnderTest) -> None:
     """An invalid cursor gets error -32602."""
-    turns = [
-        server.ask(method, {"cursor": f"{NO_SUCH}-cursor"}) for method in some(server.tour.lists(), "there is no list")
+    exchanges = [
+        server.request(method, {"cursor": f"{NO_SUCH}-cursor"})
+        for method in some(server.sample.lists(), "there is no list")
     ]
     expect_none(
         (
-            (f"{turn.method} {'accepted it' if turn.result is not None else f'gave {turn.summary}'}", turn)
-            for turn in turns
-            if turn.code != INVALID_PARAMS
+            (
+                f"{exchange.method} {'accepted it' if exchange.result is not None else f'gave {exchange.summary}'}",
+                exchange,
+            )
+            for exchange in exchanges
+            if exchange.code != INVALID_PARAMS
         ),
         expected="error -32602",
     )

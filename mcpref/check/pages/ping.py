@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-from ..probe import Probe
-from ..rules import LEGACY, MUST, check, expect
+from ..outcomes import expect
+from ..rules import LEGACY, MUST, check
+from ..server_under_test import ServerUnderTest
 
 
 @check("ping.empty-result", MUST, until=LEGACY, spec="basic/utilities/ping#behavior-requirements")
-def answers_ping(server: Probe) -> None:
+def answers_ping(server: ServerUnderTest) -> None:
     """`ping` is answered with an empty result."""
-    turn = server.ask("ping")
-    expect(turn.result is not None and turn.result.keys() <= {"_meta"}, expected="the result {}", actual=turn)
+    exchange = server.request("ping")
+    expect(
+        exchange.result is not None and exchange.result.keys() <= {"_meta"}, expected="the result {}", actual=exchange
+    )

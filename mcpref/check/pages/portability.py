@@ -7,15 +7,17 @@ from collections.abc import Iterator
 
 from ...errors import SchemaError
 from ...wire.schema import Schema, subschemas
-from ..probe import Probe
-from ..rules import ADVICE, check, expect_none, some
-from ..turn import Turn, brief
+from ..exchange import Exchange
+from ..outcomes import expect_none, some
+from ..rules import ADVICE, check
+from ..server_under_test import ServerUnderTest
+from ..values import brief
 
 
 @check("portability.names", ADVICE, spec="server/tools#tool")
-def names_suit_providers(server: Probe) -> None:
+def names_suit_providers(server: ServerUnderTest) -> None:
     """A tool's name has at most 64 letters, digits, underscores and hyphens. Model providers refuse others."""
-    tools = some(server.tour.listed("tools/list"), "there are no tools")
+    tools = some(server.sample.listed("tools/list"), "there are no tools")
     wrong = [
         (brief(tool["name"]), page) for tool, page in tools if not re.fullmatch(r"[\w-]{1,64}", tool["name"], re.A)
     ]
@@ -23,12 +25,12 @@ def names_suit_providers(server: Probe) -> None:
 
 
 @check("portability.schemas", ADVICE, spec="server/tools#tool")
-def schemas_suit_providers(server: Probe) -> None:
+def schemas_suit_providers(server: ServerUnderTest) -> None:
     """An input schema has no `anyOf`, `oneOf` or `allOf` at its top and no array without `items`, which model providers
     refuse; and no unusual dialect or `$ref` to the outside, which clients do."""
 
-    def offences() -> Iterator[tuple[str, Turn]]:
-        for tool, page in some(server.tour.listed("tools/list"), "there are no tools"):
+    def offences() -> Iterator[tuple[str, Exchange]]:
+        for tool, page in some(server.sample.listed("tools/list"), "there are no tools"):
             name, root = brief(tool["name"]), tool.get("inputSchema")
             if isinstance(root, dict):
                 yield from (

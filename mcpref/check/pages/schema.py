@@ -6,59 +6,66 @@ from collections.abc import Iterator
 from typing import Any
 
 from ...optional import need
-from .. import shapes
-from ..probe import Probe
-from ..rules import IMPLIED, LEGACY, MUST, SHOULD, WATCH, check, expect_none, some
-from ..turn import Turn, brief
+from .. import shape_matching, shapes
+from ..exchange import Exchange
+from ..outcomes import expect_none, some
+from ..rules import IMPLIED, LEGACY, MUST, PASSIVE, SHOULD, check
+from ..server_under_test import ServerUnderTest
+from ..values import brief
 from .common import result_problems
 
-LAX = "2025-03-26"  # the last revision in which respecting the negotiated version is only a SHOULD
+LAST_LENIENT = "2025-03-26"  # The last revision in which respecting the negotiated version is only a SHOULD.
 
 
-def misshapen(server: Probe, revision: str) -> Iterator[tuple[str, Turn]]:
+def shape_problems(server: ServerUnderTest, revision: str) -> Iterator[tuple[str, Exchange]]:
     """Each way in which a result so far departs from the shapes of `revision`."""
-    for turn in server.turns():
-        if turn.result is not None and turn.method not in ("initialize", "server/discover"):
-            kind = turn.method if turn.complete is not None or not server.modern else "input_required"
-            shape = shapes.find(shapes.RESULTS, kind, revision) or shapes.RESULT
-            if not server.modern or turn.result.get("resultType") in (None, "complete", "input_required"):
-                yield from ((f"{turn.subject}: {text}", turn) for text in result_problems(turn.result, shape, revision))
+    for exchange in server.exchanges():
+        if exchange.result is not None and exchange.method not in ("initialize", "server/discover"):
+            kind = exchange.method if exchange.complete is not None or not server.modern else "input_required"
+            shape = shape_matching.find(shapes.RESULTS, kind, revision) or shapes.RESULT
+            if not server.modern or exchange.result.get("resultType") in (None, "complete", "input_required"):
+                yield from (
+                    (f"{exchange.subject}: {text}", exchange)
+                    for text in result_problems(exchange.result, shape, revision)
+                )
 
 
-@check("schema.results", MUST, spec="basic#schema", phase=WATCH)
-def results_have_their_shapes(server: Probe) -> None:
+@check("schema.results", MUST, spec="basic#schema", phase=PASSIVE)
+def results_have_their_shapes(server: ServerUnderTest) -> None:
     """Every result has the shape that the revision's schema gives it, down to each content block."""
-    offences = misshapen(server, server.revision)
-    if server.revision <= LAX:  # what a later revision allows is for the next check
-        hopeless = {turn for _, turn in misshapen(server, LEGACY)}
-        offences = (each for each in offences if each[1] in hopeless)
+    offences = shape_problems(server, server.revision)
+    if server.revision <= LAST_LENIENT:  # `schema.negotiated` reports what a later revision allows.
+        wrong_in_any_revision = {exchange for _, exchange in shape_problems(server, LEGACY)}
+        offences = (each for each in offences if each[1] in wrong_in_any_revision)
     expect_none(offences, expected=f"the shapes of {server.revision}")
 
 
-@check("schema.negotiated", SHOULD, until=LAX, spec="basic/lifecycle#operation", phase=WATCH)
-def keeps_to_the_negotiated_revision(server: Probe) -> None:
+@check("schema.negotiated", SHOULD, until=LAST_LENIENT, spec="basic/lifecycle#operation", phase=PASSIVE)
+def keeps_to_the_negotiated_revision(server: ServerUnderTest) -> None:
     """No result uses what only a later revision has, such as a newer kind of content block."""
-    hopeless = {turn for _, turn in misshapen(server, LEGACY)}
-    early = (each for each in misshapen(server, server.revision) if each[1] not in hopeless)
+    wrong_in_any_revision = {exchange for _, exchange in shape_problems(server, LEGACY)}
+    early = (each for each in shape_problems(server, server.revision) if each[1] not in wrong_in_any_revision)
     expect_none(early, expected=f"the shapes of {server.revision}")
 
 
-@check("schema.notifications", MUST, spec="basic#schema", phase=WATCH)
-def notifications_have_their_shapes(server: Probe) -> None:
+@check("schema.notifications", MUST, spec="basic#schema", phase=PASSIVE)
+def notifications_have_their_shapes(server: ServerUnderTest) -> None:
     """Every notification and request that the revision defines has the shape that its schema gives it."""
-    known = [(each, shapes.find(shapes.CALLS, each.method, server.revision)) for each in server.heard()]
+    known = [
+        (each, shape_matching.find(shapes.SERVER_MESSAGES, each.method, server.revision)) for each in server.received()
+    ]
     expect_none(
         (
-            (f"{each.method}: {text}", each.turn)
+            (f"{each.method}: {text}", each.exchange)
             for each, shape in some((pair for pair in known if pair[1]), "the server sent no notification or request")
-            for text in shapes.problems(each.message, shape, server.revision, "message")
+            for text in shape_matching.problems(each.message, shape, server.revision, "message")
         ),
         expected=f"the shapes of {server.revision}",
     )
 
 
 @check("schema.valid", IMPLIED, then={"2025-11-25": MUST}, spec="basic#schema-validation")
-def schemas_are_valid(server: Probe) -> None:
+def schemas_are_valid(server: ServerUnderTest) -> None:
     """A tool's schemas are valid in the dialect that they declare, or else in JSON Schema 2020-12. Before 2025-11-25,
     which set that default, draft 7 will do too."""
     jsonschema = need("jsonschema", "checking schemas")
@@ -72,8 +79,8 @@ def schemas_are_valid(server: Probe) -> None:
             return None
         return f"/{'/'.join(map(str, error.absolute_path))} is {brief(error.instance, 40)}" if error else None
 
-    def verdicts() -> Iterator[tuple[str | None, Turn]]:
-        for tool, page in server.tour.listed("tools/list"):
+    def verdicts() -> Iterator[tuple[str | None, Exchange]]:
+        for tool, page in server.sample.listed("tools/list"):
             for name in ("inputSchema", "outputSchema"):
                 schema = tool.get(name)
                 if isinstance(schema, dict):
@@ -82,7 +89,7 @@ def schemas_are_valid(server: Probe) -> None:
                         dialects = [jsonschema.validators.validator_for(schema, None)] if declared else defaults
                     except ValueError:
                         continue
-                    if dialects[0]:  # else it is a dialect that we do not know
+                    if dialects[0]:  # It is None for a dialect that jsonschema does not know.
                         found = [problem(schema, dialect) for dialect in dialects]
                         yield f"{brief(tool['name'])}: {name}{found[0]}" if all(found) else None, page
 

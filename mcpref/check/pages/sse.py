@@ -3,35 +3,40 @@
 from __future__ import annotations
 
 from ...masking import mask_url
-from ..probe import Probe, lose
-from ..rules import DISTURB, IMPLIED, LEGACY, MUST, SSE, WATCH, check, expect, expect_none
-from ..turn import brief
+from ..outcomes import expect, expect_none, no_answer
+from ..rules import DISRUPTIVE, IMPLIED, LEGACY, MUST, PASSIVE, SSE, check
+from ..server_under_test import ServerUnderTest
+from ..values import brief
 from .common import FOREIGN_ORIGIN, URI_REFERENCE
 
 PAGE = "2024-11-05/basic/transports"
 
 
 @check("sse.endpoint", MUST, until=LEGACY, over=SSE, spec=f"{PAGE}#http-with-sse")
-def names_its_endpoint(server: Probe) -> None:
+def names_its_endpoint(server: ServerUnderTest) -> None:
     """A new stream gives an `endpoint` event that holds a URI."""
-    stream = server.link.turns[0]
+    stream = server.connection.exchanges[0]
     text = next(event.data for event in stream.events if event.type == "endpoint").decode("utf-8", "replace").strip()
     expect(URI_REFERENCE.fullmatch(text), expected="a URI", actual=stream, saying=brief(mask_url(text)))
 
 
-@check("sse.message-events", IMPLIED, until=LEGACY, over=SSE, spec=f"{PAGE}#http-with-sse", phase=WATCH)
-def sends_message_events(server: Probe) -> None:
+@check("sse.message-events", IMPLIED, until=LEGACY, over=SSE, spec=f"{PAGE}#http-with-sse", phase=PASSIVE)
+def sends_message_events(server: ServerUnderTest) -> None:
     """Messages come as events of the type `message`."""
-    events = [(event, turn) for turn in server.turns() for event in turn.events if b'"jsonrpc"' in event.data]
-    wrong = [(f"an event of the type {brief(event.type)}", turn) for event, turn in events if event.type != "message"]
+    events = [
+        (event, exchange) for exchange in server.exchanges() for event in exchange.events if b'"jsonrpc"' in event.data
+    ]
+    wrong = [
+        (f"an event of the type {brief(event.type)}", exchange) for event, exchange in events if event.type != "message"
+    ]
     expect_none(wrong, expected="event: message")
 
 
-@check("sse.origin", MUST, until=LEGACY, over=SSE, spec=f"{PAGE}#security-warning", phase=DISTURB)
-def refuses_a_foreign_origin(server: Probe) -> None:
+@check("sse.origin", MUST, until=LEGACY, over=SSE, spec=f"{PAGE}#security-warning", phase=DISRUPTIVE)
+def refuses_a_foreign_origin(server: ServerUnderTest) -> None:
     """A stream is refused to an Origin that the server has no reason to trust."""
-    stream = server.connect(headers=FOREIGN_ORIGIN).turns[0]
+    stream = server.connect(headers=FOREIGN_ORIGIN).exchanges[0]
     if not stream.status:
-        lose(stream)
+        raise no_answer(stream)
     saying = f"HTTP {stream.status} for the Origin {FOREIGN_ORIGIN['Origin']}"
     expect(stream.status >= 400, expected="an HTTP error", actual=stream, saying=saying)

@@ -1,6 +1,6 @@
 """A report as one HTML page that loads nothing and runs nothing.
 
-Everything that is not markup written here goes through `_text`, and the page's policy forbids scripts all the same.
+Everything that is not markup written here goes through `_escaped`, and the page's policy forbids scripts all the same.
 """
 
 from __future__ import annotations
@@ -9,9 +9,9 @@ import re
 from collections.abc import Iterator
 from html import escape
 
-from ..masking import printable
-from ..version import __version__
-from .report import STATUSES, CheckedServer, Finding, Report, tally, verdict
+from ...masking import printable
+from ...version import __version__
+from ..findings import PROBLEMS, STATUSES, CheckedServer, Finding, ReportData, tally, verdict
 
 STYLE = """
 :root { color-scheme: light dark; --line: #8884; --faint: #8881; --dim: #667;
@@ -40,44 +40,43 @@ dd { margin: 0 }
 HEADINGS = {"fail": "Failures", "error": "Errors", "warn": "Warnings", "pass": "Passed", "skip": "Skipped"}
 
 
-def as_html(report: Report) -> str:
+def as_html(report: ReportData) -> str:
     anchors = {id(each): f"f{number}" for number, each in enumerate(report.findings)}
     parts = [
         '<!DOCTYPE html>\n<html lang="en"><head><meta charset="utf-8">',
         """<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">""",
         '<meta name="viewport" content="width=device-width, initial-scale=1">',
         f"<title>mcpref check</title><style>{STYLE}</style></head><body><h1>MCP conformance</h1>",
-        f'<p class="{"pass" if report.ok else "fail"}"><b>{_text(verdict(report))}</b></p>',
+        f'<p class="{"pass" if report.ok else "fail"}"><b>{_escaped(verdict(report))}</b></p>',
     ]
     for entry in report.stale:
-        parts.append(
-            f"<p>Stale in the baseline: <code>{_text(entry['id'])}</code> passes in {_text(entry['revision'])}.</p>"
-        )
+        check_id, revision = _escaped(entry["id"]), _escaped(entry["revision"])
+        parts.append(f"<p>Stale in the baseline: <code>{check_id}</code> passes in {revision}.</p>")
     for server in report.servers:
         parts += _server(server, [each for each in report.findings if each.server == server.name], anchors)
     return "\n".join([*parts, f'<p class="dim">mcpref {__version__}</p></body></html>\n'])
 
 
-def _text(value: str) -> str:
+def _escaped(value: str) -> str:
     return escape(printable(value))
 
 
-def _prose(requirement: str) -> str:
-    return re.sub(r"`([^`]+)`", r"<code>\1</code>", _text(requirement))
+def _with_code_spans(requirement: str) -> str:
+    return re.sub(r"`([^`]+)`", r"<code>\1</code>", _escaped(requirement))
 
 
 def _server(server: CheckedServer, findings: list[Finding], anchors: dict[int, str]) -> Iterator[str]:
     facts = [server.implementation, server.transport, f"speaks {', '.join(server.speaks) or 'no known revision'}"]
-    yield f'<h2>{_text(server.name)}</h2><p class="dim">{" &middot; ".join(map(_text, filter(None, facts)))}</p>'
+    yield f'<h2>{_escaped(server.name)}</h2><p class="dim">{" &middot; ".join(map(_escaped, filter(None, facts)))}</p>'
     if server.checked:
         yield '<div class="matrix"><table><tr><th>Area</th>'
-        yield "".join(f'<th scope="col">{_text(revision)}</th>' for revision in server.checked) + "</tr>"
+        yield "".join(f'<th scope="col">{_escaped(revision)}</th>' for revision in server.checked) + "</tr>"
         for area in sorted({each.id.partition(".")[0] for each in findings}):
             inside = [each for each in findings if each.id.startswith(f"{area}.")]
             cells = (
                 _cell([each for each in inside if each.revision == revision], anchors) for revision in server.checked
             )
-            yield f'<tr><th scope="row">{_text(area)}</th>{"".join(cells)}</tr>'
+            yield f'<tr><th scope="row">{_escaped(area)}</th>{"".join(cells)}</tr>'
         yield "</table></div>"
     for status, heading in HEADINGS.items():
         if having := [each for each in findings if each.status == status]:
@@ -94,20 +93,20 @@ def _cell(findings: list[Finding], anchors: dict[int, str]) -> str:
 
 def _finding(finding: Finding, anchor: str) -> str:
     rows = {
-        "Requirement": _prose(finding.requirement),
-        "Expected": _text(finding.expected),
-        "Reason" if finding.status == "skip" else "Actual": _text(finding.actual),
-        "Specification": f'<a href="{_text(finding.spec)}" rel="noreferrer">{_text(finding.spec)}</a>',
-        "Rerun": f"<code>{_text(finding.rerun)}</code>",
+        "Requirement": _with_code_spans(finding.requirement),
+        "Expected": _escaped(finding.expected),
+        "Reason" if finding.status == "skip" else "Actual": _escaped(finding.actual),
+        "Specification": f'<a href="{_escaped(finding.spec)}" rel="noreferrer">{_escaped(finding.spec)}</a>',
+        "Rerun": f"<code>{_escaped(finding.rerun)}</code>",
     }
     if finding.exchange:
-        wire = "".join(f'<pre class="{line["direction"]}">{_text(line["text"])}</pre>' for line in finding.exchange)
+        wire = "".join(f'<pre class="{line["direction"]}">{_escaped(line["text"])}</pre>' for line in finding.exchange)
         rows["Exchange"] = f'<details><summary style="padding: 0">show the wire</summary>{wire}</details>'
-    facts = ", ".join(filter(None, [finding.level, finding.revision, "in the baseline" * finding.known]))
-    opened = " open" * (finding.status in STATUSES[:3] and not finding.known)
+    facts = ", ".join(filter(None, [finding.level, finding.revision, "in the baseline" if finding.known else ""]))
+    opened = " open" if finding.status in PROBLEMS and not finding.known else ""
     return (
         f'<details id="{anchor}"{opened}><summary><b class="{finding.status}">{finding.status}</b> '
-        f'<code>{_text(finding.id)}</code> <span class="dim">{_text(facts)}</span></summary><dl>'
+        f'<code>{_escaped(finding.id)}</code> <span class="dim">{_escaped(facts)}</span></summary><dl>'
         + "".join(f"<dt>{name}</dt><dd>{value}</dd>" for name, value in rows.items() if value)
         + "</dl></details>"
     )

@@ -1,0 +1,44 @@
+"""A raw connection over stdio: a new process of the server, with one message on each line (basic/transports)."""
+
+from __future__ import annotations
+
+from ...errors import Error
+from ...system.process import Child
+from ..exchange import Exchange
+from ..settings import Settings
+from .base import Headers, RawConnection
+from .decoding import LIMITS
+
+
+class StdioConnection(RawConnection):
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings)
+        self._new_exchange(None, "")  # This one holds whatever the server prints before it is asked anything.
+        self._child = Child(
+            settings.target.address,
+            env=settings.target.env,
+            cwd=settings.target.cwd,
+            limit=LIMITS.message_size,
+            tracer=self.tracer,
+            on_line=self._on_line,
+            on_end=self._on_end,
+        )
+
+    def exits_without_input(self, seconds: float) -> bool:
+        """Close the server's stdin, and return whether it then exits within `seconds`."""
+        self._child.end_input()
+        return self._child.wait(seconds)
+
+    def close(self) -> None:
+        self._child.stop()
+        super().close()
+
+    def _write(self, exchange: Exchange, data: bytes, headers: Headers) -> None:
+        self._child.write(data + b"\n")
+
+    def _on_line(self, line: bytes) -> None:
+        self._count_against_limits(line)
+        self._queue(self._receive, line)
+
+    def _on_end(self, error: Error) -> None:
+        self._queue(self._mark_lost, error.cause)

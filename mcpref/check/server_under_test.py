@@ -1,0 +1,89 @@
+"""The `server` that every check is given: a RawClient, with the ways of asking that checks have in common.
+
+- `request` ends the check unless there is an answer to judge, so a check need not handle crashes or hangs.
+- That something does not come is proved by the answer to a later request, a barrier. A pause would prove nothing.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+from ..wire import jsonrpc
+from ..wire.jsonrpc import Message
+from .connections.base import Headers
+from .detection import Detector
+from .exchange import Exchange, Received
+from .outcomes import answered
+from .raw_client import RawClient
+from .sample import NO_SUCH, Hides, Sample
+
+
+class ServerUnderTest(RawClient):
+    def __init__(self, detector: Detector, revision: str, call_read_only: bool, hides: Hides) -> None:
+        super().__init__(detector.settings, detector.transport, revision)
+        self.detector = detector
+        self.sample = Sample(self, call_read_only, hides)
+
+    def request(
+        self,
+        method: str,
+        params: Message | None = None,
+        *,
+        meta: Mapping[str, Any] | None = None,
+        headers: Headers | None = None,
+    ) -> Exchange:
+        """Make a request, and return its exchange once it has been answered."""
+        return answered(self.try_request(self.new_request(method, params, meta), headers))
+
+    def barrier(self) -> Exchange:
+        """Make a request that changes nothing. Once it is answered, the server has seen what was sent before it."""
+        return self.request(self.noop_method)
+
+    def send_maybe_ignored(self, message: Any, replies: int = 1) -> Exchange:
+        """Send what a server may well ignore, and do not wait long if it goes on answering other requests."""
+        exchange = self.send(message)
+        connection, timeout, grace = self.connection, self.settings.finite_timeout, self.settings.grace
+
+        def done() -> bool:
+            return exchange.ended or sum(jsonrpc.is_response(each.message) for each in exchange.received) >= replies
+
+        if self.streamable_http:
+            connection.wait(done, timeout)  # Even an ignored message gets an HTTP response, so no barrier is needed.
+        elif not connection.wait(done, grace / 10):
+            barrier = self.send(self.new_request(self.noop_method))
+            connection.wait(lambda: done() or barrier.reply or barrier.ended, timeout)
+            connection.wait(done, grace)  # A server may answer out of order.
+            exchange.no_reply_reason = "no answer, though a later request got one" if barrier.reply else ""
+        exchange.no_reply_reason = connection.lost_reason or exchange.no_reply_reason
+        return exchange
+
+    @cached_property
+    def unknown_method(self) -> Exchange:
+        """A request for a method that no server has. Some crash on it, so the checks that need it share one."""
+        return self.send_maybe_ignored(self.new_request(f"{NO_SUCH}/method"))
+
+    def fetch(self, method: str, headers: Headers | None = None, url: str | None = None) -> Exchange:
+        """Make an HTTP request without a body, and wait for its status. Another `url` gets none of MCP's headers."""
+        connection = self.http_connection
+        usual = {} if url else self.headers_for()
+        exchange = connection.fetch(method, self.check_id, {**usual, **(headers or {})}, url)
+        timeout = self.settings.finite_timeout  # A server may hold back the status of a stream until its first event.
+        connection.wait(lambda: exchange.status or exchange.ended, timeout)
+        if not exchange.status:
+            exchange.no_reply_reason = exchange.no_reply_reason or f"no response in {timeout:g} s"
+        return exchange
+
+    def received(self, *methods: str) -> list[Received]:
+        """Every message from the server so far, or those with one of these methods.
+
+        The body of an HTTP error may be anything, so it counts only if it answers the request by its id.
+        """
+        return [
+            each
+            for connection in self.connections.values()
+            for each in connection.received
+            if (not methods or each.method in methods)
+            and (each.exchange.status < 300 or each.message.get("id") in each.exchange.ids)
+        ]
