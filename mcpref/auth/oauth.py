@@ -5,7 +5,7 @@
 - A 401 that may only mean a lost session is left to the client; see lost_session.py.
 - Only `login` opens a browser.
 
-mcpref may put three attributes on a request, which one from plain `requests` lacks: `web` is its HttpPool, `aborted`
+mcpref may put three attributes on a request, which one from plain `requests` lacks: `pool` is its HttpPool, `aborted`
 is an Event that is set when it is given up, and `reopens_session` is false if its sender never opens a new session.
 """
 
@@ -96,7 +96,7 @@ class OAuth:
 
     def __call__(self, request: Any) -> Any:
         """Authorize one of requests' PreparedRequests."""
-        pool = getattr(request, "web", None)
+        pool = getattr(request, "pool", None)
         if pool is not None and urls.canonical(pool.url) != self._canonical_url:
             raise ConfigError(f"this OAuth object is for {mask_url(self._url)}; each server needs its own")
         if not self._is_for_our_server(request):
@@ -229,7 +229,7 @@ class OAuth:
 
         def without_token(request: Any) -> Any:
             # The server may repeat a token from an earlier login, so this client must know our secrets too.
-            self._tokens.stored(request.web.tracer.secrets)
+            self._tokens.stored(request.pool.tracer.secrets)
             # This function takes the place of any other credentials, so it applies them as the client would.
             if other_auth is not None:
                 request.prepare_auth(other_auth)

@@ -11,8 +11,9 @@ from typing import NoReturn
 
 from ...errors import ProtocolError
 from ...limits import Limits
-from ...wire import jsonrpc
+from ...wire import quirks
 from ...wire.jsonrpc import Message
+from ...wire.quirks.messages import decode as decode_leniently
 from ..exchange import BATCH, NOT_JSON_RPC, NOT_UTF_8
 
 LIMITS = Limits()
@@ -21,9 +22,9 @@ LIMITS = Limits()
 def decode(data: bytes) -> tuple[list[Message], list[str]]:
     """The messages and the flaws. Raises ProtocolError past one of our limits, which is no flaw of the server's."""
     try:
-        messages = jsonrpc.decode(data, LIMITS.nesting)
+        messages = decode_leniently(data, LIMITS.nesting, quirks.ignore)
     except ProtocolError as error:
-        if getattr(error, "limit", None):
+        if error.limit:
             raise
         messages = []
     return messages, _flaws(data, has_messages=bool(messages))

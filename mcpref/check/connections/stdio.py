@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from ...errors import Error
-from ...system.process import Child
+from ...errors import Error, ProtocolError, with_output
+from ...system.process import start_child
 from ..exchange import Exchange
 from ..settings import Settings
 from .base import Headers, RawConnection
@@ -14,7 +14,7 @@ class StdioConnection(RawConnection):
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
         self._new_exchange(None, "")  # This one holds whatever the server prints before it is asked anything.
-        self._child = Child(
+        self._child = start_child(
             settings.target.address,
             env=settings.target.env,
             cwd=settings.target.cwd,
@@ -40,5 +40,8 @@ class StdioConnection(RawConnection):
         self._count_against_limits(line)
         self._queue(self._receive, line)
 
-    def _on_end(self, error: Error) -> None:
-        self._queue(self._mark_lost, error.cause)
+    def _on_end(self, error: Error, unfinished_line: bytes) -> None:
+        # A last line without its newline is still judged, unless the checker itself stopped reading at a limit.
+        if not isinstance(error, ProtocolError):
+            self._queue(self._receive, unfinished_line)
+        self._queue(self._mark_lost, with_output(error))
