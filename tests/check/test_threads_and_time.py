@@ -8,7 +8,7 @@ import pytest
 
 from mcpref.check import run, settings
 from mcpref.cli.parser import seconds
-from mcpref.mock import MockServer, Tool
+from mcpref.mock import MockServer
 from tests.check.proofs import LEGACY, MODERN
 from tests.check.scarcity import failing_thread
 
@@ -33,7 +33,7 @@ def problems(report):
 )
 def test_whichever_thread_cannot_start_the_server_is_not_blamed(transport, revision, threads, only):
     errors = set()
-    with MockServer(transport=transport, record=False, tools=[Tool("one")]) as mock:
+    with MockServer(transport=transport, record=False) as mock:
         for nth in itertools.count():
             with failing_thread(threads, nth) as refused:
                 report = run(mock.target, revision=revision, only=only)

@@ -80,8 +80,8 @@ def speaks_json_rpc(server: ServerUnderTest) -> None:
 @check("jsonrpc.utf-8", MUST, since="2025-03-26", spec="basic/transports", phase=PASSIVE)
 def speaks_utf_8(server: ServerUnderTest) -> None:
     """Messages are encoded in UTF-8."""
-    wrong = [exchange for exchange in server.exchanges() if any(flaw == NOT_UTF_8 for flaw, _ in exchange.flaws)]
-    expect_none(((f"the answer to {exchange.subject} is not", exchange) for exchange in wrong), expected="UTF-8")
+    wrong = [each for each in server.exchanges() if any(flaw == NOT_UTF_8 for flaw, _ in each.flaws)]
+    expect_none(((f"the answer to {each.subject} is not", each) for each in wrong), expected="UTF-8")
 
 
 @check("jsonrpc.same-id", MUST, spec="basic#responses")
@@ -142,13 +142,9 @@ def does_not_answer_notifications(server: ServerUnderTest) -> None:
     connection = server.connection_of(server.notify(f"notifications/{NO_SUCH}-thing"))
     server.barrier()
     exchanges = [
-        exchange
-        for exchange in connection.exchanges
-        if exchange.method and exchange.id is None and exchange.reply and exchange.status < 400
+        each for each in connection.exchanges if each.method and each.id is None and each.reply and each.status < 400
     ]
-    expect_none(
-        ((f"{exchange.method} got {exchange.summary}", exchange) for exchange in exchanges), expected="no response"
-    )
+    expect_none(((f"{each.method} got {each.summary}", each) for each in exchanges), expected="no response")
 
 
 @check("jsonrpc.unknown-method", MUST, spec="basic#messages", phase=DISRUPTIVE)
@@ -212,10 +208,10 @@ def types_its_results(server: ServerUnderTest) -> None:
     extended = bool(dig(server.handshake().result, "capabilities", "extensions"))
     expect_none(
         (
-            (f"{exchange.method} has " + ("none" if kind is None else f"the resultType {brief(kind)}"), exchange)
-            for exchange in server.exchanges()
-            if exchange.result is not None
-            for kind in [exchange.result.get("resultType")]
+            (f"{each.method} has " + ("none" if kind is None else f"the resultType {brief(kind)}"), each)
+            for each in server.exchanges()
+            if each.result is not None
+            for kind in [each.result.get("resultType")]
             if kind not in ("complete", "input_required") and not (extended and isinstance(kind, str))
         ),
         expected='the resultType "complete" or "input_required"',
@@ -291,13 +287,9 @@ def does_without_client_info(server: ServerUnderTest) -> None:
 def names_itself(server: ServerUnderTest) -> None:
     """Every result names the server in `_meta`."""
     nameless = [
-        exchange
-        for exchange in server.exchanges()
-        if exchange.result is not None and not dig(exchange.result, "_meta", SERVER_INFO)
+        each for each in server.exchanges() if each.result is not None and not dig(each.result, "_meta", SERVER_INFO)
     ]
-    expect_none(
-        ((f"{exchange.method} does not", exchange) for exchange in nameless), expected=f"_meta with {SERVER_INFO}"
-    )
+    expect_none(((f"{each.method} does not", each) for each in nameless), expected=f"_meta with {SERVER_INFO}")
 
 
 @check("meta.stateless", MUST, since=MODERN, spec="basic#statelessness", phase=DISRUPTIVE)

@@ -17,15 +17,13 @@ PAGE = "server/utilities/caching"
 def gives_caching_hints(server: ServerUnderTest) -> None:
     """Discovery, lists and read resources have a `ttlMs` of zero or more, and a `cacheScope`."""
     exchanges = [
-        exchange
-        for exchange in server.exchanges("server/discover", "resources/read", *LISTS)
-        if exchange.complete is not None
+        each for each in server.exchanges("server/discover", "resources/read", *LISTS) if each.complete is not None
     ]
     expect_none(
         (
-            (f"{exchange.method}: {text}", exchange)
-            for exchange in some(exchanges, "no cacheable result was seen")
-            for text in shape_matching.problems(exchange.result, shapes.CACHING, server.revision, "result")
+            (f"{each.method}: {text}", each)
+            for each in some(exchanges, "no cacheable result was seen")
+            for text in shape_matching.problems(each.result, shapes.CACHING, server.revision, "result")
         ),
         expected='an integer ttlMs, and a cacheScope of "public" or "private"',
     )

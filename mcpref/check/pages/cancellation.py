@@ -39,10 +39,8 @@ def does_not_answer_a_cancelled_call(server: ServerUnderTest) -> None:
     """A cancelled request gets no response. (A server may ignore the cancellation of what it cannot stop, so this is
     never more than a warning.)"""
     needs_the_notification(server)
-    slow = [exchange for exchange in server.sample.calls if exchange.complete and exchange.seconds >= LONG_ENOUGH]
-    first = min(
-        some(slow, "no read-only tool takes long enough to be cancelled"), key=lambda exchange: exchange.seconds
-    )
+    slow = [each for each in server.sample.calls if each.complete and each.seconds >= LONG_ENOUGH]
+    first = min(some(slow, "no read-only tool takes long enough to be cancelled"), key=lambda each: each.seconds)
     params = {key: first.params[key] for key in ("name", "arguments")}
     # Twice, since over HTTP a cancellation can overtake its call, and then rightly does nothing.
     for _ in range(2):
@@ -68,7 +66,7 @@ def cancelled_call(server: ServerUnderTest, params: Message, seconds: float) -> 
 def cancels_only_its_own(server: ServerUnderTest) -> None:
     """A server cancels only a request that it made; since 2026-07-28, only a subscription."""
     own = [each.message["id"] for each in server.received() if jsonrpc.is_request(each.message)]
-    allowed = [exchange.id for exchange in server.exchanges("subscriptions/listen")] if server.modern else own
+    allowed = [each.id for each in server.exchanges("subscriptions/listen")] if server.modern else own
     named = [(each.params.get("requestId"), each.exchange) for each in server.received(CANCELLED)]
     wrong = [(f"it cancelled {brief(request)}", exchange) for request, exchange in named if request not in allowed]
     expect_none(wrong, expected="no cancellation of anything else")

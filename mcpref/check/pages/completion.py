@@ -39,7 +39,7 @@ def refuses_an_unknown_prompt(server: ServerUnderTest) -> None:
 @check("completion.missing-argument", SHOULD, since="2025-03-26", spec=f"{PAGE}#error-handling")
 def refuses_a_missing_argument(server: ServerUnderTest) -> None:
     """A completion that names no argument gets error -32602."""
-    first = some((exchange for exchange in server.sample.completions if exchange.result), "no completion was seen")[0]
+    first = some((each for each in server.sample.completions if each.result), "no completion was seen")[0]
     expect_error(server, server.request(METHOD, {"ref": first.params["ref"]}), INVALID_PARAMS)
 
 
@@ -67,7 +67,7 @@ def says_that_it_does_not_complete(server: ServerUnderTest) -> None:
 @check("completion.limit", IMPLIED, then={MODERN: MUST}, spec=f"{PAGE}#completion-results", phase=PASSIVE)
 def gives_a_hundred_values_at_most(server: ServerUnderTest) -> None:
     """A completion has at most 100 values."""
-    exchanges = some((exchange for exchange in server.exchanges(METHOD) if exchange.result), "no completion was seen")
+    exchanges = some((each for each in server.exchanges(METHOD) if each.result), "no completion was seen")
     expect_none(
         ((f"{len(values(each))} values", each) for each in exchanges if len(values(each)) > 100), expected="100 at most"
     )

@@ -18,14 +18,13 @@ DATA = {"data": {"elicitations": [shapes.URL_ELICITATION]}}
 def lists_the_required_elicitations(server: ServerUnderTest) -> None:
     """Error -32042 lists the elicitations that it requires, each in URL mode and with an `elicitationId`."""
     exchanges = some(
-        (exchange for exchange in server.exchanges() if exchange.code == URL_ELICITATION_REQUIRED),
-        "error -32042 was not seen",
+        (each for each in server.exchanges() if each.code == URL_ELICITATION_REQUIRED), "error -32042 was not seen"
     )
     expect_none(
         (
-            (text, exchange)
-            for exchange in exchanges
-            for text in shape_matching.problems(exchange.error, DATA, server.revision, "error")
+            (text, each)
+            for each in exchanges
+            for text in shape_matching.problems(each.error, DATA, server.revision, "error")
         ),
         expected="data.elicitations",
     )

@@ -44,12 +44,10 @@ def named_request(server: ServerUnderTest) -> tuple[str, Message, str]:
     for capability, method, key in (("prompts", "prompts/get", "name"), ("resources", "resources/read", "uri")):
         if server.declares(capability):
             tried = server.sample.prompts if key == "name" else server.sample.reads
-            params = next((exchange.params for exchange in tried if exchange.result), {key: f"{NO_SUCH}:thing"})
+            params = next((each.params for each in tried if each.result), {key: f"{NO_SUCH}:thing"})
             return method, {name: value for name, value in params.items() if name != "_meta"}, params[key]
     server.needs("tools")
-    call = some((exchange for exchange in server.sample.calls if exchange.result), "no read-only tool could be called")[
-        0
-    ]
+    call = some((each for each in server.sample.calls if each.result), "no read-only tool could be called")[0]
     return call.method, {key: call.params[key] for key in ("name", "arguments")}, call.params["name"]
 
 
@@ -82,9 +80,7 @@ def compares_the_name_header(server: ServerUnderTest) -> None:
 @check("headers.params", spec=f"{PAGE}#server-behavior-for-custom-headers")
 def compares_param_headers(server: ServerUnderTest) -> None:
     """An `Mcp-Param-*` header that is missing, or differs from its argument, gets 400 and error -32020."""
-    calls = [
-        exchange for exchange in server.sample.calls if exchange.result and server.sample.param_headers(exchange.params)
-    ]
+    calls = [each for each in server.sample.calls if each.result and server.sample.param_headers(each.params)]
     params = {key: some(calls, "no read-only tool has an x-mcp-header")[0].params[key] for key in ("name", "arguments")}
     expect_mismatch(server, "tools/call", params, next(iter(server.sample.param_headers(params))), "-424242", None)
 

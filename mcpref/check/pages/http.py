@@ -18,9 +18,7 @@ NO_STREAMS = "the server answered no request with a stream"
 
 
 def streams(server: ServerUnderTest) -> list[Exchange]:
-    return some(
-        (exchange for exchange in server.exchanges() if exchange.streamed and exchange.id is not None), NO_STREAMS
-    )
+    return some((each for each in server.exchanges() if each.streamed and each.id is not None), NO_STREAMS)
 
 
 @check("http.origin", MUST, since=FIRST_REVISION, over=HTTP, spec="basic/transports#security-warning", phase=DISRUPTIVE)
@@ -39,14 +37,11 @@ def answers_in_json_or_sse(server: ServerUnderTest) -> None:
     """A request is answered as `application/json` or `text/event-stream`."""
     expect_none(
         (
-            (
-                f"{exchange.method} got HTTP {exchange.status} with the Content-Type {brief(exchange.content_type)}",
-                exchange,
-            )
-            for exchange in server.exchanges()
-            if exchange.id is not None
-            and exchange.status == 200
-            and exchange.content_type not in ("application/json", "text/event-stream")
+            (f"{each.method} got HTTP {each.status} with the Content-Type {brief(each.content_type)}", each)
+            for each in server.exchanges()
+            if each.id is not None
+            and each.status == 200
+            and each.content_type not in ("application/json", "text/event-stream")
         ),
         expected="application/json or text/event-stream",
     )
@@ -57,9 +52,8 @@ def accepts_notifications_with_202(server: ServerUnderTest) -> None:
     """A notification or a response is accepted with 202 and no body, or refused with an HTTP error."""
     last = server.notify(f"notifications/{NO_SUCH}-thing")
     for exchange in server.exchanges():
-        if exchange is last or (
-            isinstance(exchange.sent, dict) and not exchange.ids and exchange.status and not exchange.denied
-        ):
+        is_one_way = isinstance(exchange.sent, dict) and not exchange.ids
+        if exchange is last or (is_one_way and exchange.status and not exchange.denied):
             fine = exchange.status >= 400 or (exchange.status == 202 and not exchange.body)
             expect(fine, expected="HTTP 202, no body", actual=exchange)
 
@@ -77,17 +71,14 @@ def streams_carry_their_response(server: ServerUnderTest) -> None:
         )
 
     cancelled = [
-        (exchange.connection_id, exchange.params.get("requestId"))
-        for exchange in server.exchanges("notifications/cancelled")
+        (each.connection_id, each.params.get("requestId")) for each in server.exchanges("notifications/cancelled")
     ]
     early = [
         each
         for each in streams(server)
         if each.closed_early and not excused(each) and (each.connection_id, each.id) not in cancelled
     ]
-    expect_none(
-        ((f"the stream of {exchange.subject} ended first", exchange) for exchange in early), expected="the response"
-    )
+    expect_none(((f"the stream of {each.subject} ended first", each) for each in early), expected="the response")
 
 
 @check("http.stream-ends", SHOULD, since=FIRST_REVISION, over=HTTP, spec=SENDING)
@@ -103,13 +94,8 @@ def streams_end_with_their_response(server: ServerUnderTest) -> None:
 @check("http.buffering", SHOULD, since=MODERN, over=HTTP, spec=f"{MODERN_PAGE}#receiving-messages", phase=PASSIVE)
 def tells_proxies_not_to_buffer(server: ServerUnderTest) -> None:
     """A stream has the header `X-Accel-Buffering: no`."""
-    without = [
-        exchange for exchange in streams(server) if exchange.headers.get("X-Accel-Buffering", "").lower() != "no"
-    ]
-    expect_none(
-        ((f"the stream of {exchange.method} lacks it", exchange) for exchange in without),
-        expected="X-Accel-Buffering: no",
-    )
+    without = [each for each in streams(server) if each.headers.get("X-Accel-Buffering", "").lower() != "no"]
+    expect_none(((f"the stream of {each.method} lacks it", each) for each in without), expected="X-Accel-Buffering: no")
 
 
 @check("http.unknown-method", MUST, since=MODERN, over=HTTP, spec=f"{MODERN_PAGE}#protocol-version-header")

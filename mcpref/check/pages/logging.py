@@ -72,9 +72,9 @@ def keeps_to_the_level(server: ServerUnderTest) -> None:
 @check("logging.opt-in", MUST, since=MODERN, spec=f"{PAGE}#per-request-log-level", phase=PASSIVE)
 def logs_only_when_asked(server: ServerUnderTest) -> None:
     """Log messages come only for a request that set a log level, before its response, and never on a subscription."""
-    logging = [each.exchange for each in server.received(MESSAGE)]
-    if server.sample.call_read_only and logging:
-        for exchange in [exchange for exchange in server.sample.calls if exchange in logging][:1]:
+    with_logs = [each.exchange for each in server.received(MESSAGE)]
+    if server.sample.call_read_only and with_logs:
+        for exchange in [each for each in server.sample.calls if each in with_logs][:1]:
             server.try_request(
                 server.new_request(exchange.method, exchange.params | {"_meta": {}}),
                 server.sample.param_headers(exchange.params),

@@ -17,7 +17,7 @@ NOT_ASKED = "the server never asked for input"
 
 
 def input_required(server: ServerUnderTest) -> list[Exchange]:
-    return [exchange for exchange in server.exchanges() if exchange.result is not None and exchange.complete is None]
+    return [each for each in server.exchanges() if each.result is not None and each.complete is None]
 
 
 @check("mrtr.no-requests", MUST, since=MODERN, spec=PAGE, phase=PASSIVE)
@@ -33,11 +33,9 @@ def makes_no_requests(server: ServerUnderTest) -> None:
 def asks_only_where_it_may(server: ServerUnderTest) -> None:
     """Only `tools/call`, `prompts/get` and `resources/read` are answered with `input_required`."""
     wrong = [
-        exchange
-        for exchange in input_required(server)
-        if exchange.method not in ("tools/call", "prompts/get", "resources/read")
+        each for each in input_required(server) if each.method not in ("tools/call", "prompts/get", "resources/read")
     ]
-    expect_none(((f"{exchange.method} asked for input", exchange) for exchange in wrong), expected="a complete result")
+    expect_none(((f"{each.method} asked for input", each) for each in wrong), expected="a complete result")
 
 
 @check("mrtr.not-empty", MUST, since=MODERN, spec=REQUIREMENTS, phase=PASSIVE)
@@ -48,9 +46,7 @@ def asks_for_something(server: ServerUnderTest) -> None:
         for each in some(input_required(server), NOT_ASKED)
         if {"inputRequests", "requestState"}.isdisjoint(each.result or ())
     ]
-    expect_none(
-        ((f"{exchange.subject} has neither", exchange) for exchange in empty), expected="inputRequests or requestState"
-    )
+    expect_none(((f"{each.subject} has neither", each) for each in empty), expected="inputRequests or requestState")
 
 
 @check("mrtr.capabilities", MUST, since=MODERN, spec=REQUIREMENTS, phase=PASSIVE)
@@ -58,10 +54,10 @@ def asks_only_what_the_client_offers(server: ServerUnderTest) -> None:
     """Input is asked only of a client that declared the capability, and the mode or the use of tools."""
     expect_none(
         (
-            (f"{exchange.subject} asked for {what}", exchange)
-            for exchange in some(input_required(server), NOT_ASKED)
-            for request in (member(exchange.result, "inputRequests", dict) or {}).values()
-            if (what := undeclared(server, request, exchange))
+            (f"{each.subject} asked for {what}", each)
+            for each in some(input_required(server), NOT_ASKED)
+            for request in (member(each.result, "inputRequests", dict) or {}).values()
+            if (what := undeclared(server, request, each))
         ),
         expected="error -32021, or a result that does without",
     )
@@ -72,15 +68,14 @@ def names_the_missing_capability(server: ServerUnderTest) -> None:
     """Error -32021 names the missing capabilities in `data.requiredCapabilities`; over HTTP, with status 400 unless a
     stream has begun."""
     exchanges = some(
-        (exchange for exchange in server.exchanges() if exchange.code == MISSING_CAPABILITY),
-        "error -32021 was not seen",
+        (each for each in server.exchanges() if each.code == MISSING_CAPABILITY), "error -32021 was not seen"
     )
     expect_none(
         (
-            (f"{exchange.summary}, data {brief(dig(exchange.error, 'data'))}", exchange)
-            for exchange in exchanges
-            if not member(dig(exchange.error, "data"), "requiredCapabilities", dict)
-            or (server.streamable_http and exchange.status != 400 and len(exchange.received) == 1)
+            (f"{each.summary}, data {brief(dig(each.error, 'data'))}", each)
+            for each in exchanges
+            if not member(dig(each.error, "data"), "requiredCapabilities", dict)
+            or (server.streamable_http and each.status != 400 and len(each.received) == 1)
         ),
         expected="HTTP 400, and data.requiredCapabilities" if server.streamable_http else "data.requiredCapabilities",
     )

@@ -52,12 +52,9 @@ def refuses_an_invalid_cursor(server: ServerUnderTest) -> None:
     ]
     expect_none(
         (
-            (
-                f"{exchange.method} {'accepted it' if exchange.result is not None else f'gave {exchange.summary}'}",
-                exchange,
-            )
-            for exchange in exchanges
-            if exchange.code != INVALID_PARAMS
+            (f"{each.method} {'accepted it' if each.result is not None else f'gave {each.summary}'}", each)
+            for each in exchanges
+            if each.code != INVALID_PARAMS
         ),
         expected="error -32602",
     )

@@ -37,14 +37,12 @@ def lists_the_same_prompts(server: ServerUnderTest) -> None:
 @check("prompts.get", IMPLIED, spec="server/prompts#getting-a-prompt")
 def gives_what_it_lists(server: ServerUnderTest) -> None:
     """A listed prompt can be got. One that needs arguments may refuse those that were made up for it."""
-    exchanges = [answered(exchange) for exchange in server.sample.prompts]
+    exchanges = [answered(each) for each in server.sample.prompts]
     exchanges = some(
-        (exchange for exchange in exchanges if exchange.result or not exchange.params["arguments"]),
-        "no prompt could be tried",
+        (each for each in exchanges if each.result or not each.params["arguments"]), "no prompt could be tried"
     )
     expect_none(
-        ((f"{exchange.subject}: {exchange.summary}", exchange) for exchange in exchanges if exchange.result is None),
-        expected="messages",
+        ((f"{each.subject}: {each.summary}", each) for each in exchanges if each.result is None), expected="messages"
     )
 
 
@@ -68,9 +66,9 @@ def refuses_a_missing_argument(server: ServerUnderTest) -> None:
 def gives_mime_types(server: ServerUnderTest) -> None:
     """An image, a sound or an embedded resource in a prompt has a valid MIME type."""
     typed = [
-        (block["type"], dig(block.get("resource", block), "mimeType"), exchange)
-        for exchange in server.exchanges("prompts/get")
-        for block in content_blocks(exchange)
+        (block["type"], dig(block.get("resource", block), "mimeType"), each)
+        for each in server.exchanges("prompts/get")
+        for block in content_blocks(each)
         if block.get("type") in ("image", "audio", "resource")
     ]
     expect_none(

@@ -84,12 +84,10 @@ def lists_valid_templates(server: ServerUnderTest) -> None:
 def reads_what_it_lists(server: ServerUnderTest) -> None:
     """A listed resource can be read."""
     exchanges = [
-        answered(exchange)
-        for exchange in some(server.sample.reads, "no resource is listed that the server has to serve")
+        answered(each) for each in some(server.sample.reads, "no resource is listed that the server has to serve")
     ]
     expect_none(
-        ((f"{exchange.subject}: {exchange.summary}", exchange) for exchange in exchanges if exchange.result is None),
-        expected="contents",
+        ((f"{each.subject}: {each.summary}", each) for each in exchanges if each.result is None), expected="contents"
     )
 
 

@@ -61,20 +61,18 @@ def primes_streams(server: ServerUnderTest) -> None:
     exchanges = [
         each for each in streams(server) if each.events and each.request_headers.get("MCP-Protocol-Version") == LEGACY
     ]
-    bare = [exchange for exchange in some(exchanges, "no later request was streamed") if not primed(exchange)]
-    expect_none(
-        (("a stream began without one", exchange) for exchange in bare), expected="an event with an id and empty data"
-    )
+    bare = [each for each in some(exchanges, "no later request was streamed") if not primed(each)]
+    expect_none((("a stream began without one", each) for each in bare), expected="an event with an id and empty data")
 
 
 @check("http.event-ids", MUST, spec=RESUMING, phase=PASSIVE)
 def event_ids_are_unique(server: ServerUnderTest) -> None:
     """No two events in a session have the same id."""
     events = [
-        ((exchange.connection_id, event.id), exchange)
-        for exchange in server.exchanges()
-        for event in exchange.events
-        if event.id and not exchange.closed_early and "Last-Event-ID" not in exchange.request_headers
+        ((each.connection_id, event.id), each)
+        for each in server.exchanges()
+        for event in each.events
+        if event.id and not each.closed_early and "Last-Event-ID" not in each.request_headers
     ]
     counts = Counter(key for key, _ in some(events, "no event had an id"))
     expect_none(

@@ -23,9 +23,7 @@ def names_its_endpoint(server: ServerUnderTest) -> None:
 @check("sse.message-events", IMPLIED, until=LEGACY, over=SSE, spec=f"{PAGE}#http-with-sse", phase=PASSIVE)
 def sends_message_events(server: ServerUnderTest) -> None:
     """Messages come as events of the type `message`."""
-    events = [
-        (event, exchange) for exchange in server.exchanges() for event in exchange.events if b'"jsonrpc"' in event.data
-    ]
+    events = [(event, each) for each in server.exchanges() for event in each.events if b'"jsonrpc"' in event.data]
     wrong = [
         (f"an event of the type {brief(event.type)}", exchange) for event, exchange in events if event.type != "message"
     ]

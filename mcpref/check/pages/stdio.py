@@ -13,9 +13,7 @@ from ..values import brief
 @check("stdio.stdout", MUST, over=STDIO, spec="basic/transports#stdio", phase=PASSIVE)
 def writes_only_messages(server: ServerUnderTest) -> None:
     """Each line on stdout is one whole message. Anything else belongs on stderr."""
-    lines = [
-        (data, exchange) for exchange in server.exchanges() for flaw, data in exchange.flaws if flaw == NOT_JSON_RPC
-    ]
+    lines = [(data, each) for each in server.exchanges() for flaw, data in each.flaws if flaw == NOT_JSON_RPC]
     expect_none(((f"it wrote {brief(data)}", exchange) for data, exchange in lines), expected="nothing but messages")
 
 

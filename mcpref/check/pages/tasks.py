@@ -19,11 +19,7 @@ def refuses_an_unknown_task(server: ServerUnderTest) -> None:
     server.needs("tasks", "requests")
     methods = ["tasks/get", "tasks/result"] + ["tasks/cancel"] * server.declares("tasks", "cancel")
     exchanges = [server.request(method, {"taskId": f"{NO_SUCH}-task"}) for method in methods]
-    wrong = [
-        (f"{exchange.method} gave {exchange.summary}", exchange)
-        for exchange in exchanges
-        if exchange.code != INVALID_PARAMS
-    ]
+    wrong = [(f"{each.method} gave {each.summary}", each) for each in exchanges if each.code != INVALID_PARAMS]
     expect_none(wrong, expected="error -32602")
 
 
@@ -41,8 +37,8 @@ def ignores_an_undeclared_task(server: ServerUnderTest) -> None:
     """A server that does not declare tasks for tool calls runs a call that asks for a task as an ordinary one."""
     if server.declares("tasks", "requests", "tools", "call"):
         skip("the server declares tasks for tool calls")
-    worked = [exchange for exchange in server.sample.calls if exchange.result and not exchange.result.get("isError")]
-    first = min(some(worked, "no read-only tool worked"), key=lambda exchange: exchange.seconds)
+    worked = [each for each in server.sample.calls if each.result and not each.result.get("isError")]
+    first = min(some(worked, "no read-only tool worked"), key=lambda each: each.seconds)
     exchange = server.request(
         "tools/call", {"name": first.params["name"], "arguments": first.params["arguments"], "task": {}}
     )

@@ -26,7 +26,7 @@ LIST = "tools/list"
 
 
 def results(server: ServerUnderTest) -> list[Exchange]:
-    return some((exchange for exchange in server.exchanges("tools/call") if exchange.complete is not None), NO_CALLS)
+    return some((each for each in server.exchanges("tools/call") if each.complete is not None), NO_CALLS)
 
 
 @check("tools.list", IMPLIED, then={MODERN: MUST}, spec="server/tools#capabilities")
@@ -117,7 +117,7 @@ def answers_calls(server: ServerUnderTest) -> None:
             )
         if after:
             answered(after)
-    some((exchange for exchange in exchanges if exchange not in server.sample.cancelled), "no tool finished in time")
+    some((each for each in exchanges if each not in server.sample.cancelled), "no tool finished in time")
 
 
 @check("tools.unknown", IMPLIED, spec="server/tools#error-handling")
@@ -140,9 +140,7 @@ def validates_input(server: ServerUnderTest) -> None:
         return [name for name in required if "default" not in (member(dig(schema, "properties"), name, dict) or ())]
 
     worked = [
-        exchange
-        for exchange in server.sample.calls
-        if exchange.complete and not exchange.complete.get("isError") and needed(exchange)
+        each for each in server.sample.calls if each.complete and not each.complete.get("isError") and needed(each)
     ]
     for first in some(worked, "no read-only tool with a required argument worked")[:3]:
         exchange = server.request("tools/call", {"name": first.params["name"], "arguments": {}})
@@ -182,14 +180,12 @@ def repeats_structured_content_as_text(server: ServerUnderTest) -> None:
             return bool(json.loads(text) == value)
         return False
 
-    structured = [exchange for exchange in results(server) if dig(exchange.result, "structuredContent") is not None]
+    structured = [each for each in results(server) if dig(each.result, "structuredContent") is not None]
     expect_none(
         (
-            (f"{exchange.subject} has no such block", exchange)
-            for exchange in some(structured, "no result had structuredContent")
-            if not any(
-                says(block.get("text"), dig(exchange.result, "structuredContent")) for block in content_blocks(exchange)
-            )
+            (f"{each.subject} has no such block", each)
+            for each in some(structured, "no result had structuredContent")
+            if not any(says(block.get("text"), dig(each.result, "structuredContent")) for block in content_blocks(each))
         ),
         expected="a text block with the same JSON",
     )
@@ -199,9 +195,7 @@ def repeats_structured_content_as_text(server: ServerUnderTest) -> None:
 def declares_resources_if_it_embeds_them(server: ServerUnderTest) -> None:
     """A server whose tools return embedded resources has the `resources` capability."""
     embedding = [
-        exchange
-        for exchange in results(server)
-        if any(block.get("type") == "resource" for block in content_blocks(exchange))
+        each for each in results(server) if any(block.get("type") == "resource" for block in content_blocks(each))
     ]
     exchange = some(embedding, "no result had an embedded resource")[0]
     saying = f"{exchange.subject} embeds a resource without it"
