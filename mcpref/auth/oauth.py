@@ -5,7 +5,7 @@
 - A 401 that may only mean a lost session is left to the client; see lost_session.py.
 - Only `login` opens a browser.
 
-mcpref may put three attributes on a request, which one from plain `requests` lacks: `web` is its HttpPool, `aborted`
+mcpref may put three attributes on a request, which one from plain `requests` lacks: `pool` is its HttpPool, `aborted`
 is an Event that is set when it is given up, and `reopens_session` is false if its sender never opens a new session.
 """
 

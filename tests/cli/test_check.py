@@ -9,6 +9,7 @@ from mcpref.auth import FileStore, OAuth
 from mcpref.check.rules import CHECKS
 from mcpref.mock import MockServer, Tool
 from tests.auth.site import Site, approve
+from tests.check.scarcity import failing_thread
 from tests.cli.terminal import Terminal
 
 LEGACY = "2025-11-25"
@@ -59,7 +60,7 @@ def test_exit_codes(run, mock, faults, words, code):
         (("--baseline", "nothing.json"), "nothing.json: cannot be read"),
         (("--baseline", "a", "--write-baseline", "b"), "not both"),
         (("--list", "--format", "html"), "text and json"),
-        (("--transport", "stdio"), "cannot reach a URL"),
+        (("--transport", "stdio"), "transport for a URL must be"),
     ],
 )
 def test_a_mistake_exits_with_2_and_costs_no_request(run, mock, words, said):
@@ -178,3 +179,17 @@ def test_ctrl_c_stops_the_run_and_the_server():
         terminal.type("\x03")
         assert terminal.wait() == 130 and "Traceback" not in terminal.screen
         assert mock.pids and not any(Path(f"/proc/{pid}").exists() for pid in mock.pids)
+
+
+def test_no_spare_thread_is_an_error_finding(run, mock):
+    with failing_thread("mcpref-check"):
+        code, out, err = run("check", mock.target)
+    assert (code, err) == (1, "") and "ERROR connect" in out and "a thread could not be started" in out
+
+
+@pytest.mark.parametrize("thread", ["mcpref-describe", "mcpref-status"])
+def test_servers_are_described_without_the_command_line_s_own_threads(run, mock, thread):
+    configure(one={"url": mock.target}, two={"url": mock.target})
+    with failing_thread(thread) as refused:
+        code, out, _ = run("info", "--format", "json")
+    assert refused and code == 0 and list(json.loads(out)) == ["one", "two"]
