@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any, Callable, TypeVar
 
 from ..errors import ConfigError, InvalidArguments, NotConnected, RemoteError, ToolError
@@ -99,7 +100,7 @@ class Client:
 
     def __del__(self) -> None:
         # No thread refers to the Client itself, so one that was never closed does become garbage.
-        if hasattr(self, "_supervisor"):
+        with suppress(AttributeError):  # `__init__` may have failed.
             self._supervisor.abandon()
 
     def __enter__(self) -> Client:

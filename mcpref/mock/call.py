@@ -47,6 +47,7 @@ class Tool:
         return self._listing
 
     def run(self, call: Call) -> str | Json:
+        """Do its work, as the mock does for a `tools/call`."""
         return self._run(call)
 
 
@@ -105,9 +106,9 @@ class Call:
         In the modern era the tool is run again from its start for each answer, so ask before any side effect.
         """
         name = f"input-{len(self._used) + 1}"
-        return self.ask_all({name: {"method": method, "params": params or {}}})[name]
+        return self._ask_all({name: {"method": method, "params": params or {}}})[name]
 
-    def ask_all(self, requests: dict[str, Json]) -> dict[str, Json]:
+    def _ask_all(self, requests: dict[str, Json]) -> dict[str, Json]:
         """Ask several questions in one round, and return the results under the same names."""
         ctx = self._ctx
         lacking = {name: needs for request in requests.values() for name, needs in lacks(ctx, request).items()}
@@ -128,10 +129,21 @@ class Call:
             raise InputRequired({"resultType": "input_required", "inputRequests": missing, "requestState": state})
         return {name: self._used[name] for name in requests}
 
+
+class ServedCall(Call):
+    """Every Call is one of these. It has what the mock's own tools need, and is not public."""
+
     @property
     def context(self) -> Context:
-        """The request and its server, for the mock's own tools."""
         return self._ctx
+
+    def ask_all(self, requests: dict[str, Json]) -> dict[str, Json]:
+        return self._ask_all(requests)
+
+
+def served(call: Call) -> ServedCall:
+    assert isinstance(call, ServedCall)
+    return call
 
 
 def lacks(ctx: Context, request: Json) -> Json:

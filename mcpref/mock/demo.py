@@ -6,7 +6,7 @@ import base64
 import json
 from typing import Any, Callable
 
-from .call import Call, Prompt, Resource, Tool, ToolFailure
+from .call import Call, Prompt, Resource, Tool, ToolFailure, served
 from .revisions import LOG_LEVELS, Json
 
 PNG = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAIAAACQd1PeAAAADElEQVR4nGNgaPgPAAIDAYAkYfWXAAAAAElFTkSuQmCC"  # one blue pixel
@@ -135,7 +135,7 @@ def _ask_form(call: Call) -> str:
 
 
 def _ask_url(call: Call) -> str:
-    ctx = call.context
+    ctx = served(call).context
     params = {"mode": "url", "message": "Please agree to the terms.", "url": "https://example.com/terms"}
     if not ctx.modern:
         params["elicitationId"] = f"terms-{next(ctx.server.serial)}"
@@ -166,7 +166,7 @@ def ask(call: Call) -> str:
 
 @_tool("Add one to a counter, and return it.", annotations={"destructiveHint": False, "openWorldHint": False})
 def count(call: Call) -> str:
-    server = call.context.server
+    server = served(call).context.server
     with server.lock:
         server.state["counter"] = value = server.state.get("counter", 0) + 1
     server.broadcast("notifications/resources/updated", {"uri": "mock://counter"})
@@ -177,7 +177,7 @@ def count(call: Call) -> str:
     "Set the counter to zero.", annotations={"destructiveHint": True, "idempotentHint": True, "openWorldHint": False}
 )
 def reset(call: Call) -> str:
-    server = call.context.server
+    server = served(call).context.server
     with server.lock:
         server.state["counter"] = 0
     server.broadcast("notifications/resources/updated", {"uri": "mock://counter"})
@@ -195,7 +195,7 @@ EXTRAS: dict[str, Any] = {
 
 
 def toggle_extra(call: Call, kind: str) -> str:
-    server, extra = call.context.server, EXTRAS[kind]
+    server, extra = served(call).context.server, EXTRAS[kind]
     with server.lock:
         items = getattr(server, kind)
         adding = extra not in items
@@ -236,7 +236,7 @@ def resource(uri: str, name: str, description: str, mime_type: str, run: Callabl
 
 
 def _counter(call: Call) -> str:
-    return str(call.context.server.state.get("counter", 0))
+    return str(served(call).context.server.state.get("counter", 0))
 
 
 def _colour(call: Call) -> str | None:

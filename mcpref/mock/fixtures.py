@@ -9,7 +9,7 @@ import base64
 import json
 from typing import Any, Callable
 
-from .call import Call, Prompt, Tool, ToolFailure, lacks
+from .call import Call, Prompt, Tool, ToolFailure, lacks, served
 from .demo import BLOCKS, PNG, embedded, resource, schema, text, toggle_extra
 from .revisions import Json
 
@@ -30,7 +30,7 @@ def _sampling(prompt: str) -> Json:
 
 def _asks(*rounds: dict[str, Json], saying: str = "Answers") -> Callable[[Call], str]:
     """A tool that asks each round of questions in turn, and repeats the answers."""
-    return lambda call: f"{saying}: {json.dumps([call.ask_all(requests) for requests in rounds])}"
+    return lambda call: f"{saying}: {json.dumps([served(call).ask_all(requests) for requests in rounds])}"
 
 
 def _returns(*blocks: Json) -> Callable[[Call], Json]:
@@ -56,7 +56,7 @@ def _progress(call: Call) -> str:
 
 
 def _ask_what_is_declared(call: Call) -> str:
-    return _asks({name: each for name, each in _EVERY_KIND.items() if not lacks(call.context, each)})(call)
+    return _asks({name: each for name, each in _EVERY_KIND.items() if not lacks(served(call).context, each)})(call)
 
 
 def _titled(*values: str) -> list[Json]:

@@ -9,7 +9,7 @@ from typing import Any, Callable
 
 from . import demo
 from .admission import admit_arguments
-from .call import Call, InputRequired, Prompt, Resource, Tool
+from .call import InputRequired, Prompt, Resource, ServedCall, Tool
 from .context import INVALID_PARAMS, INVALID_REQUEST, METHOD_NOT_FOUND, Context, RpcError, Silence, key, mapping
 from .revisions import LEGACY, LOG_LEVELS, META, Json, tailor, tailor_block, tailor_tool
 
@@ -126,7 +126,7 @@ def _call_tool(ctx: Context) -> Json:
     if problem and ctx.revision < "2025-11-25":  # since then it is the tool's error, for the model to correct
         raise RpcError(INVALID_PARAMS, problem)
     try:
-        result = _failure(problem) if problem else tool.run(Call(ctx, arguments))
+        result = _failure(problem) if problem else tool.run(ServedCall(ctx, arguments))
     except (RpcError, Silence, InputRequired):
         raise
     except Exception as error:
@@ -172,7 +172,7 @@ def _get_prompt(ctx: Context) -> Json:
     for each in prompt.listing.get("arguments", ()):
         fine = isinstance(arguments.get(each["name"], None if each.get("required") else ""), str)
         ctx.require("prompt-arguments", fine, INVALID_PARAMS, f"The argument {each['name']} is missing or is not text")
-    blocks = prompt.run(Call(ctx, arguments))
+    blocks = prompt.run(ServedCall(ctx, arguments))
     messages = [{"role": "user", "content": tailor_block(block, ctx.revision)} for block in blocks]
     return {"description": prompt.listing["description"], "messages": messages}
 
@@ -187,7 +187,7 @@ def _read_resource(ctx: Context) -> Json:
     uri = _param(ctx, "uri", str)
     for resource in _offered(ctx, "resources"):
         variables = _match(resource, uri)
-        data = None if variables is None else resource.run(Call(ctx, variables))
+        data = None if variables is None else resource.run(ServedCall(ctx, variables))
         if data is not None:
             body = {"text": data} if isinstance(data, str) else {"blob": base64.b64encode(data).decode()}
             return _cacheable(ctx, {"contents": [{"uri": uri, "mimeType": resource.listing["mimeType"], **body}]}, 0)

@@ -17,12 +17,10 @@ from ..limits import Limits
 from ..system.backoff import Backoff
 from ..system.deadline import Deadline
 from ..system.http import Exchange, HttpPool
-from ..wire.jsonrpc import INTERNAL_ERROR, INVALID_PARAMS, PARSE_ERROR, Message, member
 from .http import DRAIN, Stream
 from .http_legacy import LegacyHttp
 
 _DEFAULT_RETRY = 0.5  # Seconds before a stream is reopened, if the server has sent no `retry`.
-_CRASH_CODES = (PARSE_ERROR, INVALID_PARAMS, INTERNAL_ERROR)
 _TEMPORARY = (409, 429, 502, 503, 504)  # A GET that gets one of these may well work later.
 
 
@@ -57,12 +55,8 @@ class HttpSession(LegacyHttp):
                 raise ProtocolError("the server's session id is not visible ASCII")
             self._session_headers = {"Mcp-Session-Id": session_id}
 
-    def _interpret_for_session(self, error: TransportError, response: Message | None) -> Error:
-        # The specification says 404. Many servers say 400, with a JSON-RPC error that lacks our id. That shows that
-        # they did not get as far as reading the request, unless it has a code that a crash in a tool can also have.
-        is_unaddressed = response is not None and member(response["error"], "code", int) not in _CRASH_CODES
-        was_not_read = error.status == 404 or (error.status == 400 and is_unaddressed)
-        if was_not_read and "Mcp-Session-Id" in self._session_headers:
+    def _interpret_for_session(self, error: TransportError) -> Error:
+        if error.status == 404 and "Mcp-Session-Id" in self._session_headers:
             self._expired = True
             return SessionExpired(f"the server no longer accepts the session: {error.cause}", status=error.status)
         return error

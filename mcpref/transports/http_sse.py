@@ -15,7 +15,6 @@ from ..limits import Limits
 from ..masking import mask_url
 from ..system.deadline import Deadline
 from ..system.http import Exchange, HttpPool, same_origin
-from ..wire.jsonrpc import Message
 from ..wire.quirks import ignore, messages
 from .base import OnSent, Receiver
 from .http import DRAIN, Stream
@@ -79,7 +78,7 @@ class HttpSse(LegacyHttp):
         with suppress(ProtocolError):
             self._deliver(stream, messages.decode(body, self._limits.nesting, ignore))
 
-    def _interpret_for_session(self, error: TransportError, response: Message | None) -> Error:
+    def _interpret_for_session(self, error: TransportError) -> Error:
         if self._endpoint_has_worked and error.status == 404:
             return SessionExpired(f"the server no longer accepts the session: {error.cause}", status=404)
         if self._ready.is_set() and not self._endpoint_has_worked and error.status in (404, 405):

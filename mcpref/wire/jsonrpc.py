@@ -19,7 +19,6 @@ Message = dict[str, Any]
 T = TypeVar("T")
 
 # JSON-RPC's own error codes.
-PARSE_ERROR = -32700
 INVALID_REQUEST = -32600
 METHOD_NOT_FOUND = -32601
 INVALID_PARAMS = -32602

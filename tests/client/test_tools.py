@@ -1,7 +1,11 @@
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 import mcpref
 from mcpref.mock import Tool
+from mcpref.mock.web import Response
 
 
 def takes(kind, **more):
@@ -153,3 +157,49 @@ def test_a_question_beyond_what_was_offered_does_not_reach_the_handler(serve, re
     with mcpref.connect(mock.target, **handlers) as client, pytest.raises(mcpref.Error, match="not offer"):
         client.call_tool("t")
     assert asked == []
+
+
+@pytest.mark.parametrize(
+    "result, outcome",
+    [
+        ({"content": [], "isError": "True"}, mcpref.ToolError),
+        ({"content": [], "is_error": 1}, mcpref.ToolError),
+        ({"content": [], "error": "It broke"}, mcpref.ProtocolError),
+        ({"content": [], "resultType": "input_required"}, mcpref.ProtocolError),
+        ({"content": [{"type": "text", "text": "Started"}], "task": {"taskId": "1"}}, mcpref.ProtocolError),
+    ],
+)
+def test_a_failure_in_an_odd_spelling_is_no_success(serve, result, outcome):
+    def answer(request):
+        if request.rpc_method == "tools/call":
+            return Response.json(200, {"jsonrpc": "2.0", "id": request.message["id"], "result": result})
+
+    mock = serve(transport="streamable_http", revision="2025-11-25", oauth=answer)
+    with mcpref.connect(mock.target) as client, pytest.raises(outcome) as failure:
+        client.call_tool("count")
+    assert failure.value.maybe_sent
+
+
+def test_a_listing_that_is_never_answered_holds_up_no_other_call(serve):
+    asked = threading.Event()
+
+    def hold_the_first(request):
+        if request.rpc_method == "tools/list" and not asked.is_set():
+            asked.set()
+            request.gone.wait()
+
+    mock = serve(transport="streamable_http", oauth=hold_the_first)
+    with ThreadPoolExecutor(1) as pool, mcpref.connect(mock.target) as client:
+        pool.submit(client.call_tool, "count", timeout=600)
+        assert asked.wait(20)
+        assert client.call_tool("count", timeout=4).text == "1"
+
+
+def test_confirming_one_definition_confirms_no_other(serve_tools):
+    mock = serve_tools(Tool("a", inputSchema=takes("string")), Tool("b", inputSchema=takes("string")))
+    with mcpref.connect(mock.target) as client:
+        for _ in range(2):
+            with pytest.raises(mcpref.InvalidArguments):
+                client.call_tool("a")
+        mock.set_tools([Tool("b")])
+        assert not client.call_tool("b").is_error

@@ -7,6 +7,7 @@ import pytest
 import mcpref
 from mcpref import Identity
 from mcpref.mock import Tool
+from mcpref.mock.call import served
 from mcpref.mock.web import Response
 from tests.hub.support import Events, both_eras, config, requests
 
@@ -174,7 +175,7 @@ def test_a_slow_subscription_holds_up_no_other(serve, start):
 def test_a_sub_resource_goes_to_its_subscriber_and_a_stray_update_to_the_default(serve, start):
     def stray(call):
         for uri in (f"{COUNTER}/digits", f"{COUNTER}#1", f"{COUNTER}feit"):
-            call.context.notify("notifications/resources/updated", {"uri": uri})
+            served(call).context.notify("notifications/resources/updated", {"uri": uri})
         return ""
 
     hub = start(serve(revision="2025-11-25", tools=[Tool("t", stray)]), default_identity=SYSTEM)
@@ -197,7 +198,7 @@ def test_an_update_goes_to_the_subscribers_of_every_uri_above_it(serve, start):
 
     def update(call):
         for uri in [*uris, "m:" + "/" * 100_000, "end"]:
-            call.context.notify("notifications/resources/updated", {"uri": uri})
+            served(call).context.notify("notifications/resources/updated", {"uri": uri})
         return ""
 
     def covers(above, uri):

@@ -114,7 +114,9 @@ def test_a_bare_401_in_a_new_session_is_a_demand_for_login(clock):
 
 @pytest.mark.parametrize("transports", [URL, ["stdio"]], ids=str)
 @pytest.mark.parametrize(
-    "refused", [refusal(-32602), refusal(-32601), refusal(None), mcpref.TransportError("no response", maybe_sent=True)], ids=repr
+    "refused",
+    [refusal(-32602), refusal(-32601), refusal(None), mcpref.TransportError("no response", maybe_sent=True)],
+    ids=repr,
 )
 @pytest.mark.parametrize("all_is_refused", [True, False])
 def test_an_ordinary_refusal_is_tested_from_the_second_in_a_row(clock, transports, refused, all_is_refused):

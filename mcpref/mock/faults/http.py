@@ -202,14 +202,6 @@ def session_expires(request: Request) -> Response:
 
 
 @on_request("tools/call", over=STREAMABLE, revisions=LEGACY)
-@once
-def session_expires_400(request: Request) -> Response:
-    """Tells the first call of an expired session with 400, as many Node servers do."""
-    error = {"code": -32000, "message": "Bad Request: No valid session ID provided"}
-    return Response.json(400, {"jsonrpc": "2.0", "id": None, "error": error})
-
-
-@on_request("tools/call", over=STREAMABLE, revisions=LEGACY)
 def sessions_always_expire(request: Request) -> Response:
     """Answers every call with 404, however new the session."""
     return Response.text(404, "Session not found")

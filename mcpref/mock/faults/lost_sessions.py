@@ -17,6 +17,13 @@ def _session_is_lost(request: Request) -> bool:
 
 
 @on_request(over=STREAMABLE, revisions=LEGACY)
+def session_expires_400(request: Request) -> Response | None:
+    """Loses the session at the first call, and then says so with 400 and an error, as many Node servers do."""
+    error = {"code": -32000, "message": "Bad Request: No valid session ID provided"}
+    return Response.json(400, {"jsonrpc": "2.0", "id": None, "error": error}) if _session_is_lost(request) else None
+
+
+@on_request(over=STREAMABLE, revisions=LEGACY)
 def lost_session_400(request: Request) -> Response | None:
     """Loses the session at the first call, and then answers all in it with 400 and some text."""
     return Response.text(400, "Who are you?") if _session_is_lost(request) else None
