@@ -96,7 +96,10 @@ class Modern(Dialect):
         self, operation: Operation, method: str, params: Message | None
     ) -> tuple[Message, Mapping[str, str]]:
         """The params and the HTTP headers of a request, with what every request has to carry."""
-        params = {**(params or {}), "_meta": {**self._meta, **(member(params, "_meta", dict) or {})}}
+        meta = self._meta
+        if params and "_meta" in params:
+            meta = {**meta, **(member(params, "_meta", dict) or {})}
+        params = {**(params or {}), "_meta": meta}
         if not self.connection.transport.mirrors_headers:
             return params, {}
         return params, {**standard_headers(self.version, method, params), **operation.headers}

@@ -66,16 +66,20 @@ def tool_content(result: Message, warn: Warn) -> list[Any]:
 
     Faults: `no-content`, `task-handle`.
     """
-    is_unfinished = member(result.get("task"), "taskId", str) or result.get("resultType") in ("task", "input_required")
-    if is_unfinished:
+    content: Any = result.get("content")
+    has_task = "task" in result and bool(member(result["task"], "taskId", str))
+    if has_task or result.get("resultType") in ("task", "input_required"):
         raise ProtocolError("the server answered with a task or a question, unasked, in place of the tool's result")
-    if result.get("content"):
+    is_one_block = type(content) is list and len(content) == 1 and type(content[0]) is dict
+    if is_one_block and None not in result.values():
+        return [content[0]]  # Nearly every result is like this, and has nothing to forgive.
+    if content:
         return required_payload(result, "content", warn)
     if result.get("error") and not is_error(result, warn):
         raise ProtocolError(
             "the result has no content, but an 'error'; a tool reports a failure with \"isError\": true"
         )
-    if result.get("content") is None and result.get("structuredContent") is not None:
+    if content is None and result.get("structuredContent") is not None:
         warn("a tool's result has structured content and no 'content' list")
         return []
     if is_error(result, warn):
