@@ -97,6 +97,16 @@ def watched_adapter() -> Any:
     from requests.adapters import HTTPAdapter
 
     class Adapter(HTTPAdapter):
+        _latest_target = ("", "")
+
+        def request_url(self, request: Any, proxies: Any) -> str:
+            # requests parses the URL three times for this, and nearly every request goes where the last one went.
+            url, target = self._latest_target
+            if request.url != url:
+                target = super().request_url(request, proxies)
+                self._latest_target = request.url, target
+            return target
+
         def proxy_manager_for(self, proxy: str, **options: Any) -> Any:
             return _watch(super().proxy_manager_for(proxy, **options))
 
