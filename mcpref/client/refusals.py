@@ -72,6 +72,14 @@ class Refusal(NamedTuple):
         return self.code == jsonrpc.INVALID_REQUEST or (is_4xx and not is_about_request)
 
     @property
+    def is_from_the_server(self) -> bool:
+        """Whether this can be a server's check of the session, and cannot be a gateway's report of an outage.
+
+        A gateway gives the same bare 404 or 408 to all that follows a call which has crashed or blocked the server.
+        """
+        return self.status == 400 or (self.status == 404 and self.code is not None)
+
+    @property
     def is_ordinary(self) -> bool:
         """Whether a healthy connection often gets this, so that a single one is no cause for doubt."""
         return self.status is None and self.code in (None, *_NAMES_A_PART)
@@ -130,7 +138,7 @@ class Refusals:
         """Mark the connection as lost, if the refusal is its fault."""
         connection, method = dialect.connection, _method_of(operation)
         is_stdio = connection.transport.name == "stdio"
-        if not self._reconnect and refusal.status not in (400, 401):
+        if not self._reconnect and not (refusal.is_from_the_server or refusal.status == 401):
             return  # There would be only one attempt to reopen, so an outage would end the client for good.
         streak = self._streaks.get(method)
         if streak is None or streak.refusal != refusal:
@@ -159,7 +167,10 @@ class Refusals:
         is_own_test = method in (*_LISTS, *_PINGS) and method in dialect.served and streak.length > 1
         if is_blamed or test_failed or is_own_test:
             verdict = ConnectionRefused(f"the server refuses the connection: {error.cause}", status=refusal.status)
-            verdict.refusal, verdict.was_unread = refusal, _was_unread(dialect, error, test_error)
+            # What two different requests fail in the same words is the check of the session, which comes first.
+            has_same_words = test_error is not None and test_error.cause == error.cause
+            verdict.was_unread = has_same_words and refusal.is_from_the_server and dialect.version in LEGACY
+            verdict.refusal = refusal
             streak.reopened = connection
             connection.mark_lost(verdict, fail_pending=False)
 
@@ -199,16 +210,6 @@ def _send_test(dialect: Dialect, operation: Operation, failed: str) -> tuple[str
     except Error as error:
         return _method_of(test), error
     return _method_of(test), None
-
-
-def _was_unread(dialect: Dialect, error: Error, test_error: Error | None) -> bool:
-    """Whether a 400 came from the server's check of the session, which two different requests fail in the same words.
-
-    No other status allows this conclusion. A gateway gives the same 404 or 408 to all that follows a call which has
-    crashed or blocked the server.
-    """
-    is_400_in_legacy = dialect.version in LEGACY and getattr(error, "status", None) == 400
-    return is_400_in_legacy and test_error is not None and test_error.cause == error.cause
 
 
 def _method_of(operation: Operation) -> str:

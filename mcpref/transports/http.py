@@ -109,9 +109,11 @@ class Http(Transport):
         body = stream.exchange.read_briefly(min(1, stream.deadline.left() / 2))
         response = bodies.error_in(body, self._limits.nesting)
         error = status_error(stream.exchange, body, response, stream.request_id, self._tracer)
-        return error if isinstance(error, RemoteError) else self._interpret_for_session(error)
+        # An error that answers the request may follow a tool that ran, unless it says that the request was not valid.
+        is_an_answer = isinstance(error, RemoteError) and error.code != jsonrpc.INVALID_REQUEST
+        return error if is_an_answer else self._interpret_for_session(error)
 
-    def _interpret_for_session(self, error: TransportError) -> Error:
+    def _interpret_for_session(self, error: RemoteError | TransportError) -> Error:
         """What an HTTP error means once a session is taken into account. This transport has none."""
         return error
 

@@ -12,7 +12,7 @@ import threading
 from collections.abc import Mapping
 from contextlib import suppress
 
-from ..errors import Error, ProtocolError, SessionExpired, TransportError
+from ..errors import Error, ProtocolError, RemoteError, SessionExpired, TransportError
 from ..limits import Limits
 from ..system.backoff import Backoff
 from ..system.deadline import Deadline
@@ -55,7 +55,7 @@ class HttpSession(LegacyHttp):
                 raise ProtocolError("the server's session id is not visible ASCII")
             self._session_headers = {"Mcp-Session-Id": session_id}
 
-    def _interpret_for_session(self, error: TransportError) -> Error:
+    def _interpret_for_session(self, error: RemoteError | TransportError) -> Error:
         if error.status == 404 and "Mcp-Session-Id" in self._session_headers:
             self._expired = True
             return SessionExpired(f"the server no longer accepts the session: {error.cause}", status=error.status)

@@ -10,7 +10,7 @@ import threading
 from contextlib import suppress
 from urllib.parse import urljoin
 
-from ..errors import Error, ProtocolError, SessionExpired, Timeout, TransportError
+from ..errors import Error, ProtocolError, RemoteError, SessionExpired, Timeout, TransportError
 from ..limits import Limits
 from ..masking import mask_url
 from ..system.deadline import Deadline
@@ -78,10 +78,11 @@ class HttpSse(LegacyHttp):
         with suppress(ProtocolError):
             self._deliver(stream, messages.decode(body, self._limits.nesting, ignore))
 
-    def _interpret_for_session(self, error: TransportError) -> Error:
+    def _interpret_for_session(self, error: RemoteError | TransportError) -> Error:
         if self._endpoint_has_worked and error.status == 404:
             return SessionExpired(f"the server no longer accepts the session: {error.cause}", status=404)
-        if self._ready.is_set() and not self._endpoint_has_worked and error.status in (404, 405):
+        is_not_served = isinstance(error, TransportError) and error.status in (404, 405)
+        if self._ready.is_set() and not self._endpoint_has_worked and is_not_served:
             where = self._shown(self._post_url)
             advice = "behind a proxy, the server may not know its own path prefix"
             return TransportError(f"the endpoint event names {where}, but a POST there got {error.cause}; {advice}")

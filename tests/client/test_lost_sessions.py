@@ -27,6 +27,42 @@ def test_calls_that_are_refused_together_are_all_sent_again(serve, status):
         assert sorted(pool.map(lambda _: client.call_tool("count").text, range(8))) == list("12345678")
 
 
+def error_for(request, status, code):
+    error = {"code": code, "message": "Nothing like that here"}
+    return Response.json(status, {"jsonrpc": "2.0", "id": request.message.get("id"), "error": error})
+
+
+@pytest.mark.parametrize("status", [400, 404])
+@pytest.mark.parametrize("code", [-32600, -32001, -32000, 404])
+def test_a_lost_session_may_be_reported_in_a_response_to_the_request(serve, status, code):
+    lost = []
+
+    def gate(request):
+        session = request.headers.get("mcp-session-id")
+        if request.rpc_method == "tools/call" and not lost:
+            lost.append(session)
+        return error_for(request, status, code) if session in lost and request.rpc_method else None
+
+    mock = serve(transport="streamable_http", revision=LEGACY, oauth=gate)
+    with mcpref.connect(mock.target) as client:
+        assert client.call_tool("count").text == "1"
+
+
+@pytest.mark.parametrize("code", [-32602, -32001, -32000, 404])
+def test_an_error_with_404_from_a_session_that_lives_may_follow_a_tool_that_ran(serve, code):
+    calls = []
+
+    def gate(request):
+        if request.rpc_method == "tools/call":
+            calls.append(request)
+            return error_for(request, 404, code)
+
+    mock = serve(transport="streamable_http", revision=LEGACY, oauth=gate)
+    with mcpref.connect(mock.target) as client, pytest.raises(mcpref.RemoteError) as failure:
+        client.call_tool("count")
+    assert failure.value.maybe_sent and len(calls) == 1
+
+
 def test_a_400_from_a_session_that_lives_may_follow_a_tool_that_ran(serve):
     calls = []
 
