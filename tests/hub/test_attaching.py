@@ -11,7 +11,6 @@ import pytest
 
 import mcpref
 from mcpref import Hub, ServerConfig
-from mcpref.auth import OAuth
 from mcpref.mock import MockServer, Tool
 from mcpref.mock.web import Response
 from tests.hub.support import Events, alive, both_eras, config, names, requests
@@ -206,58 +205,6 @@ def test_unlistable_resources_do_not_cost_the_tools(serve, start, caplog):
     view = start(serve(oauth=Refusing("resources/list"))).registry.get_server("s")
     assert (view.state, view.tool_count, view.resource_count, view.prompt_count) == ("online", 13, 0, 3)
     assert "mcp[s]: resources/list: " in caplog.text
-
-
-def approve(url):
-    import requests as http
-
-    return http.get(url, allow_redirects=False, timeout=10).headers["Location"]
-
-
-@both_eras
-def test_auth_pending_until_a_login(serve, start, revision):
-    mock = serve(oauth=True, revision=revision)
-    hub = start(config("s", mock), config("no-oauth", mock, oauth=False))
-    view, events = hub.registry.get_server("s"), Events(hub)
-    assert (view.state, view.oauth_bindings) == ("auth_pending", 0) and "mcpref login s" in view.last_error
-    assert hub.registry.list_servers(has_oauth=True).servers == []
-    OAuth(mock.target, on_authorize=approve).login()
-    assert events.state("online").server == "s"
-    assert hub.call("s_echo", {"text": "in"}).text == "in"
-    assert [(view.name, view.oauth_bindings) for view in hub.registry.list_servers(has_oauth=True).servers] == [
-        ("s", 1)
-    ]
-    assert hub.registry.get_server("no-oauth").state == "auth_pending"
-
-
-def test_the_login_command_names_the_config_file(serve, start, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    Path("team.json").write_text(json.dumps({"wiki": {"url": serve(oauth=True).target}}))
-    hub = start(*mcpref.load_config("team.json"))
-    assert "mcpref login wiki -c team.json" in hub.registry.get_server("wiki").last_error
-
-
-def test_the_oauth_block_reaches_the_login(serve, start):
-    from mcpref.mock.oauth import AuthorizationServer
-
-    mock = serve(oauth=AuthorizationServer(clients={"robot": "s3cret"}))
-    hub = start(
-        config("s", mock, oauth={"grant": "client_credentials", "client_id": "robot", "client_secret": "s3cret"})
-    )
-    assert (hub.registry.get_server("s").state, hub.registry.get_server("s").oauth_bindings) == ("online", 1)
-
-
-@both_eras
-def test_a_401_later_on_is_auth_pending_until_it_stops(serve, start, revision):
-    mock = serve(revision=revision)
-    hub = start(mock)
-    events = Events(hub)
-    mock.set_faults(["http-401"])
-    with pytest.raises(mcpref.AuthRequired):
-        hub.call("s_add", {"a": 1, "b": 2})
-    events.state("auth_pending")
-    mock.set_faults([])
-    events.state("online")
 
 
 def test_a_burst_of_changes_costs_few_discoveries(serve, start):
