@@ -163,7 +163,7 @@ class Completion:
 
 
 def block(raw: Any, warn: Warn = ignore) -> Block:
-    kind = raw.get("type") if isinstance(raw, dict) else None
+    kind = member(raw, "type", str)
     if kind == "text" and isinstance(raw.get("text"), str):
         return Text(raw, raw["text"])
     mime_type = member(raw, "mimeType", str)
