@@ -43,13 +43,13 @@ def encode_value(value: str | float | bool) -> str:
 def mirrors(input_schema: Any) -> Mirrors:
     """The arguments that a tool wants mirrored. Raises SchemaError if an `x-mcp-header` breaks the rules."""
     found: Mirrors = {}
-    todo: list[tuple[Any, tuple[str, ...] | None]] = [(input_schema, ())]
-    while todo:
-        schema, path = todo.pop()  # The path is None once it has left the chain of `properties`.
+    to_visit: list[tuple[Any, tuple[str, ...] | None]] = [(input_schema, ())]
+    while to_visit:
+        schema, path = to_visit.pop()  # The path is None once it has left the chain of `properties`.
         if not isinstance(schema, dict):
             continue
         for keyword, key, child in subschemas(schema):
-            todo.append((child, (*path, key) if path is not None and keyword == "properties" else None))
+            to_visit.append((child, (*path, key) if path is not None and keyword == "properties" else None))
         name = schema.get("x-mcp-header")
         if name is None:
             continue

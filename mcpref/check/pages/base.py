@@ -37,13 +37,13 @@ OPAQUE = (
 def members(server: ServerUnderTest, name: str) -> Iterator[tuple[Any, Exchange]]:
     """The value of each member of this name, wherever the protocol has one."""
     for each in server.received():
-        todo: list[Any] = [each.message]
-        for value in todo:
+        to_visit: list[Any] = [each.message]
+        for value in to_visit:
             if isinstance(value, list):
-                todo += value
+                to_visit += value
             elif isinstance(value, dict):
-                todo += [inner for key, inner in value.items() if key not in (*OPAQUE, "_meta")]
-                todo += filter(None, [dig(value, "_meta", SERVER_INFO)])
+                to_visit += [inner for key, inner in value.items() if key not in (*OPAQUE, "_meta")]
+                to_visit += filter(None, [dig(value, "_meta", SERVER_INFO)])
                 yield from [(value[name], each.exchange)] if name in value else ()
 
 

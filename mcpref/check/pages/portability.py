@@ -36,9 +36,9 @@ def schemas_suit_providers(server: ServerUnderTest) -> None:
                 yield from (
                     (f"{name} has {word} at the top", page) for word in ("anyOf", "oneOf", "allOf") if word in root
                 )
-                todo = [root]
-                for schema in todo:
-                    todo += [inner for _, _, inner in subschemas(schema) if isinstance(inner, dict)]
+                to_visit = [root]
+                for schema in to_visit:
+                    to_visit += [inner for _, _, inner in subschemas(schema) if isinstance(inner, dict)]
                     if schema.get("type") == "array" and "items" not in schema:
                         yield f"{name} has an array without items", page
                 try:
