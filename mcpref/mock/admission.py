@@ -56,6 +56,10 @@ def admit_arguments(ctx: Context, schema: Json, arguments: Json) -> None:
             _mirrored(ctx, "param-headers", f"Mcp-Param-{name}", value, encodable=True)
 
 
+def admit_task_id(ctx: Context) -> None:
+    _mirrored(ctx, "name-header", "Mcp-Name", ctx.params.get("taskId"), encodable=True)
+
+
 def _unsupported(ctx: Context, requested: object) -> RpcError:
     supported = list(reversed(ctx.server.revisions))
     message = f"Unsupported protocol version; this server speaks {', '.join(supported)}"

@@ -42,6 +42,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--list-faults", action="store_true", help="list the faults and exit")
     add("--reply", choices=REPLIES, default="json", help="how Streamable HTTP answers (default: json)")
     add("--page-size", type=int, default=PAGE_SIZE, metavar="N", help="items in a page (default: %(default)s)")
+    add("--tasks", action="store_true", help="also offer the tools report and draft, which run as tasks")
     add("--port", type=int, default=0, help="the loopback port (default: any free one)")
     add("--oauth", action="store_true", help="require a token from the mock's own authorization server")
     add("--format", choices=("text", "json"), default="text", help="of the list of faults, or of the URL")
@@ -66,6 +67,7 @@ def main(argv: Sequence[str] | None = None, *, watch: Callable[[str, Any], objec
                 faults=options.fault,
                 reply=options.reply,
                 page_size=options.page_size,
+                tasks=options.tasks,
                 port=options.port,
                 oauth=options.oauth,
                 record=bool(options.journal),

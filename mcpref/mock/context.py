@@ -102,6 +102,7 @@ class Host(Protocol):
     transport: str
     revisions: tuple[str, ...]
     page_size: int
+    serves_tasks: bool
     info: Json
     hooks: Hooks
     journal: Journal
@@ -111,7 +112,7 @@ class Host(Protocol):
     sessions: set[Session]
     listeners: set[Context]
     subscribing: threading.RLock
-    closing: threading.Event
+    closing: Signal
 
     @property
     def tools(self) -> Sequence[Listed]: ...

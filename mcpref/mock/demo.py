@@ -32,6 +32,10 @@ def text(words: str) -> Json:
     return {"type": "text", "text": words}
 
 
+def tool_error(message: str) -> Json:
+    return {"content": [text(message)], "isError": True}
+
+
 def embedded(uri: str, mime_type: str, **body: str) -> Json:
     return {"type": "resource", "resource": {"uri": uri, "mimeType": mime_type, **body}}
 

@@ -45,7 +45,8 @@ class MockServer:
 
     `revision` pins one revision; by default it serves all that the transport can carry. `faults` are names from
     `FAULTS`. With `reply="json"`, Streamable HTTP answers in plain JSON unless other messages come before the reply;
-    with "sse" it streams every reply. `record=False` keeps nothing of what passes.
+    with "sse" it streams every reply. `record=False` keeps nothing of what passes. `tasks=True` adds the tools
+    `report` and `draft`, which run as tasks in 2025-11-25 and under the tasks extension of 2026-07-28.
 
     Over HTTP only: `tools` replace the default ones, `port` is the loopback port (any free one by default), and
     `oauth` is True or an authorization server to put in front of it.
@@ -60,6 +61,7 @@ class MockServer:
         reply: str = "json",
         page_size: int = PAGE_SIZE,
         record: bool = True,
+        tasks: bool = False,
         tools: Iterable[Tool] | None = None,
         port: int = 0,
         oauth: bool | Callable[[Any], Any] = False,
@@ -72,6 +74,7 @@ class MockServer:
         if not 0 <= port <= 65535:
             raise ValueError("the port must be between 0 and 65535")
         self._reply, self._page_size, self._port = reply, page_size, port
+        self._tasks = tasks
         self._tools = None if tools is None else list(tools)
         if oauth is True:
             from .oauth import AuthorizationServer
@@ -130,6 +133,8 @@ class MockServer:
         page_size = None if self._page_size == PAGE_SIZE else self._page_size
         options = [("revision", self.revision), ("page-size", page_size), ("journal", self._journal.path)]
         options += [("fault", fault) for fault in self._faults]
+        if self._tasks:
+            command.append("--tasks")
         return command + [f"--{option}={value}" for option, value in options if value]
 
     @property
@@ -171,7 +176,8 @@ class MockServer:
     def set_tools(self, tools: Iterable[Tool]) -> None:
         """Replace the tools of a running HTTP mock, and tell its clients."""
         server = self._live()[0]
-        server.tools = self._tools = list(tools)
+        self._tools = list(tools)
+        server.set_tools(self._tools)
         server.broadcast("notifications/tools/list_changed")
 
     def set_faults(self, faults: Iterable[str]) -> None:
@@ -189,7 +195,9 @@ class MockServer:
         endpoint.end_sessions()
 
     def _new_server(self) -> Server:
-        return Server(self.transport, self._hooks, self._reply, self._page_size, self._journal, self._tools)
+        return Server(
+            self.transport, self._hooks, self._reply, self._page_size, self._journal, self._tools, self._tasks
+        )
 
     def _live(self) -> tuple[Server, Endpoint, Listener]:
         if not self._running:

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 from typing import Any, Callable
 
-from . import demo
+from . import demo, task_methods
 from .admission import admit_arguments
 from .call import InputRequired, Prompt, Resource, ServedCall, Tool
 from .context import INVALID_PARAMS, INVALID_REQUEST, METHOD_NOT_FOUND, Context, RpcError, Silence, key, mapping
@@ -31,7 +31,7 @@ _TYPES: dict[str, tuple[type, ...]] = {
 
 
 def run(ctx: Context) -> Json:
-    table = {**_BOTH, **(_MODERN if ctx.modern else _LEGACY)}
+    table = {**_BOTH, **(_MODERN if ctx.modern else _LEGACY), **task_methods.methods(ctx)}
     if not ctx.server.guards("removed-methods"):
         table = {**_LEGACY, **table}
     if ctx.method not in table:
@@ -62,6 +62,10 @@ def _cacheable(ctx: Context, result: Json, ttl: int = 60_000) -> Json:
     return {**result, "ttlMs": ttl, "cacheScope": "private"} if ctx.modern else result
 
 
+def _capabilities(ctx: Context) -> Json:
+    return {**tailor("capabilities", CAPABILITIES, ctx.revision), **task_methods.capabilities(ctx)}
+
+
 def _initialize(ctx: Context) -> Json:
     wanted, capabilities = _param(ctx, "protocolVersion", str), _param(ctx, "capabilities", dict)
     _param(ctx, "clientInfo", dict)
@@ -72,7 +76,7 @@ def _initialize(ctx: Context) -> Json:
     ctx.session.revision, ctx.session.capabilities = ctx.revision, capabilities
     return {
         "protocolVersion": ctx.revision,
-        "capabilities": tailor("capabilities", CAPABILITIES, ctx.revision),
+        "capabilities": _capabilities(ctx),
         "serverInfo": tailor("server", demo.FULL_INFO, ctx.revision),
         "instructions": demo.INSTRUCTIONS,
     }
@@ -80,7 +84,7 @@ def _initialize(ctx: Context) -> Json:
 
 def _discover(ctx: Context) -> Json:
     versions = list(reversed(ctx.server.revisions))
-    result = {"supportedVersions": versions, "capabilities": CAPABILITIES, "instructions": demo.INSTRUCTIONS}
+    result = {"supportedVersions": versions, "capabilities": _capabilities(ctx), "instructions": demo.INSTRUCTIONS}
     return _cacheable(ctx, {**result, "_meta": {META + "serverInfo": demo.FULL_INFO}})
 
 
@@ -95,7 +99,7 @@ def _page(ctx: Context, field: str, items: list[Json]) -> Json:
 
 
 def _list_tools(ctx: Context) -> Json:
-    page = _page(ctx, "tools", [tool.listing for tool in ctx.server.tools])
+    page = _page(ctx, "tools", [task_methods.listing(ctx, tool.listing) for tool in ctx.server.tools])
     return {**page, "tools": [tailor_tool(tool, ctx.revision) for tool in page["tools"]]}
 
 
@@ -125,20 +129,18 @@ def _call_tool(ctx: Context) -> Json:
     problem = next(_problems(schema, arguments), None) if ctx.server.guards("tool-arguments") else None
     if problem and ctx.revision < "2025-11-25":  # since then it is the tool's error, for the model to correct
         raise RpcError(INVALID_PARAMS, problem)
+    if task_methods.runs_as_task(ctx, tool):
+        return task_methods.create(ctx, arguments, problem)
     try:
-        result = _failure(problem) if problem else tool.run(ServedCall(ctx, arguments))
+        result = demo.tool_error(problem) if problem else tool.run(ServedCall(ctx, arguments))
     except (RpcError, Silence, InputRequired):
         raise
     except Exception as error:
-        result = _failure(str(error))
+        result = demo.tool_error(str(error))
     if isinstance(result, str):
         return {"content": [demo.text(result)]}
     blocks = [tailor_block(block, ctx.revision) for block in result.get("content", ())]
     return tailor("result", {**result, "content": blocks}, ctx.revision)
-
-
-def _failure(message: str) -> Json:
-    return {"content": [demo.text(message)], "isError": True}
 
 
 def _problems(schema: Json, arguments: Json) -> Iterator[str]:
@@ -230,6 +232,8 @@ def _listen(ctx: Context) -> Json:
     uris = wanted.get("resourceSubscriptions", [])
     if not isinstance(uris, list) or not all(isinstance(uri, str) for uri in uris):
         raise RpcError(INVALID_PARAMS, "Invalid params: resourceSubscriptions is not a list of URIs")
+    if ctx.server.serves_tasks and "taskIds" in wanted:
+        task_methods.require_extension(ctx)
     known = ("toolsListChanged", "promptsListChanged", "resourcesListChanged", "resourceSubscriptions")
     agreed = {name: wanted[name] for name in known if wanted.get(name)}
     # Under the lock, no change can fall between the acknowledgment and the subscription, or come before either.

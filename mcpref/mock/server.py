@@ -22,6 +22,7 @@ from .context import (
     Context,
     RpcError,
     Session,
+    Signal,
     Silence,
     key,
     mapping,
@@ -29,6 +30,7 @@ from .context import (
 from .hooks import Hooks
 from .journal import Journal
 from .revisions import LEGACY, META, MODERN, Json
+from .task import TASK_TOOLS
 
 _MAY_WAIT = ("tools/call", "prompts/get")
 _FILTERS = {
@@ -51,12 +53,20 @@ def parse(data: bytes) -> Any:
 
 class Server:
     def __init__(
-        self, transport: str, hooks: Hooks, reply: str, page_size: int, journal: Journal, tools: Iterable[Tool] | None
+        self,
+        transport: str,
+        hooks: Hooks,
+        reply: str,
+        page_size: int,
+        journal: Journal,
+        tools: Iterable[Tool] | None,
+        serves_tasks: bool = False,
     ) -> None:
         self.transport, self.hooks, self.page_size, self.journal = transport, hooks, page_size, journal
         self.revisions, self.reply = hooks.revisions, hooks.reply or reply
         self.info = demo.INFO
-        self.tools = list(demo.TOOLS if tools is None else tools)
+        self.serves_tasks = serves_tasks
+        self.set_tools(demo.TOOLS if tools is None else tools)
         self.prompts, self.resources = list(demo.PROMPTS), list(demo.RESOURCES)
         self.state: Json = {}  # for tools and faults to keep things in
         self.serial = itertools.count(1)
@@ -64,9 +74,12 @@ class Server:
         self.sessions: set[Session] = set()  # the initialized ones
         self.listeners: set[Context] = set()  # open subscriptions/listen requests
         self.subscribing = threading.RLock()
-        self.closing = threading.Event()
+        self.closing = Signal()
         self._open: set[Context] = set()
         self._threads: set[threading.Thread] = set()
+
+    def set_tools(self, tools: Iterable[Tool]) -> None:
+        self.tools = [*tools, *TASK_TOOLS] if self.serves_tasks else list(tools)
 
     def guards(self, guard: str) -> bool:
         return guard not in self.hooks.off
