@@ -25,21 +25,32 @@ TRANSPORTS = {
     "python-1.2.0": ("stdio", "sse"),
 }
 PEERS = [(server, transport) for server, transports in TRANSPORTS.items() for transport in transports]
+# These offer only tools that run as tasks, so the tests that go through PEERS do not suit them.
+TASK_TRANSPORTS = {
+    "python-tasks": ("stdio", "streamable_http"),  # the tasks of 2025-11-25
+    "fastmcp-tasks": ("stdio", "streamable_http"),  # the tasks extension of 2026-07-28
+}
+TASK_PEERS = [(server, transport) for server, transports in TASK_TRANSPORTS.items() for transport in transports]
+SERVERS = {**TRANSPORTS, **TASK_TRANSPORTS}
+HERE = Path(__file__).resolve().parent
 PATHS = {"streamable_http": "/mcp", "sse": "/sse"}
 STARTUP_SECONDS = 90
 
 
 def command(server, transport="stdio", *arguments):
     """The command that runs a server, installing it first if need be. The filesystem server takes its folders."""
-    if transport not in TRANSPORTS[server]:
+    if transport not in SERVERS[server]:
         raise ValueError(f"{server} has no {transport} transport")
     if server == "everything":
         words = [*toolchain.node_command("server-everything"), transport.replace("_http", "Http")]
     elif server == "filesystem":
         words = toolchain.node_command("server-filesystem")
+    elif server == "python-tasks":
+        words = [toolchain.sdk_python("1.30.0"), str(HERE / "sdk_task_server.py"), transport]
+    elif server == "fastmcp-tasks":
+        words = [toolchain.fastmcp_python(), str(HERE / "fastmcp_task_server.py"), transport]
     else:
-        script = Path(__file__).resolve().with_name("sdk_server.py")
-        words = [toolchain.sdk_python(server.removeprefix("python-")), str(script), transport]
+        words = [toolchain.sdk_python(server.removeprefix("python-")), str(HERE / "sdk_server.py"), transport]
     return [*words, *map(str, arguments)]
 
 
@@ -80,7 +91,7 @@ def start(server, transport="stdio", *, port=0):
 
 if __name__ == "__main__":
     try:
-        for name in TRANSPORTS:
+        for name in SERVERS:
             command(name)
     except toolchain.Unavailable as error:
         sys.exit(str(error))

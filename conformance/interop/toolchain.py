@@ -28,7 +28,8 @@ SDK_PACKAGES = {
     "1.30.0": ["mcp==1.30.0"],
     "1.2.0": ["mcp==1.2.0", "pydantic<2.12"],
 }
-SDK_PYTHONS = ["3.13", "3.12", "3.11"]  # those that all three SDKs install on
+FASTMCP_PACKAGES = ["fastmcp-tasks==4.2.8", "fastmcp-slim[server,client]==4.2.8"]
+SDK_PYTHONS = ["3.13", "3.12", "3.11"]  # those that all three SDKs and FastMCP install on
 
 
 class Unavailable(Exception):
@@ -136,6 +137,11 @@ def environment(name, packages):
 def sdk_python(version):
     """A Python that has this version of the official SDK."""
     return environment(f"mcp-{version}", SDK_PACKAGES[version])
+
+
+def fastmcp_python():
+    """A Python that has FastMCP and its tasks extension."""
+    return environment("fastmcp-tasks-4.2.8", FASTMCP_PACKAGES)
 
 
 if __name__ == "__main__":
