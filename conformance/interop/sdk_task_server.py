@@ -1,6 +1,11 @@
 """The tasks of 2025-11-25, on version 1 of the official Python SDK: `python sdk_task_server.py TRANSPORT`.
 
 It has the same tools as fastmcp_task_server.py. Over HTTP it listens as peers.listening() expects.
+
+Two defects of the SDK limit what a test can do here:
+
+- When the work of a cancelled task ends, the session crashes. Cancel only a task whose `seconds` outlast the test.
+- Over HTTP, the end of one session stops the others that are open from creating tasks.
 """
 
 import sys
