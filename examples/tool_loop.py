@@ -12,26 +12,26 @@ from mcpref.mock import MockServer
 
 def converse(model, tools, question, max_turns=10):
     """Let the model call tools until it answers. Returns the whole conversation."""
-    messages = [{"role": "system", "content": ""}, {"role": "user", "content": question}]
+    messages = [{"role": "system", "content": "Answer briefly."}, {"role": "user", "content": question}]
     for _ in range(max_turns):
         # A view is live: asking it on every turn picks up the tools that have come and gone.
-        messages[0]["content"] = f"Answer briefly.\n\n{tools.to_prompt()}".strip()
         reply = model(messages, tools.to_openai())
         messages.append(reply)
         if not reply.get("tool_calls"):
             return messages
         for call in reply["tool_calls"]:
-            messages.append({"role": "tool", "tool_call_id": call["id"], "content": run(tools, call["function"])})
+            messages.append(run(tools, call))
     raise RuntimeError(f"the model gave no answer in {max_turns} turns")
 
 
-def run(tools, function):
-    """A failure goes back to the model as text, so that it can correct itself."""
+def run(tools, call):
+    """The message that answers a call. A failure goes back to the model too, so that it can correct itself."""
+    function = call["function"]
     try:
-        result = tools.call(function["name"], json.loads(function["arguments"] or "{}"))
+        result = tools.call(function["name"], json.loads(function["arguments"] or "{}"), raise_on_error=False)
     except (mcpref.Error, json.JSONDecodeError) as error:
-        return json.dumps({"error": str(error)})
-    return result.to_json() + ("\n[truncated]" if result.truncated else "")
+        return {"role": "tool", "tool_call_id": call["id"], "content": str(error)}
+    return result.to_openai(call["id"])
 
 
 def scripted_model(messages, tools):
@@ -57,7 +57,7 @@ def main():
         calls = [
             f"{call['function']['name']} {call['function']['arguments']}" for call in message.get("tool_calls", ())
         ]
-        print(f"{message['role']:>9}: {message['content'] or ', '.join(calls)}")
+        print(f"{message['role']:>9}:", *(message["content"] or ", ".join(calls)).splitlines())
 
 
 if __name__ == "__main__":

@@ -9,6 +9,8 @@ import json
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Union
 
+from . import for_models
+from .for_models import Piece, placeholder
 from .jsonrpc import Message, member
 from .quirks import Warn, ignore
 from .quirks import results as quirks
@@ -115,6 +117,33 @@ class ToolResult:
             return _dumps(self.structured)
         return self.text if _is_json(self.text) else _dumps(self.text)
 
+    def to_text(self) -> str:
+        """Plain text for a model: the blocks in order, with a short placeholder for binary data.
+
+        The structured content is added as JSON if there is no text.
+        """
+        return for_models.to_text(self._pieces())
+
+    def to_anthropic(self, call_id: str) -> dict[str, Any]:
+        """The `tool_result` block that answers the `tool_use` block with this id. Images stay images."""
+        return for_models.to_anthropic(self._pieces(), call_id, self.is_error)
+
+    def to_openai(self, call_id: str, *, api: str = "chat") -> dict[str, Any]:
+        """The `tool` message that answers this call, or with `api="responses"` its `function_call_output` item.
+
+        Images stay images only in the Responses API.
+        """
+        return for_models.to_openai(self._pieces(), call_id, self.is_error, api)
+
+    def _pieces(self) -> list[Piece]:
+        pieces = [_piece(block) for block in self.content]
+        # The specification asks a server to repeat its structured content as text, so adding it would say it twice.
+        if self.structured is not None and not self.text.strip():
+            pieces.append(Piece(_dumps(self.structured)))
+        if self.truncated:
+            pieces.append(placeholder("truncated"))
+        return for_models.cleaned(pieces)
+
 
 @dataclass(frozen=True)
 class ResourceResult:
@@ -220,6 +249,19 @@ def _unknown(raw: Any, warn: Warn) -> Unknown:
     kind = member(raw, "type", str)
     warn("a content block is unknown or malformed, and is kept as it came", repr(kind))
     return Unknown(raw if isinstance(raw, dict) else {"value": raw}, kind)
+
+
+def _piece(item: Block) -> Piece:
+    if isinstance(item, Text):
+        return Piece(item.text)
+    if isinstance(item, (Image, Audio)):
+        return placeholder(item.kind, item.mime_type, data=item.data)
+    if isinstance(item, Link):
+        return placeholder("link", item.uri, item.title or item.name, item.mime_type, item.description)
+    if isinstance(item, Embedded):
+        heading = placeholder("resource", item.uri, item.mime_type, data=item.data)
+        return heading if item.text is None else Piece(f"{heading.text}\n{item.text}")
+    return placeholder("unreadable content", item.type)
 
 
 def _dumps(value: Any) -> str:
