@@ -11,7 +11,7 @@ import logging
 import queue
 import sys
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from ..client.events import Event
@@ -122,7 +122,12 @@ def all_tools(args: Args) -> int:
         if appendix := tools.to_prompt():
             output.say(appendix)
     else:
-        exports = {"openai": tools.to_openai, "anthropic": tools.to_anthropic}
+        exports: dict[str, Callable[[], object]] = {
+            "openai": tools.to_openai,
+            "openai-responses": lambda: tools.to_openai(api="responses"),
+            "anthropic": tools.to_anthropic,
+            "gemini": tools.to_gemini,
+        }
         output.say_json(exports[args.format]() if args.format in exports else list(map(_tool_json, tools)))
     down = [view for view in _views(hub) if view.state != "online"]
     for view in down:

@@ -32,7 +32,7 @@ def tools(cli: Parser) -> int:
     cli.add_server("any")
     cli.add_argument("--allow", action="append", metavar="GLOB", help="keep SERVER_TOOL names that match; !GLOB drops")
     cli.add_examples("demo", "--allow 'docs_*' --allow '!docs_delete*' --format openai", "-- python server.py")
-    args = cli.parse(formats=("text", "json", "openai", "anthropic", "prompt"))
+    args = cli.parse(formats=("text", "json", "openai", "openai-responses", "anthropic", "gemini", "prompt"))
     if args.allow or args.format not in ("text", "json") or not servers.named(args):
         from .hub import all_tools
 

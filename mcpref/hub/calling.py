@@ -11,11 +11,13 @@ from typing import Any, TypeVar
 
 from ..config.policy import Policy
 from ..errors import AuthRequired, Error, NotConnected
-from ..protocol.operation import OnProgress, Operation
+from ..protocol.callbacks import OnProgress
+from ..protocol.operation import Operation
 from ..system.deadline import Deadline
 from ..trace import log
 from ..wire.content import ToolResult
 from .background import Latch
+from .export_properties import restore
 from .history import ServerHistory
 from .hub_client import HubClient
 from .listing import Offer
@@ -51,6 +53,8 @@ class Caller:
         if timeout is None:
             timeout = policy.timeout_ms / 1000
         with client.start_call(offer, timeout, on_progress, has_identity=meta is not None) as operation:
+            if offer.real_names:
+                arguments = restore(arguments, offer.real_names)
             try:
                 result = self._retrying(
                     operation, policy, lambda: client.attempt_call(operation, offer, arguments, meta)

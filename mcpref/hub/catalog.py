@@ -17,14 +17,14 @@ from typing import NamedTuple
 
 from .calling import Caller
 from .listing import Dropped, Mask, Offer, drop
-from .names import KINDS, candidate_names, export_name
+from .names import KINDS, candidate_names, spellings
 
 
 class Route(NamedTuple):
     """An offer under one name, and the way to its server."""
 
     name: str
-    export_name: str
+    spellings: tuple[str, ...]  # `name`, and what the exports make of it.
     offer: Offer
     caller: Caller
 
@@ -64,7 +64,7 @@ class Section:
         self.server, self.kind, self.mask = server, kind, mask
         self._candidates = [
             tuple(
-                Route(name, export_name(name), offer, caller)
+                Route(name, spellings(name), offer, caller)
                 for name in candidate_names(naming, server, kind, offer.remote_name)
             )
             for offer in offers
@@ -74,8 +74,8 @@ class Section:
         self.claims: dict[str, Offer] = {}
         for routes in self._candidates:
             for route in routes:
-                self.claims.setdefault(route.name, route.offer)
-                self.claims.setdefault(route.export_name, route.offer)
+                for name in route.spellings:
+                    self.claims.setdefault(name, route.offer)
         # Usually no other section takes any of the names, so that case is worked out here, outside the hub's lock.
         self._uncontested = self._assign({})
 
@@ -87,16 +87,16 @@ class Section:
         named, routes, collisions = [], {}, []
         for candidates in self._candidates:
             offer = candidates[0].offer
-            claimed = [name for route in candidates for name in (route.name, route.export_name)]
+            claimed = [name for route in candidates for name in route.spellings]
             held = [name for name in claimed if name not in taken and self.claims[name] is offer]
             for route in candidates:
-                if route.name in held and route.export_name in held:
+                if all(name in held for name in route.spellings):
                     named.append(route)
                     routes.update(dict.fromkeys(held, route))
                     break
             else:
                 last = candidates[-1]
-                lost = last.export_name if last.name in held else last.name
+                lost = next(name for name in last.spellings if name not in held)
                 winner = taken.get(lost, self)
                 collisions.append(Collision(last, self.mask, winner.claims[lost], winner.mask))
         return named, routes, collisions

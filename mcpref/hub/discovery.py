@@ -17,6 +17,7 @@ from ..trace import log
 from ..wire.listings import Prompt, Resource, Tool
 from .calling import Caller
 from .catalog import Section
+from .export_properties import real_names
 from .history import ServerHistory
 from .hub_client import HubClient
 from .listing import Dropped, Listing, Offer, drop_for_schema, filter_tools, log_line
@@ -101,5 +102,9 @@ class Discoverer:
     def _offer(self, kind: str, item: Tool | Resource | Prompt) -> Offer:
         server, policies = self._history.name, self._history.policies
         if isinstance(item, Tool):
-            return Offer(server, kind, item.name, item, policies.of_tool(item.name), policies.validate(item.name))
-        return Offer(server, kind, item.uri if isinstance(item, Resource) else item.name, item, policies.default)
+            policy, validate = policies.of_tool(item.name), policies.validate(item.name)
+            return Offer(server, kind, item.name, item, policy, validate, real_names(item.input_schema))
+        if isinstance(item, Prompt):
+            schema = {"properties": dict.fromkeys(argument.name for argument in item.arguments)}
+            return Offer(server, kind, item.name, item, policies.default, real_names=real_names(schema))
+        return Offer(server, kind, item.uri, item, policies.default)

@@ -6,8 +6,9 @@ shown to people, so all of its text is masked and escaped.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from types import MappingProxyType
 from typing import NamedTuple
 
 from ..config.policy import Policy
@@ -51,6 +52,8 @@ class Offer(NamedTuple):
     policy: Policy
     # The policy's `validate` if someone set it, else None. Only a setting that was asked for may insist on jsonschema.
     validate: str | None = None
+    # What each alias stands for that an export may have given to a property. For most tools there is none.
+    real_names: Mapping[str, str] = MappingProxyType({})
 
 
 def counts(tools: int, resources: int, prompts: int) -> str:

@@ -28,5 +28,21 @@ def export_name(name: str) -> str:
     """`name` if model providers accept it. Otherwise a respelling, with a digest that keeps `a.b` apart from `a/b`."""
     if _EXPORTABLE.fullmatch(name):
         return name
-    digest = hashlib.sha256(name.encode("utf-8", "surrogatepass")).hexdigest()
-    return _NOT_EXPORTABLE.sub("_", name)[:53] + "_" + digest[:10]
+    return _NOT_EXPORTABLE.sub("_", name)[:53] + "_" + digest(name)
+
+
+def gemini_name(name: str) -> str:
+    """The export name, unless it starts with a digit or `-`, which Gemini alone refuses."""
+    exported = export_name(name)
+    if exported[0].isalpha() or exported[0] == "_":
+        return exported
+    return f"_{exported[:52]}_{digest(name)}"
+
+
+def spellings(name: str) -> tuple[str, ...]:
+    """Every name under which a model may call what the hub calls `name`, that one first."""
+    return tuple(dict.fromkeys((name, export_name(name), gemini_name(name))))
+
+
+def digest(name: str) -> str:
+    return hashlib.sha256(name.encode("utf-8", "surrogatepass")).hexdigest()[:10]

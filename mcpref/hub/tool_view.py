@@ -31,7 +31,8 @@ class ToolView(Sequence[Descriptor]):
         """The descriptor with this name or export name. One that the view hides raises NotFound, as if it were not."""
         route = self._router.find(name)
         if route is None or route.offer.kind not in self._kinds or not allows(self._allow, route.name):
-            known = [each.name for each in self._routes() if each.name[:1] == name[:1]]
+            # The message often goes back to a model, so it suggests only what a model may see.
+            known = [each.name for each in self._for_models() if each.name[:1] == name[:1]]
             raise NotFound(f"no tool is named {name!r}{values.suggestion(name, known)}")
         return self._router.describe(route)
 
@@ -39,17 +40,30 @@ class ToolView(Sequence[Descriptor]):
         """Like `Hub.call`, but only for what this view shows."""
         return self.get(name)(arguments, **options)
 
-    def to_openai(self) -> list[dict[str, Any]]:
-        """The `tools` of an OpenAI chat completion."""
-        return [export.to_openai(each) for each in self]
+    def to_openai(self, *, api: str = "chat", strict: bool = False) -> list[dict[str, Any]]:
+        """The `tools` of an OpenAI chat completion, or with `api="responses"` of a response.
+
+        `strict` turns strict mode on for each tool whose meaning that does not change.
+        """
+        return export.to_openai(self._exported(), api, strict)
 
     def to_anthropic(self) -> list[dict[str, Any]]:
         """The `tools` of an Anthropic message."""
-        return [export.to_anthropic(each) for each in self]
+        return export.to_anthropic(self._exported())
+
+    def to_gemini(self) -> list[dict[str, Any]]:
+        """The `tools` of a Gemini request: one entry with all the function declarations, or none."""
+        return export.to_gemini(self._exported())
 
     def to_prompt(self) -> str:
-        """An appendix for a system prompt: the tools sorted by name, or "" if there are none."""
-        return export.to_prompt(self)
+        """An appendix for a system prompt: the tools and their arguments, sorted by name, or "" if there are none."""
+        return export.to_prompt(self._exported())
+
+    def _exported(self) -> list[export.Exported]:
+        return [export.Exported(self._router.describe(each), each.offer.real_names) for each in self._for_models()]
+
+    def _for_models(self) -> list[Route]:
+        return [route for route in self._routes() if export.is_for_models(route.offer)]
 
     def _routes(self) -> list[Route]:
         snapshot = self._router.snapshot()

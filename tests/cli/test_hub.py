@@ -107,6 +107,8 @@ def test_tools_for_models(run):
 
     assert json.loads(shown("openai"))[0]["function"]["name"] == "demo_add"
     assert json.loads(shown("anthropic"))[0]["input_schema"]["required"] == ["a", "b"]
+    assert json.loads(shown("openai-responses"))[0]["name"] == "demo_add"
+    assert json.loads(shown("gemini"))[0]["function_declarations"][0]["name"] == "demo_add"
     assert json.loads(shown("json"))[0]["remote_name"] == "add"
     assert shown("prompt").startswith("Available tools:\n- demo_add: ")
     assert run("tools", "demo", "--allow", "none", "--format", "prompt").out == ""
