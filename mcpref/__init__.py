@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from .client.client import Client, connect
 from .client.events import Event
+from .client.tasks import Task
 from .errors import (
     AuthRequired,
     ConfigError,
@@ -26,7 +27,7 @@ from .errors import (
     TransportError,
 )
 from .limits import Limits
-from .protocol.operation import Progress
+from .protocol.callbacks import Progress
 from .version import __version__
 from .wire.content import (
     Audio,
@@ -51,6 +52,7 @@ if TYPE_CHECKING:
         EventBus,
         Health,
         Hub,
+        HubCall,
         HubEvent,
         Identity,
         LatencySample,
@@ -84,6 +86,7 @@ __all__ = [
     "EventBus",
     "Health",
     "Hub",
+    "HubCall",
     "HubEvent",
     "Icon",
     "Identity",
@@ -116,6 +119,7 @@ __all__ = [
     "ServerInfo",
     "ServerPage",
     "ServerView",
+    "Task",
     "Text",
     "Timeout",
     "Tool",

@@ -15,6 +15,7 @@ class Error(Exception):
     """The base of every mcpref error. It reads `mcp[<server>]: <step>: <cause>`.
 
     `maybe_sent=False` is a promise that the server ran nothing. `stderr` is the end of a stdio server's stderr, or "".
+    `task_id` is the id of the task that the call had become, or None.
     """
 
     # Quotations from the server that help to explain the failure, such as its stderr. They are kept apart from the
@@ -28,6 +29,7 @@ class Error(Exception):
         self.step: str | None = None
         self.maybe_sent = False
         self.stderr = ""
+        self.task_id: str | None = None
 
     def at(self: E, server: str, step: str) -> E:
         """Say which server failed, and in which step. Returns this error."""
@@ -77,7 +79,7 @@ class AuthUnavailable(TransportError):
 
 
 class NoThread(TransportError):
-    """The system has no thread to spare. Whatever needed the thread has not happened."""
+    """The system, or a limit of ours, has no thread to spare. Whatever needed the thread has not happened."""
 
 
 class SessionExpired(TransportError):

@@ -9,11 +9,11 @@ from .errors import ConfigError
 
 @dataclass(frozen=True, init=False)
 class Limits:
-    """Bounds on what a server may send.
+    """Bounds on what a server may send, and on how much is under way at once.
 
     `message_size` is in bytes after decompression, `nesting` in levels of JSON. `pages` bounds one listing,
     `input_rounds` the questions within one request, and `queued_events` and `queued_bytes` what waits for a slow
-    callback.
+    callback. `calls_in_flight` bounds the calls that `submit` has started and that have not ended.
     """
 
     message_size: int
@@ -22,6 +22,7 @@ class Limits:
     input_rounds: int
     queued_events: int
     queued_bytes: int
+    calls_in_flight: int
 
     def __init__(
         self,
@@ -32,6 +33,7 @@ class Limits:
         input_rounds: int = 16,
         queued_events: int = 10_000,
         queued_bytes: int = 64 * 1024 * 1024,
+        calls_in_flight: int = 256,
     ) -> None:
         # Written out because dataclasses have no keyword-only fields before Python 3.10.
         vars(self).update(
@@ -41,6 +43,7 @@ class Limits:
             input_rounds=input_rounds,
             queued_events=queued_events,
             queued_bytes=queued_bytes,
+            calls_in_flight=calls_in_flight,
         )
         for name, value in vars(self).items():
             if type(value) is not int or value < 1:

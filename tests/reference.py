@@ -64,13 +64,13 @@ class Reference:
         return "\n".join(lines)
 
     def _class(self, name, kind):
-        bases = [base.__name__ for base in kind.__bases__ if base not in (object, tuple) and base.__name__[0] != "_"]
+        bases = [base.__name__ for base in kind.__bases__ if base not in (object, tuple) and not _is_hidden(base)]
         lines = [f"class {name}({', '.join(bases)}):".replace("()", ""), *self._summary(name, kind, 4)]
         # A base that is public has an entry of its own.
-        own = [kind, *(base for base in kind.__mro__[1:] if base.__name__[0] == "_")]
+        own = [kind, *(base for base in kind.__mro__[1:] if _is_hidden(base))]
         made = name in MADE_BY_USERS or kind is mcpref.mock.Tool or issubclass(kind, Exception)
-        if made and "__init__" in vars(kind):
-            lines.append(self._signature("    def __init__", kind.__init__, kind))
+        if made and (maker := next((base for base in own if "__init__" in vars(base)), None)):
+            lines.append(self._signature("    def __init__", maker.__init__, maker))
         fields = {key: (hint, base) for base in own[::-1] for key, hint in getattr(base, "__annotations__", {}).items()}
         if made and dataclasses.is_dataclass(kind):
             lines.append("    # Each of those is also an attribute.")
@@ -124,6 +124,11 @@ class Reference:
         if not doc or doc.startswith(f"{name}("):  # the latter is made up by dataclasses
             self.undocumented.append(name)
         return _wrap("# " + " ".join(inspect.cleandoc(doc or "").partition("\n\n")[0].split()), indent)
+
+
+def _is_hidden(base):
+    """Whether a base's members are shown as those of its subclass."""
+    return base.__name__[0] == "_" or base.__name__ == "BaseClient"
 
 
 def _section(package, name):

@@ -19,7 +19,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from ..errors import SchemaError, Timeout
-from ..protocol.operation import Progress
+from ..protocol.callbacks import Progress
 from ..wire.jsonrpc import member
 from ..wire.schema import Schema
 from . import output, values

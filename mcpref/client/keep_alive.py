@@ -6,6 +6,7 @@ import math
 import time
 
 from ..errors import AuthRequired, Error, RemoteError, Timeout, TransportError
+from ..protocol.connection import Call
 from ..protocol.dialect import Dialect
 from ..protocol.operation import internal_operation
 from ..system.deadline import Deadline
@@ -22,7 +23,7 @@ class KeepAlive:
         self._interval = options.keep_alive or math.inf
         self._timeout = min(options.timeout, max(1, self._interval))
         self._ping_started_at = self._ping_ended_at = 0.0
-        self._busy_with: set[int] = set()  # The calls that were under way when the server fell silent.
+        self._busy_with: set[Call] = set()  # The calls that were under way when the server fell silent.
 
     def due_in(self) -> float:
         """The seconds until the next ping."""

@@ -41,7 +41,7 @@ class Pager:
 
     def list_all(self, operation: Operation, kind: ListKind[T]) -> list[T]:
         """Every item of a list, once."""
-        dialect = self._supervisor.dialect(operation.deadline)
+        dialect = self._supervisor.dialect(operation)
         capabilities = dialect.capabilities
         # A server that declares nothing at all may have forgotten to, so it is asked anyway.
         if capabilities and kind.method.partition("/")[0] not in capabilities:

@@ -1,14 +1,17 @@
-"""The `params` of each request, built from what the caller gave. A wrong argument raises InvalidArguments."""
+"""The `params` and headers of each request, from what the caller gave. A wrong argument raises InvalidArguments."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
 from typing import Any
 
-from ..errors import InvalidArguments
+from ..errors import ConfigError, InvalidArguments
+from ..transports.target import checked_headers
+from ..wire.headers import is_protocol_header
 from ..wire.jsonrpc import Message, with_meta
 
 Meta = Mapping[str, Any]
+Headers = Mapping[str, str]
 
 
 def call_tool(name: object, arguments: object, meta: object) -> Message:
@@ -41,6 +44,18 @@ def any_request(given: object, meta: object) -> Message | None:
     if meta:
         params["_meta"] = {**mapping("_meta", params.get("_meta")), **mapping("meta", meta)}
     return params or None
+
+
+def headers(given: object, *, over_http: bool) -> dict[str, str]:
+    try:
+        checked = checked_headers(given)
+    except ConfigError as error:
+        raise InvalidArguments(error.cause) from None
+    if checked and not over_http:
+        raise InvalidArguments("headers cannot be sent over stdio; use meta, or the server's env")
+    for name in filter(is_protocol_header, checked):
+        raise InvalidArguments(f"the header {name} is the protocol's own, and cannot be replaced")
+    return checked
 
 
 def string(what: str, value: object) -> str:

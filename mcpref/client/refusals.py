@@ -11,6 +11,9 @@ Reopening costs the session's state, so the request is given the benefit of the 
 | says that the request is invalid, but not what in it | at once, unless that has been tried and did not help |
 | may be about anything, such as 500                   | if a harmless test request is refused too            |
 | names something in the request, such as its params   | likewise, but only from the second in a row          |
+
+A request with its caller's own credentials may be refused because of them. So a 401 to it means nothing for the
+connection, and any other refusal counts only if the test request, which goes without them, is refused too.
 """
 
 from __future__ import annotations
@@ -110,7 +113,7 @@ class Refusals:
         self._streaks: dict[str, _Streak] = {}  # By method.
 
     def note_result(self, dialect: Dialect, operation: Operation) -> None:
-        method = _method_of(operation)
+        method = operation.method
         dialect.served.add(method)
         if streak := self._streaks.get(method):
             streak.length = 0
@@ -123,7 +126,12 @@ class Refusals:
         If the refusal proves to have come before the request was read, `error.maybe_sent` becomes False.
         """
         connection, refusal = dialect.connection, Refusal.of(error)
+        if operation.has_own_credentials and isinstance(error, AuthRequired):
+            return False
         if isinstance(error, SessionExpired):
+            if operation.has_own_credentials and connection.lost is None and _session_works(dialect, operation):
+                error.cause += "; the session works without this call's credentials, so it may be bound to one user"
+                return False
             connection.mark_lost(error, fail_pending=False)
             return True
         if refusal is not None and connection.lost is None:
@@ -136,7 +144,7 @@ class Refusals:
 
     def _examine(self, dialect: Dialect, operation: Operation, error: Error, refusal: Refusal) -> None:
         """Mark the connection as lost, if the refusal is its fault."""
-        connection, method = dialect.connection, _method_of(operation)
+        connection, method = dialect.connection, operation.method
         is_stdio = connection.transport.name == "stdio"
         if not self._reconnect and not (refusal.is_from_the_server or refusal.status == 401):
             return  # There would be only one attempt to reopen, so an outage would end the client for good.
@@ -151,6 +159,7 @@ class Refusals:
             return
         # A process is seldom replaced without our noticing, so over stdio every refusal counts as ordinary.
         is_blamed = refusal.blames_connection and not is_stdio and not reopening_did_not_help
+        is_blamed &= not operation.has_own_credentials
         is_in_doubt = streak.length > 1 or not (refusal.is_ordinary or is_stdio)
         if not is_blamed and not (is_in_doubt and streak.next_test.expired):
             return
@@ -159,7 +168,9 @@ class Refusals:
         test_method, test_error = ("", None) if refusal.status == 401 else _send_test(dialect, operation, method)
         if test_method or streak.length > 1:
             streak.next_test = Deadline(_TEST_INTERVAL)
-        test_refusal = Refusal.of(test_error)
+        # The server may let in only callers with credentials of their own, and then the test says nothing.
+        is_locked_out = operation.has_own_credentials and getattr(test_error, "status", None) in (401, 403)
+        test_refusal = None if is_locked_out else Refusal.of(test_error)
         # A server may always refuse the test's method, so if that has never worked, only the same refusal counts.
         is_telling = test_method in dialect.served or isinstance(test_error, SessionExpired)
         test_failed = test_refusal is not None and (is_telling or (test_refusal == refusal and not is_stdio))
@@ -179,7 +190,7 @@ class Refusals:
 
         So if a modern server refuses what it declares and has never served, the error suggests an older revision.
         """
-        method, refusal = _method_of(operation), Refusal.of(error)
+        method, refusal = operation.method, Refusal.of(error)
         area = method.partition("/")[0]
         if dialect.version not in MODERN or method not in _CORE_METHODS or area not in dialect.capabilities:
             return
@@ -208,10 +219,10 @@ def _send_test(dialect: Dialect, operation: Operation, failed: str) -> tuple[str
             elif failed not in _PINGS:
                 dialect.ping(test)
     except Error as error:
-        return _method_of(test), error
-    return _method_of(test), None
+        return test.method, error
+    return test.method, None
 
 
-def _method_of(operation: Operation) -> str:
-    """The method of the operation's latest request."""
-    return operation.request.method if operation.request else ""
+def _session_works(dialect: Dialect, operation: Operation) -> bool:
+    _, error = _send_test(dialect, operation, operation.method)
+    return error is None

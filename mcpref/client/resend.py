@@ -39,7 +39,7 @@ class Resender:
         """Call `send` with the live dialect until it succeeds, or its error has to be raised."""
         reasons: list[str] = []
         while True:
-            dialect = self._supervisor.dialect(operation.deadline)
+            dialect = self._supervisor.dialect(operation)
             try:
                 result = send(dialect)
             except Error as error:
@@ -61,7 +61,7 @@ class Resender:
         if len(earlier) + 1 == _MAX_SENDS:
             return None
         # Renewing a session is part of the protocol, so these two happen even with `retry=False`.
-        if isinstance(error, SessionExpired):
+        if reopened and isinstance(error, SessionExpired):
             return _SESSION_EXPIRED
         if reopened:
             return None if error.maybe_sent or _REFUSED_UNREAD in earlier else _REFUSED_UNREAD

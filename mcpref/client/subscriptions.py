@@ -5,9 +5,9 @@ A new connection is told all of it again. A subscription that fails or ends is a
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import Callable
+from typing import Callable, NamedTuple
 
 from ..errors import Error, RemoteError, SessionExpired
 from ..protocol.dialect import LISTS, Dialect, Topic
@@ -19,20 +19,30 @@ from ..wire.jsonrpc import Message
 from .refusals import Refusals
 
 
+class _Wanted(NamedTuple):
+    """What the subscriber gave, which goes with the subscription each time that it is opened."""
+
+    meta: Message
+    headers: Mapping[str, str]
+
+
+_PLAIN = _Wanted({}, {})
+
+
 class Subscriptions:
     """`on_recheck` is called when a subscription may need to be opened again."""
 
     def __init__(self, tracer: Tracer, on_recheck: Callable[[], None], *, watch_lists: bool) -> None:
         self._tracer, self._on_recheck = tracer, on_recheck
         self.log_level: str | None = None
-        self._wanted: dict[Topic, Message] = {LISTS: {}} if watch_lists else {}  # Each has its `_meta`.
+        self._wanted: dict[Topic, _Wanted] = {LISTS: _PLAIN} if watch_lists else {}
         # The topics that may not be open, as an ordered set. Only these are looked at, so thousands of healthy
         # subscriptions cost nothing. Any thread may add one, and only the supervisor's takes them out.
         self._to_recheck: dict[Topic, None] = {}
 
-    def add(self, uri: str, meta: Message) -> None:
+    def add(self, uri: str, meta: Message, headers: Mapping[str, str]) -> None:
         """Remember a subscription that has just been opened, on a connection that may be lost by now."""
-        self._wanted[uri] = meta
+        self._wanted[uri] = _Wanted(meta, headers)
         self.recheck(uri)
 
     def remove(self, uri: str) -> bool:
@@ -83,8 +93,9 @@ class Subscriptions:
         return topic in self._wanted and not dialect.is_subscribed(topic)
 
     def _open(self, dialect: Dialect, operation: Operation, topic: Topic) -> None:
-        meta = self._wanted.get(topic, {})
+        meta, headers = self._wanted.get(topic, _PLAIN)
         if self._is_missing(dialect, topic):
+            operation.give_credentials(headers, meta)
             dialect.subscribe(operation, topic, meta)
             if isinstance(topic, str) and topic not in self._wanted:  # The user has unsubscribed meanwhile.
                 dialect.unsubscribe(operation, topic, meta)

@@ -2,12 +2,13 @@
 
 Callers only ask it for the current dialect. So however many threads find a server gone, one process is started.
 
-The thread publishes its status as one immutable value, and everyone waits on a Wakeup of their own. That leaves no
+The thread publishes its status as one immutable value, and everyone waits in an inbox of their own. That leaves no
 lock for `close` to take, which makes it safe in a signal handler and in a finalizer.
 """
 
 from __future__ import annotations
 
+import contextvars
 import copy
 import functools
 import math
@@ -18,8 +19,9 @@ from typing import Callable, NamedTuple
 from ..errors import AuthRequired, Error, NotConnected, NoThread, SessionExpired, Timeout, TransportError, with_output
 from ..protocol.dialect import Context, Dialect
 from ..protocol.handlers import Handlers
+from ..protocol.inbox import Inbox
 from ..protocol.negotiate import Negotiator
-from ..protocol.operation import internal_operation
+from ..protocol.operation import Operation, internal_operation
 from ..system.backoff import Backoff
 from ..system.child import GRACE
 from ..system.deadline import Deadline
@@ -56,7 +58,8 @@ class Supervisor:
         self._options, self._tracer = options, tracer
         self._events = EventQueue(tracer.server, on_event, options.limits) if on_event else None
         self._wakeup = Wakeup()  # The supervisor's thread waits on this.
-        self._waiters: set[Wakeup] = set()  # One for each thread that waits for a connection.
+        self._waiters: set[Inbox] = set()  # One for each call that waits for a connection.
+        self._pausing: set[Inbox] = set()  # One for each call that waits for its next attempt or poll.
         self.subscriptions = Subscriptions(tracer, self._wakeup.wake, watch_lists=on_event is not None)
         self.refusals = Refusals(options.reconnect)
         context = Context(
@@ -73,20 +76,22 @@ class Supervisor:
         self.tool_changes = 0  # Counts the moments at which the server's tools may have changed.
         self.quotes_output = True  # Whether events and logs may quote the server's stderr.
 
-    def connect(self, keep_trying: bool) -> None:
+    def connect(self, operation: Operation, keep_trying: bool) -> None:
         self.check_usable()
         with self._starting:
             attempts = self.status.attempts
             if not self.status.running:
                 join_all([self._thread], 4 * GRACE)
                 self.status = self.status._replace(running=True)
+                run = functools.partial(self._run, operation.context, keep_trying)
                 try:
-                    self._thread = start_thread(f"supervisor-{self._tracer.server}", lambda: self._run(keep_trying))
+                    self._thread = start_thread(f"supervisor-{self._tracer.server}", run)
                 except NoThread as error:
                     self._publish("offline", error, running=False, attempted=True)
         try:
             # The attempt has the startup timeout itself. The rest is for cleaning up after it.
-            self._await_connection(Deadline(self._options.startup_timeout + 4 * GRACE), attempts, keep_waiting_for=0)
+            operation.deadline = Deadline(self._options.startup_timeout + 4 * GRACE)
+            self._await_connection(operation, attempts, keep_waiting_for=0)
         except Error:
             if self._events and not keep_trying:
                 self._events.close()
@@ -95,13 +100,26 @@ class Supervisor:
             self.close()  # After Ctrl-C, the caller never gets a client to close.
             raise
 
-    def dialect(self, deadline: Deadline) -> Dialect:
+    def dialect(self, operation: Operation) -> Dialect:
         """The dialect of the live connection. If the supervisor is at work on one, this waits for it."""
         self.check_usable()
         dialect = self.latest
         if dialect is not None and dialect.connection.lost is None:
             return dialect
-        return self._await_connection(deadline, self.status.attempts, _CALL_WAITS if self._options.retry else 0)
+        return self._await_connection(operation, self.status.attempts, _CALL_WAITS if self._options.retry else 0)
+
+    def pause(self, operation: Operation, end: Deadline, until: Callable[[], object] = lambda: False) -> None:
+        """Wait between two requests of an operation. Closing the client ends the wait, with NotConnected."""
+        self._pausing.add(operation.inbox)
+        try:
+            operation.inbox.wait(end, lambda: self._closed or until())
+        finally:
+            self._pausing.discard(operation.inbox)
+        self.check_usable()
+
+    @property
+    def state(self) -> str:
+        return self.status.state if os.getpid() == self._pid else "offline"
 
     def check_usable(self) -> None:
         if os.getpid() != self._pid:
@@ -132,10 +150,14 @@ class Supervisor:
             self._closed = True
         self._wakeup.wake()
 
-    def _await_connection(self, deadline: Deadline, attempts_seen: int, keep_waiting_for: float) -> Dialect:
+    def _await_connection(self, operation: Operation, attempts_seen: int, keep_waiting_for: float) -> Dialect:
         """Wait for a connection. After `keep_waiting_for` seconds, the next failed attempt ends the wait."""
-        wakeup, give_up = Wakeup(), Deadline(keep_waiting_for)
-        self._waiters.add(wakeup)
+        inbox, deadline, give_up = operation.inbox, operation.deadline, Deadline(keep_waiting_for)
+
+        def has_changed() -> bool:
+            return self._closed or self.status is not status or self.latest is not dialect
+
+        self._waiters.add(inbox)
         try:
             self._wakeup.wake()  # The supervisor may be in a long backoff.
             while True:
@@ -151,10 +173,10 @@ class Supervisor:
                     advice = "" if status.failure else "; call connect() first"
                     raise _because(NotConnected(f"not connected{advice}"), status.failure)
                 if deadline.expired:
-                    raise _because(Timeout(f"no connection within {deadline.seconds:g} s"), status.failure)
-                wakeup.wait(deadline.left())
+                    raise _because(Timeout(f"no connection within {deadline}"), status.failure)
+                inbox.wait(deadline, until=has_changed)
         finally:
-            self._waiters.discard(wakeup)
+            self._waiters.discard(inbox)
 
     def _on_notification(self, message: Message) -> None:
         if message["method"] == "notifications/tools/list_changed":
@@ -166,11 +188,12 @@ class Supervisor:
 
     # All that follows runs on the supervisor's thread.
 
-    def _run(self, keep_trying: bool) -> None:
+    def _run(self, context: contextvars.Context, keep_trying: bool) -> None:
         backoff = Backoff(first=0.1, longest=30)
         pause = 0.0  # The first retry comes at once.
         while True:
-            outcome = self._attempt()
+            # The first attempt is made for the caller of `connect`. The later ones are for nobody in particular.
+            outcome, context = context.run(self._attempt), contextvars.Context()
             if isinstance(outcome, Error):
                 failure = outcome
                 keep_trying &= self._options.reconnect or self.latest is None
@@ -273,8 +296,9 @@ class Supervisor:
             waiter.wake()
 
     def _wake_all(self) -> None:
-        for wakeup in (self._wakeup, *self._waiters.copy()):
-            wakeup.wake()
+        self._wakeup.wake()
+        for inbox in self._waiters.copy() | self._pausing.copy():
+            inbox.wake()
 
     def _as_error(self, exception: Exception) -> Error:
         """Whatever goes wrong on this thread, those who wait for it must hear of it."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from ..errors import ConfigError, Error, InvalidArguments, NoVerdict, ProtocolError, SchemaError
+from ..protocol import tasks
 from ..system.deadline import Deadline
 from ..trace import Tracer
 from ..wire import headers
@@ -22,6 +23,7 @@ class ToolDefinition:
         self._schemas: dict[str, Schema] = {}  # Each is prepared when it is first needed.
         hints = tool.annotations if tool else {}
         self.repeatable = hints.get("readOnlyHint") is True or hints.get("idempotentHint") is True
+        self.requires_task = tasks.support(tool) == "required"
         self.mirrors: headers.Mirrors = {}  # The arguments that are also sent as HTTP headers.
         self.fault = ""  # Why the tool cannot be called, and is left out of the list.
         try:

@@ -1,7 +1,8 @@
 """Many servers behind one set of names.
 
-A call goes from `hub` through `router` and the `catalog` to `calling`. The `server_group` starts and closes the
-servers. Each is an `attached_server`, whose `discovery` fills the catalog and whose `history` the `registry` shows.
+A call goes from `hub` through `router`, the `catalog` and any `middleware` to `calling`. The `server_group` starts,
+reloads and closes the servers. Each is an `attached_server`, whose `discovery` fills the catalog and whose `history`
+the `registry` shows.
 """
 
 from ..config.files import load_config
@@ -13,6 +14,7 @@ from .hub import Hub
 from .identity import Identity
 from .listing import Dropped
 from .loaders import Discovery, load_mcp_tools_http, load_mcp_tools_stdio
+from .middleware import HubCall
 from .registry import Registry
 from .tool_view import ToolView
 from .views import Health, LatencySample, ProbeResult, Reconnect, RefreshResult, ServerPage, ServerView
@@ -24,6 +26,7 @@ __all__ = [
     "EventBus",
     "Health",
     "Hub",
+    "HubCall",
     "HubEvent",
     "Identity",
     "LatencySample",

@@ -6,6 +6,7 @@ they are fetched after each connection and whenever the server says that they ha
 
 from __future__ import annotations
 
+import os
 import threading
 import time
 from collections.abc import Callable, Collection, Mapping
@@ -54,13 +55,14 @@ class AttachedServer:
         options = {**settings.client_options, **history.config.client_options(), "timeout": timeout}
         try:
             # The hub retries under its own policy, so the client must not retry as well.
-            self._client = client = HubClient(**options, retry=False, on_event=self._on_client_event)
+            self.client = client = HubClient(**options, retry=False, on_event=self._on_client_event)
         except ConfigError as error:
             raise error.at(self.name, "config") from None
         history.auth, history.client_secrets = options.get("auth"), client.secrets
+        history.pid = os.getpid()
 
         self._closed, self._first_state_heard = Latch(), Latch()
-        self.caller = Caller(client, history, settings.max_result_size, self._closed, self._on_unauthorized)
+        self.caller = Caller(client, history, settings.max_result_size, self._on_unauthorized)
         self.discoverer = Discoverer(client, self.caller, history, settings.naming, settings.read_only)
         self.subscriptions = Subscriptions(client, timeout)
         self._refresher = Refresher(self.name, self._refresh, self._is_connected, self._closed, backlog)
@@ -74,7 +76,7 @@ class AttachedServer:
     def open(self, *, keep_trying: bool) -> None:
         """Connect and discover. With `keep_trying`, a failure is raised but attempts go on in the background."""
         try:
-            self._client.connect(keep_trying=keep_trying)
+            self.client.connect(keep_trying=keep_trying)
         except Error as error:
             self._await_first_state(error.cause)
             if keep_trying and isinstance(error, NoThread):
@@ -88,12 +90,17 @@ class AttachedServer:
         with lock_for_closing(self._lock):  # Once this has passed, no change of state is under way.
             self._closed.set()
         self._first_state_heard.set()
-        self._client.close()
+        self.client.close()
         self._refresher.join(2)
+
+    def take_over(self, predecessor: AttachedServer) -> None:
+        """Carry on the subscriptions of the server that this one replaces."""
+        if self.subscriptions.inherit(predecessor.subscriptions):
+            self._refresher.request(ALL_LISTS)  # Each round of the refresher ends by opening those that are missing.
 
     def discover(self, lists: Collection[str] = ALL_LISTS) -> Listing:
         """Fetch the server's lists and put them in the catalog. A failure is raised, and retried in the background."""
-        client, history = self._client, self.history
+        client, history = self.client, self.history
         discovery = history.begin_discovery()
         try:
             found = self.discoverer.fetch(lists)
@@ -120,7 +127,7 @@ class AttachedServer:
         """Make sure that the outcome of `connect` shows in the state. Its event is normally on its way already."""
         if not self._first_state_heard.wait(1):  # The thread that delivers events may not have been able to start.
             self._first_state_heard.set()
-            self._set_client_state(self._client.state, reason)
+            self._set_client_state(self.client.state, reason)
 
     def _refresh(self, lists: Collection[str]) -> None:
         self.discover(lists)

@@ -1,4 +1,4 @@
-"""Two tools for the hub's background work: a backlog for when no thread can start, and a flag that never blocks."""
+"""Tools for the hub's background work: a backlog for when no thread can start, and two ways to wait without a lock."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from contextlib import suppress
 
 from ..errors import NoThread
 from ..system.deadline import Deadline
+from ..system.mailbox import Wakeup
 from ..system.threads import start_thread
 
 
@@ -69,3 +70,23 @@ class Latch:
     def _open_gate(self) -> None:
         with suppress(RuntimeError):  # It is open already.
             self._gate.release()
+
+
+class Running:
+    """The calls that are under way on one server, so that one thread can wait for their end."""
+
+    def __init__(self) -> None:
+        self.calls: set[object] = set()
+        self._wakeup = Wakeup()
+
+    def end(self, call: object) -> None:
+        self.calls.discard(call)
+        self._wakeup.wake()
+
+    def give_up(self) -> None:
+        self.calls.clear()
+        self._wakeup.wake()
+
+    def await_end(self, deadline: Deadline) -> None:
+        while self.calls and not deadline.expired:
+            self._wakeup.wait(deadline.left())

@@ -1,71 +1,49 @@
 """Sending requests to one server under a policy: the attempts, the backoff between them, and their record.
 
-This is the path of every call through the hub, so it takes no lock and copies nothing.
+This is the path of every call through the hub, so it takes no lock.
 """
 
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 from ..config.policy import Policy
-from ..errors import AuthRequired, Error, NotConnected
-from ..protocol.callbacks import OnProgress
+from ..errors import AuthRequired, Error
 from ..protocol.operation import Operation
-from ..system.deadline import Deadline
 from ..trace import log
 from ..wire.content import ToolResult
-from .background import Latch
-from .export_properties import restore
 from .history import ServerHistory
 from .hub_client import HubClient
 from .listing import Offer
+from .middleware import HubCall, Waiting
 from .retry import classify, pause_before_retry
 
 T = TypeVar("T")
 
 
 class Caller:
-    """`closed` cuts a backoff short. `on_unauthorized` is told why, when the server refuses a call with a 401."""
+    """`on_unauthorized` is told why, when the server refuses the hub's own credentials with a 401."""
 
     def __init__(
-        self,
-        client: HubClient,
-        history: ServerHistory,
-        max_result_size: int,
-        closed: Latch,
-        on_unauthorized: Callable[[str], None],
+        self, client: HubClient, history: ServerHistory, max_result_size: int, on_unauthorized: Callable[[str], None]
     ) -> None:
         self._client, self._history, self._max_result_size = client, history, max_result_size
-        self._closed, self._on_unauthorized = closed, on_unauthorized
+        self._on_unauthorized = on_unauthorized
 
-    def call(
-        self,
-        offer: Offer,
-        arguments: Mapping[str, Any] | None,
-        meta: Mapping[str, Any] | None,
-        timeout: float | None,
-        on_progress: OnProgress,
-        raise_on_error: bool,
-    ) -> ToolResult:
-        client, policy = self._client, offer.policy
-        if timeout is None:
-            timeout = policy.timeout_ms / 1000
-        with client.start_call(offer, timeout, on_progress, has_identity=meta is not None) as operation:
-            if offer.real_names:
-                arguments = restore(arguments, offer.real_names)
+    def call(self, offer: Offer, call: HubCall, waiting: Waiting) -> ToolResult:
+        client = self._client
+        with client.start_call(offer, call, waiting) as operation:
             try:
-                result = self._retrying(
-                    operation, policy, lambda: client.attempt_call(operation, offer, arguments, meta)
-                )
+                result = self._retrying(operation, offer.policy, lambda: client.attempt_call(operation, offer, call))
             except AuthRequired as error:
-                # A 403 is about this one call, but a 401 means that every call will fail.
-                if error.status == 401:
+                # A 403 is about this one call, but a 401 means that every call with these credentials will fail.
+                if error.status == 401 and not operation.has_own_credentials:
                     self._on_unauthorized(error.cause)
                 raise
             self._history.record_content(result)
-            return client.finish_call(result, self._max_result_size, raise_on_error)
+            return client.finish_call(result, self._max_result_size, waiting.raise_on_error)
 
     def fetch_list(self, name: str, policy: Policy) -> list[Any]:
         """The server's "tools", "resources" or "prompts"."""
@@ -84,16 +62,18 @@ class Caller:
             try:
                 result = attempt()
             except Error as error:
+                if operation.has_own_credentials and getattr(error, "status", None) in (401, 403):
+                    raise  # This is between the server and one caller, so it has no place in the server's record.
                 reason = self._client.reason(error)
                 self._history.record_failure(time.perf_counter() - start, error, reason)
                 pause = pause_before_retry(policy, number, error) if operation.may_resend() else None
-                if pause is None:
+                total = operation.deadline.total
+                if pause is None or (total is not operation.deadline and pause >= total.left()):
                     raise
                 failure = self._history.excerpt(f"mcp[{self._history.name}]: {operation.step}: {reason}")
                 log.info("%s; trying again in %.2g s (%s)", failure, pause, classify(error))
-                if self._closed.wait(pause):
-                    raise NotConnected("the server was detached") from error
-                operation.deadline = Deadline(operation.deadline.seconds)  # The timeout is for each attempt.
+                self._client.pause(operation, pause)
+                operation.deadline = operation.deadline.renewed()  # `timeout` is for each attempt.
             else:
                 self._history.record_success(time.perf_counter() - start)
                 return result

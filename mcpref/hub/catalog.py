@@ -168,6 +168,21 @@ class Catalog:
         if server not in self._ranks:
             self._ranks[server] = next(self._next_rank)
 
+    @property
+    def servers(self) -> list[str]:
+        return list(self._ranks)
+
+    def reorder(self, servers: list[str]) -> Change:
+        """Give every server a new place, and so perhaps other names. The caller holds the hub's lock."""
+        self._ranks = {server: next(self._next_rank) for server in servers}
+        contested = {name: claimants for name, claimants in self._claimants.items() if len(claimants) > 1}
+        for name, claimants in contested.items():
+            self._claimants[name] = tuple(sorted(claimants, key=self._position))
+        rivals = sorted({section for claimants in contested.values() for section in claimants}, key=self._position)
+        before, after = list(map(self._naming_of, rivals)), list(map(self._assign_names, rivals))
+        self._publish(before, after)
+        return Change(before, after)
+
     def remove(self, server: str) -> Change:
         """Take a server out, with its place in the order. The caller holds the hub's lock."""
         change = self.put(server, [])

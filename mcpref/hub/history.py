@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import dataclasses
 import itertools
+import os
 import threading
 from collections import deque
 from collections.abc import Callable, Mapping
@@ -40,6 +41,7 @@ class ServerHistory:
         self.transport, self.protocol_version = config.transport, config.protocol_version
         self.display_modes: tuple[str, ...] = ()
         self.auth: Any = None
+        self.pid: int | None = None  # The process that has the connection.
         self.client_secrets: Secrets | None = None  # Only the client knows the tokens that a login has brought.
 
         self.last_error: str | None = None
@@ -128,6 +130,7 @@ class ServerHistory:
 
     def view(self) -> ServerView:
         config, listing = self.config, self.listing
+        is_ours = self.pid in (None, os.getpid())
         latencies = sorted([latency for _, latency, ok in self._samples.copy() if ok][-_SAMPLES_IN_MEDIAN:])
         return ServerView(
             name=config.name,
@@ -135,8 +138,8 @@ class ServerHistory:
             protocol_version=self.protocol_version,
             url=self.mask(mask_url(config.url)) if config.url else None,
             command=tuple(map(self.mask, mask_command(config.command))) if config.command else None,
-            state=self.state,
-            last_error=self.last_error,
+            state=self.state if is_ours else "offline",
+            last_error=self.last_error if is_ours else "its connection belongs to the parent of a fork",
             last_discovery=self._last_discovery,
             tool_count=len(listing.tools),
             resource_count=len(listing.resources),

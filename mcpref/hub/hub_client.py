@@ -5,26 +5,51 @@ Resources and prompts come back as a ToolResult too, so that a model's loop has 
 
 from __future__ import annotations
 
+import copy
 import dataclasses
-from collections.abc import Mapping
 from typing import Any
 
 from ..client import paging
 from ..client import params as build
 from ..client.client import Client
-from ..errors import Error, InvalidArguments
-from ..masking import Secrets, mask_url
-from ..protocol.operation import OnProgress, Operation
+from ..client.tool_call import ToolCall
+from ..errors import Error, InvalidArguments, NotConnected
+from ..masking import Secrets
+from ..protocol.operation import Operation
+from ..system.deadline import Deadline
 from ..wire import content
 from ..wire.content import Embedded, ToolResult, Unknown
 from ..wire.listings import Prompt, Tool
+from .background import Running
+from .identity import meta_of
 from .listing import Offer
+from .middleware import HubCall, Waiting, step_of
 from .size_cap import cap
-
-Arguments = Mapping[str, Any]
 
 
 class HubClient(Client):
+    # On a client that has been lent to the application, this is the hub's Router, which keeps the hub open.
+    lender: object = None
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self.running = Running()
+
+    def lend(self, lender: object) -> Client:
+        """A Client on the same connection, which cannot close it."""
+        borrowed = copy.copy(self)
+        borrowed.lender = lender
+        return borrowed
+
+    def close(self) -> None:
+        if self.lender is None:
+            super().close()
+            self.running.give_up()
+
+    def __del__(self) -> None:
+        if self.lender is None:
+            super().__del__()
+
     @property
     def secrets(self) -> Secrets:
         """Only the client knows the tokens that a login has brought."""
@@ -41,29 +66,30 @@ class HubClient(Client):
         """An error's cause, as the registry and the log may show it."""
         return self._supervisor.reason(error)
 
-    def start_call(
-        self, offer: Offer, timeout: float | None, on_progress: OnProgress, *, has_identity: bool
-    ) -> Operation:
-        if isinstance(offer.item, Tool):
-            step = f"tools/call {offer.remote_name}"
-        elif isinstance(offer.item, Prompt):
-            step = f"prompts/get {offer.remote_name}"
-        else:
-            step = f"resources/read {mask_url(offer.remote_name)}"
-        # For a tool, the definition decides later whether it is repeatable.
-        operation = super()._operation(step, timeout, on_progress, repeatable=offer.kind != "tool")
+    def start_call(self, offer: Offer, call: HubCall, waiting: Waiting) -> Operation:
+        operation = self._operation(
+            step_of(call.descriptor),
+            offer.policy.timeout_ms / 1000 if waiting.timeout is None else waiting.timeout,
+            waiting.total,
+            waiting.on_progress,
+            call.meta,
+            call.headers or None,
+            repeatable=offer.kind != "tool",  # For a tool, the definition decides later.
+            cancellation=waiting.cancellation,
+        )
         operation.replay = offer.policy.replay
-        if has_identity:
+        if call.identity is not None:
             operation.quotes_output = False
             self.serve_an_identity()
         return operation
 
-    def attempt_call(
-        self, operation: Operation, offer: Offer, arguments: Arguments | None, meta: Arguments | None
-    ) -> ToolResult:
-        name, warn = offer.remote_name, self._tracer.forgive
+    def attempt_call(self, operation: Operation, offer: Offer, call: HubCall) -> ToolResult:
+        name, arguments, warn = offer.remote_name, call.arguments, self._tracer.forgive
+        # The identity comes last, so that `meta` cannot pass a call off as someone else's.
+        meta = {**(call.meta or {}), **(meta_of(call.identity) or {})}
         if isinstance(offer.item, Tool):
-            return self._tools.call(operation, build.call_tool(name, arguments, meta), offer.validate)
+            params = build.call_tool(name, arguments, meta)
+            return ToolCall(self._tools, operation, params, offer.validate).start().result()
         if isinstance(offer.item, Prompt):
             params = build.get_prompt(name, arguments, meta)
             missing = [
@@ -80,10 +106,14 @@ class HubClient(Client):
 
     def finish_call(self, result: ToolResult, max_size: int, raise_on_error: bool) -> ToolResult:
         """Cap a result, and only then raise it if it is an error, because a failure can be huge too."""
-        result = cap(result, max_size)
-        if result.is_error and raise_on_error:
-            raise self._tool_error(result)
-        return result
+        return self._accepted(cap(result, max_size), raise_on_error)
+
+    def pause(self, operation: Operation, seconds: float) -> None:
+        """Wait between two attempts. A cancellation ends the wait, and so does closing."""
+        try:
+            self._supervisor.pause(operation, Deadline(seconds))
+        except NotConnected:
+            raise NotConnected("the server was detached") from None
 
     def start_harmless(self, step: str) -> Operation:
         return self._operation(step, None, repeatable=True)
@@ -97,11 +127,11 @@ class HubClient(Client):
     def attempt_ping(self, operation: Operation) -> float:
         return self._ping(operation)
 
-    def _operation(
-        self, step: str, timeout: float | None, on_progress: OnProgress = None, *, repeatable: bool = False
-    ) -> Operation:
-        operation = super()._operation(step, timeout, on_progress, repeatable=repeatable)
+    def _operation(self, *arguments: Any, **options: Any) -> Operation:
+        operation = super()._operation(*arguments, **options)
         operation.quotes_output = self._supervisor.quotes_output
+        self.running.calls.add(operation)
+        operation.on_exit.append(self.running.end)
         return operation
 
 

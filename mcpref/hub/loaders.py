@@ -9,14 +9,14 @@ from typing import Any
 
 from ..config.policy import Policy
 from ..errors import ConfigError
-from ..protocol.operation import OnProgress
 from ..trace import log
 from ..wire.content import ToolResult
 from ..wire.listings import ServerInfo, Tool
 from .descriptor import Descriptor
 from .hub_client import HubClient
-from .identity import Identity, meta_of
+from .identity import meta_of
 from .listing import Offer, filter_tools, log_line
+from .middleware import read_options
 from .size_cap import MAX_RESULT_SIZE
 
 
@@ -61,19 +61,12 @@ def _load(target: str | list[str], seconds: float, transport: str, **options: An
     policy = Policy(timeout_ms=seconds * 1000, max_attempts=1)
     offers = {tool.name: Offer(name, "tool", tool.name, tool, policy) for tool in tools}
 
-    def run(
-        descriptor: Descriptor,
-        arguments: Mapping[str, Any] | None,
-        *,
-        identity: Identity | None = None,
-        timeout: float | None = None,
-        on_progress: OnProgress = None,
-        raise_on_error: bool = True,
-    ) -> ToolResult:
-        meta, offer = meta_of(identity), offers[descriptor.remote_name]
+    def run(descriptor: Descriptor, arguments: Mapping[str, Any] | None, **given: Any) -> ToolResult:
+        (call, waiting), offer = read_options(descriptor, arguments, **given), offers[descriptor.remote_name]
+        meta_of(call.identity)
         fresh = HubClient(target, transport=transport, **options)
-        with fresh, fresh.start_call(offer, timeout, on_progress, has_identity=meta is not None) as operation:
-            result = fresh.attempt_call(operation, offer, arguments, meta)
-            return fresh.finish_call(result, MAX_RESULT_SIZE, raise_on_error)
+        with fresh, fresh.start_call(offer, call, waiting) as operation:
+            result = fresh.attempt_call(operation, offer, call)
+            return fresh.finish_call(result, MAX_RESULT_SIZE, waiting.raise_on_error)
 
     return Discovery([Descriptor(t.name, name, t.name, "tool", policy, t, run) for t in tools], server, tools)

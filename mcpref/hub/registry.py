@@ -24,6 +24,7 @@ from .views import STATES, Health, ProbeResult, RefreshResult, ServerPage, Serve
 
 MAX_PAGE_SIZE = 200
 RECENT_ERROR_SECONDS = 300
+_TRANSPORT_LABELS = {"http+sse": "sse", "streamable-http": "streamable_http"}
 
 
 class Registry:
@@ -49,7 +50,9 @@ class Registry:
         self._begin_use(identity)
         if type(page_size) is not int or page_size < 1:
             raise InvalidArguments("page_size must be a whole number above zero")
-        states, transports = _among("states", states, STATES), _among("transports", transports, TRANSPORTS)
+        states = _among("states", states, STATES)
+        labels = _among("transports", transports, (*TRANSPORTS, *_TRANSPORT_LABELS))
+        transports = [_TRANSPORT_LABELS.get(label, label) for label in labels]
         after, size = _name_in(page_token), min(page_size, MAX_PAGE_SIZE)
         found: list[ServerView] = []
         for history, _ in self._table.rows():

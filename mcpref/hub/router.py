@@ -8,22 +8,27 @@ a call or hear an event, and a finalizer closes the servers.
 
 from __future__ import annotations
 
+import dataclasses
 import weakref
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ..errors import InvalidArguments, NotFound
-from ..protocol.operation import OnProgress
+from ..errors import InvalidArguments, NotConnected, NotFound
+from ..wire import listings
 from ..wire.content import ToolResult
 from .catalog import Route, Snapshot
 from .descriptor import Descriptor
-from .identity import Identity, meta_of
+from .export_properties import restore
+from .identity import meta_of
+from .listing import Offer
+from .middleware import HubCall, Middleware, Waiting, read_options, through
+from .names import candidate_names
 from .server_group import ServerGroup
 
 
 class Router:
-    def __init__(self, servers: ServerGroup, require_identity: bool) -> None:
-        self._servers, self._require_identity = servers, require_identity
+    def __init__(self, servers: ServerGroup, require_identity: bool, middleware: Sequence[Middleware]) -> None:
+        self._servers, self._require_identity, self._middleware = servers, require_identity, middleware
         # A finalizer's arguments are never garbage, and the group refers to its listeners, so it is passed weakly.
         # Its servers' threads keep it alive for as long as there is anything to close.
         finalizer = weakref.finalize(self, _close_dropped, weakref.ref(servers))
@@ -43,23 +48,51 @@ class Router:
         offer = route.offer
         return Descriptor(route.name, offer.server, offer.remote_name, offer.kind, offer.policy, offer.item, self._run)
 
-    def _run(
-        self,
-        descriptor: Descriptor,
-        arguments: Mapping[str, Any] | None,
-        *,
-        identity: Identity | None = None,
-        timeout: float | None = None,
-        on_progress: OnProgress = None,
-        raise_on_error: bool = True,
-    ) -> ToolResult:
-        meta = meta_of(identity, required=self._require_identity)
+    def run(self, call: HubCall, waiting: Waiting, *, any_uri: bool = False) -> ToolResult:
+        """Every call comes through here. With `any_uri`, a resource need not be listed."""
+        meta_of(call.identity, required=self._require_identity)
+        real_names = self._route(call.descriptor, any_uri).offer.real_names
+        if real_names:  # Middleware must judge the arguments under the names that the server will get.
+            call = dataclasses.replace(call, arguments=restore(call.arguments, real_names) or {})
+        return through(self._middleware, call, lambda call: self._send(call, waiting, any_uri))
+
+    def route_to_uri(self, server: str, uri: str) -> Route:
+        self._servers.begin_use()
+        attached = self._servers.table.find(server).attached()
+        if listed := self._servers.catalog.find_remote(server, "resource", uri):
+            return listed
+        offer = Offer(server, "resource", uri, listings.resource({"uri": uri}), attached.history.policies.default)
+        return Route(candidate_names("prefix", server, "resource", uri)[0], (), offer, attached.caller)
+
+    def _run(self, descriptor: Descriptor, arguments: Mapping[str, Any] | None, **options: Any) -> ToolResult:
+        return self.run(*read_options(descriptor, arguments, **options))
+
+    def _send(self, call: HubCall, waiting: Waiting, any_uri: bool) -> ToolResult:
+        # Middleware may have changed the call, or held it up during a reload, so it is checked and routed again.
+        meta_of(call.identity, required=self._require_identity)
+        route = self._route(call.descriptor, any_uri)
+        try:
+            return route.caller.call(route.offer, call, waiting)
+        except NotConnected as error:
+            successor = None if error.maybe_sent else self._successor(route)
+            if successor is None:
+                raise
+        return successor.caller.call(successor.offer, call, waiting)
+
+    def _route(self, descriptor: Descriptor, any_uri: bool) -> Route:
+        if any_uri and descriptor.kind == "resource":
+            return self.route_to_uri(descriptor.server, descriptor.remote_name)
         self._servers.begin_use()
         # The descriptor may be old. Its tool may be gone, hidden, or under another policy by now.
         route = self._servers.catalog.find_remote(descriptor.server, descriptor.kind, descriptor.remote_name)
         if route is None:
             raise NotFound(f"{descriptor.remote_name!r} is no longer offered").at(descriptor.server, "call")
-        return route.caller.call(route.offer, arguments, meta, timeout, on_progress, raise_on_error)
+        return route
+
+    def _successor(self, route: Route) -> Route | None:
+        """A server can be replaced, and closed, between the routing of a call and its start."""
+        newer = self._servers.catalog.find_remote(route.offer.server, route.offer.kind, route.offer.remote_name)
+        return newer if newer is not None and newer.caller is not route.caller else None
 
 
 def _close_dropped(reference: weakref.ref[ServerGroup]) -> None:

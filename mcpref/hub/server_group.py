@@ -21,6 +21,7 @@ from ..client.events import Event
 from ..config.server_config import ServerConfig
 from ..errors import ConfigError, Error, NotConnected
 from ..masking import printable
+from ..system.deadline import Deadline
 from ..system.threads import at_once
 from ..trace import log
 from .attached_server import AttachedServer, ServerSettings
@@ -49,15 +50,21 @@ class ServerGroup:
         self._clock, self._default_identity = clock, default_identity
         self.table, self.catalog, self.backlog = ServerTable(), Catalog(), Backlog()
         self._lock = threading.Lock()
+        self._reloading = threading.Lock()  # The start and the reloads take turns.
         self._not_started = configs
         self._open_servers: set[AttachedServer] = set()  # This includes those that are still being attached.
         self._closed = False
-        self._pid = os.getpid()
+        # The process that has the servers. Until there are any, a fork leaves each side with a hub that works.
+        self._pid: int | None = None
+
+    @property
+    def _is_ours(self) -> bool:
+        return self._pid is None or self._pid == os.getpid()
 
     def check_open(self) -> None:
         # This comes before any lock, because a thread that did not survive the fork could be holding it.
-        if os.getpid() != self._pid:
-            raise NotConnected("this hub belongs to the parent of a fork; make a new one in this process")
+        if not self._is_ours:
+            raise NotConnected("this hub belongs to the parent of a fork; start hubs only after forking")
         if self._closed:
             raise NotConnected("the hub is closed")
 
@@ -70,15 +77,17 @@ class ServerGroup:
 
     def start(self, *, strict: bool) -> None:
         self.check_open()
-        with self._lock:
-            configs, self._not_started = self._not_started, []
-            for config in configs:
-                self.catalog.reserve(config.name)
-        try:
-            at_once(lambda config: self._start_one(config, required=strict or config.required), configs)
-        except BaseException:
-            self.close()
-            raise
+        with self._reloading:
+            with self._lock:
+                configs, self._not_started = self._not_started, []
+                for config in configs:
+                    self._pid = os.getpid()
+                    self.catalog.reserve(config.name)
+            try:
+                at_once(lambda config: self._start_one(config, required=strict or config.required), configs)
+            except BaseException:
+                self.close()
+                raise
         if configs:
             self.check_open()
             online = sum(row.history.state == "online" for row in self.table.rows())
@@ -106,8 +115,27 @@ class ServerGroup:
         for event in self._mark_offline([row]):
             self._publisher.publish(event)
 
+    def reload(self, configs: list[ServerConfig], drain: float, *, strict: bool) -> None:
+        """New servers are opened out of sight, so a failure that is raised has changed nothing."""
+        self.check_open()
+        with self._reloading:
+            with self._lock:
+                if self._not_started:
+                    self._not_started = configs
+                    return
+                servers = self.catalog.servers  # These leave out the ones that are only registered.
+                current = {history.name: history.config for history, _ in self.table.rows() if history.name in servers}
+            rows = self._open_unlisted([config for config in configs if current.get(config.name) != config], strict)
+            with self._lock:
+                self.check_open()
+                leaving, changes = self._replace_all([config.name for config in configs], rows)
+            for change in changes:
+                _log_collisions(change)
+            deadline = Deadline(drain)
+            at_once(lambda server: self._retire(server, deadline), [row.server for row in leaving if row.server])
+
     def close(self) -> None:
-        if os.getpid() != self._pid:
+        if not self._is_ours:
             return  # The servers belong to the parent of the fork.
         self._closed = True
         # A server stays in the set until it is closed, so a `close` that interrupts another one finishes its work.
@@ -116,19 +144,67 @@ class ServerGroup:
 
     def close_in_background(self) -> None:
         """Close without waiting for anything, as a finalizer must: it runs on any thread, with any lock held."""
-        if self._open_servers and os.getpid() == self._pid:
+        if self._open_servers and self._is_ours:
             self.backlog.start("close-dropped-hub", self.close)
 
     def _start_one(self, config: ServerConfig, *, required: bool) -> None:
         history = ServerHistory(config, self._clock, self._settings.policy)
+        self._open_or_go_on(history, lambda: self._add_unconnected(history), required=required)
+
+    def _open_or_go_on(self, history: ServerHistory, server: Callable[[], AttachedServer], *, required: bool) -> None:
         try:
-            self._add_unconnected(history).open(keep_trying=True)
+            server().open(keep_trying=True)
         except Error as error:
             if required or self._closed:
                 raise
-            log.warning("%s", printable(f"{error} (going on without it)"), extra={"skipped_server": config.name})
+            log.warning("%s", printable(f"{error} (going on without it)"), extra={"skipped_server": history.name})
         else:
             _log_attached(history)
+
+    def _open_unlisted(self, configs: list[ServerConfig], strict: bool) -> list[TableRow]:
+        def open_one(row: TableRow) -> None:
+            self._open_or_go_on(row.history, row.attached, required=strict or row.history.config.required)
+
+        rows = []
+        try:
+            for config in configs:  # An unusable entry raises here, before any server has been started.
+                history = ServerHistory(config, self._clock, self._settings.policy)
+                rows.append(TableRow(history, self._create_server(history)))
+            at_once(open_one, rows)
+        except BaseException:
+            at_once(self._close_server, [row.attached() for row in rows], _SECONDS_TO_CLOSE)
+            raise
+        return rows
+
+    def _replace_all(self, names: list[str], rows: list[TableRow]) -> tuple[list[TableRow], list[Change]]:
+        """Make these the hub's servers, in this order, and return those that leave. The caller holds the lock."""
+        leaving = [self.table.remove(name) for name in self.catalog.servers if name not in names]
+        for row in leaving:
+            self._announce(self.catalog.remove(row.history.name))
+        for event in self._mark_offline(leaving):
+            self._publisher.publish(event)
+        changes = [self.catalog.reorder(names)]
+        self._announce(changes[0])
+        replaced = {row.history.name: row for row in self.table.rows()}
+        for row in rows:
+            earlier = replaced.get(row.history.name)
+            if earlier is not None and earlier.server is not None:
+                row.attached().take_over(earlier.server)
+                leaving.append(earlier)
+            changes.append(self._put(row)[1])
+        return leaving, changes
+
+    def _retire(self, server: AttachedServer, deadline: Deadline) -> None:
+        """Close a server that takes no more calls, once those that it has are over. Nobody waits for that."""
+
+        def drain_and_close() -> None:
+            server.client.running.await_end(deadline)
+            self._close_server(server)
+
+        if server.client.running.calls and not deadline.expired:
+            self.backlog.start(f"drain-{server.name}", drain_and_close)
+        else:
+            self._close_server(server)
 
     def _add_unconnected(self, history: ServerHistory) -> AttachedServer:
         """A server of the config is listed from the start, even if its entry is unusable, so that its error shows."""
@@ -143,6 +219,7 @@ class ServerGroup:
         return server
 
     def _create_server(self, history: ServerHistory) -> AttachedServer:
+        self._pid = self._pid or os.getpid()
         server = AttachedServer(history, self._settings, self.backlog, self._on_listing, self._on_event)
         # `close` sets its flag and then reads the set, and this does the reverse, so one of the two sees the other.
         self._open_servers.add(server)
@@ -155,19 +232,22 @@ class ServerGroup:
 
     def _add(self, row: TableRow) -> None:
         """Make this the server that its name means, and close the one that it replaces."""
-        history = row.history
         with self._lock:
             self.check_open()
-            earlier = self.table.put(row)
-            change = self.catalog.put(history.name, row.server.discoverer.sections if row.server else [])
-            self._announce(change)
-            if history.state != "offline":
-                error = None if history.state == "online" else history.last_error
-                data = {"state": history.state, "error": error}
-                self._publisher.publish(self._event("mcp.state", history.name, data))
+            earlier, change = self._put(row)
         _log_collisions(change)
         if earlier is not None and earlier.server is not None:
             self._close_server(earlier.server)
+
+    def _put(self, row: TableRow) -> tuple[TableRow | None, Change]:
+        """Returns the row that had the name before, and the change to the catalog. The caller holds the lock."""
+        history, earlier = row.history, self.table.put(row)
+        change = self.catalog.put(history.name, row.server.discoverer.sections if row.server else [])
+        self._announce(change)
+        if history.state != "offline" or (earlier is not None and earlier.history.state != "offline"):
+            data = {"state": history.state, "error": None if history.state == "online" else history.last_error}
+            self._publisher.publish(self._event("mcp.state", history.name, data))
+        return earlier, change
 
     def _on_listing(self, server: AttachedServer) -> None:
         with self._lock:

@@ -27,7 +27,7 @@ class Subscriptions:
         self._longest_uri = 0
         # Only the thread whose turn it is changes a URI's entries in these two.
         self._subscribers: dict[str, dict[Identity | None, None]] = {}  # Each is an ordered set, with the latest last.
-        self._needs_resubscribing: set[str] = set()  # The server has these in the name of someone who has left.
+        self._needs_resubscribing: set[str] = set()  # The server lacks these, or has them in another's name.
 
     def add(self, uri: str, identity: Identity | None) -> None:
         with self._turn(uri):
@@ -52,8 +52,20 @@ class Subscriptions:
                 self._needs_resubscribing.add(uri)
                 self._resubscribe(uri)
 
+    def everyone(self) -> dict[str, dict[Identity | None, None]]:
+        return {uri: subscribers.copy() for uri, subscribers in self._subscribers.copy().items() if subscribers}
+
+    def inherit(self, other: Subscriptions) -> bool:
+        """Take another server's subscribers, before this one has any. Returns whether there are some."""
+        self._subscribers = other.everyone()
+        self._needs_resubscribing.update(self._subscribers)
+        self._longest_uri = max(map(len, self._subscribers), default=0)
+        if any(identity for subscribers in self._subscribers.values() for identity in subscribers):
+            self._client.serve_an_identity()
+        return bool(self._subscribers)
+
     def resubscribe(self) -> None:
-        """Renew the subscriptions whose latest subscriber left while the server was unreachable."""
+        """Open those that are inherited, and those whose latest subscriber left while the server was unreachable."""
         for uri in self._needs_resubscribing.copy():
             with self._turn(uri):
                 self._resubscribe(uri)

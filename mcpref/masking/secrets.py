@@ -1,15 +1,16 @@
 """Remembering the secrets that one server was given, to mask them in whatever comes back from it.
 
 Secrets from the options are kept for good. Those that are learned later, such as an OAuth token or the signature of one
-request, are kept until many newer ones have come. Any thread may call any method.
+request, are kept until many newer ones have come. Those of one call are held while it runs, however many there are.
+Any thread may call any method.
 """
 
 from __future__ import annotations
 
 import os
 import threading
-from collections import deque
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections import Counter, deque
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from .display import MASK, mask_spans, printable
@@ -31,6 +32,7 @@ class Secrets:
         # and so mask something, while its own thread holds the lock.
         self._lock = threading.RLock()
         self._learned: dict[str, None] = {}  # A dict serves as a set that has the oldest first.
+        self._held: Counter[str] = Counter()  # For each value, the number of running calls that have it.
         # Most values never have to be masked in anything, so they are not indexed until `mask` is called.
         self._unindexed: deque[str] = deque(maxlen=_MAX_LEARNED)
         self._index: Index | None = None
@@ -74,6 +76,24 @@ class Secrets:
                 for secret in in_setting(name, value):
                     self.add(secret)
 
+    def hold(self, headers: Mapping[str, str], meta: Mapping[str, Any]) -> list[str]:
+        """Learn the secrets in one call's headers and `_meta`. They are not forgotten until they go to `release`."""
+        values = [secret for name, value in headers.items() for secret in in_setting(name, value)]
+        values += _in_meta(meta)
+        with self._lock:
+            self._held.update(values)
+            for value in values:
+                self.add(value)
+        return values
+
+    def release(self, values: list[str]) -> None:
+        with self._lock:
+            for value in values:
+                self.add(value)  # The server may still repeat it, in a log message for example.
+                self._held[value] -= 1
+                if not self._held[value]:
+                    del self._held[value]
+
     def mask(self, value: Any) -> Any:
         """A copy of a text or a JSON value, without known secrets and without members named like credentials."""
         return _masked(value, self._current_index())
@@ -94,15 +114,28 @@ class Secrets:
 
     def _current_index(self) -> Index:
         with self._lock:
-            if self._index is None or self._added_to_index > _MAX_LEARNED:
-                # An index cannot forget, so it is replaced once it holds many values that have been forgotten here.
+            # An index cannot forget, so it is replaced once it holds many values that have been forgotten here. And a
+            # queue that is full may have dropped a value that is still held.
+            if self._index is None or self._added_to_index > _MAX_LEARNED or len(self._unindexed) == _MAX_LEARNED:
                 self._unindexed.clear()
-                self._index, self._added_to_index = Index(_worth_masking([*self._given, *self._learned])), 0
+                self._index = Index(_worth_masking({*self._given, *self._learned, *self._held}))
+                self._added_to_index = 0
             while self._unindexed:
                 for secret in _worth_masking([self._unindexed.popleft()]):
                     self._index.add(secret)
                 self._added_to_index += 1
             return self._index
+
+
+def _in_meta(meta: Mapping[str, Any], nesting: int = 3) -> Iterator[str]:
+    """Ids in `_meta` often resemble tokens, so only a name or an authorization scheme makes a value a secret."""
+    for key, value in meta.items():
+        if isinstance(value, dict) and nesting:
+            yield from _in_meta(value, nesting - 1)
+        elif isinstance(value, str):
+            name = str(key).rpartition("/")[2]  # A key may have a prefix, as in `com.example/token`.
+            if is_credential_name(name) or value.lower().startswith(("bearer ", "basic ")):
+                yield value
 
 
 def _worth_masking(values: Iterable[str]) -> list[str]:

@@ -3,8 +3,8 @@
     call = connection.start(operation, "tools/list", None)
     result = call.result()
 
-A caller waits on its call's mailbox and nothing else. Progress, the response, a failed send and a lost connection all
-arrive there, so there is one wait and it has a deadline. A lost Connection is never revived: another is built.
+A caller waits in its operation's inbox and nowhere else. Progress, the response, a failed send and a lost connection
+all wake it there, so there is one wait and it has a deadline. A lost Connection is never revived: another is built.
 
 There is no lock here, so `close` is safe in a signal handler. Whoever pops a call from `_pending` decides its end.
 """
@@ -14,6 +14,7 @@ from __future__ import annotations
 import copy
 import functools
 import itertools
+import math
 import queue
 import time
 from collections import deque
@@ -30,7 +31,7 @@ from ..transports.base import OnSent, Transport, Withdraw
 from ..wire import jsonrpc
 from ..wire.jsonrpc import Message, member
 from ..wire.quirks.messages import echoed_id, explain_stray, tidy_request, tidy_response
-from .operation import Operation, Progress, run_callback
+from .operation import Operation
 
 # A legacy server must get no cancellation of `initialize`, and no notification before it (cancellation, "Behavior
 # Requirements"). `server/discover` may be sent to a legacy server too, and is no work to cancel.
@@ -51,16 +52,12 @@ class Call:
     """One request, from its id to its outcome."""
 
     def __init__(self, connection: Connection, request_id: int, method: str, operation: Operation) -> None:
-        self._connection, self._deadline, self._on_progress = connection, operation.deadline, operation.on_progress
-        self.id, self.method, self.outlasts_connection = request_id, method, operation.outlasts_connection
+        self._connection, self._deadline = connection, operation.deadline
+        self.id, self.method, self.operation = request_id, method, operation
         self.outcome: Message | Error | None = None  # The result, or why there will be none.
         self.connection_lost = False  # Whether the outcome is the connection's error, which other calls share.
         self.listener: Listener | None = None
         self.withdraw: Withdraw = _assume_sent  # The transport replaces this.
-        # Progress waits here with its size. None is a sign to look at the call again.
-        self.mailbox: Mailbox[tuple[Message, int] | None] = Mailbox()
-        # Each of these two is written by one thread. Their difference is the size of the progress that waits.
-        self._bytes_queued = self._bytes_taken = 0
 
     def result(self) -> Message:
         """Wait for the result until the operation's deadline. If it has not come by then, cancel the call."""
@@ -69,6 +66,7 @@ class Call:
         if outcome is None:
             raise self._connection.time_out(self, self._deadline)
         if not isinstance(outcome, Error):
+            self._deadline.restart()
             return outcome
         if self.connection_lost:
             outcome = copy.copy(outcome)
@@ -77,17 +75,7 @@ class Call:
 
     def wait(self, deadline: Deadline, until: Callable[[], object] | None = None) -> None:
         """Return at the outcome, at the deadline, or when `until()` holds. Progress is reported meanwhile."""
-        while (self.outcome is None or self.mailbox.items) and not (until and until()):
-            try:
-                item = self.mailbox.get(deadline.left())
-            except queue.Empty:
-                return
-            if item is not None and self._on_progress is not None:
-                params, size = item
-                self._bytes_taken += size
-                run_callback(self._on_progress, _progress(params))
-                if deadline.expired:  # Progress does not put the deadline off.
-                    return
+        self.operation.inbox.wait(deadline, lambda: self.outcome is not None or (until and until()))
 
     def cancel(self, reason: str) -> bool:
         """Give the call up, unless it has ended, and tell the server. Returns whether the server may have it."""
@@ -96,22 +84,14 @@ class Call:
     def stderr(self) -> str:
         return self._connection.transport.stderr()
 
-    def add_progress(self, params: Message, limits: Limits) -> None:
-        """Queue progress for the caller's thread. If its callback is too slow to keep up, some is dropped."""
-        is_full = len(self.mailbox.items) >= limits.queued_events
-        is_full |= self._bytes_queued - self._bytes_taken >= limits.queued_bytes
-        if self._on_progress is not None and not is_full:
-            size = len(repr(params))
-            self._bytes_queued += size
-            self.mailbox.put((params, size))
-
 
 class Connection:
     def __init__(self, transport: Transport, tracer: Tracer, limits: Limits, on_lost: Callable[[], None]) -> None:
         self.transport = transport
         self._tracer, self._limits, self._on_lost = tracer, limits, on_lost
-        # A dialect sets this, to get the server's own requests and notifications.
-        self.on_message: Callable[[Message], None] = lambda message: None
+        # A dialect sets this, to get the server's own requests and notifications, with the id of the request in whose
+        # reply each came.
+        self.on_message: Callable[[Message, int | None], None] = lambda message, in_reply_to: None
         self.lost: Error | None = None  # Why nothing more can be sent. The first failure stays the cause.
         self.heard_at = time.monotonic()
         self._ids = itertools.count(1)
@@ -120,6 +100,10 @@ class Connection:
         self._stray: tuple[Message, int] = ({}, 0)
         self._pending: dict[int, Call] = {}
         self._abandoned: deque[int] = deque(maxlen=1000)  # Responses to these may still come, and are no fault.
+        self.gave_up_at = -math.inf  # When a request that the server may have was last given up.
+        # A task of 2025-11-25 goes on after its request has been answered. Its progress comes under that request's id,
+        # and its questions under the task's id. Either leads to the operation that is following it.
+        self.task_operations: dict[int | str, Operation] = {}
 
     def start(
         self,
@@ -130,16 +114,21 @@ class Connection:
         listener: Listener | None = None,
     ) -> Call:
         """Send a request without waiting for its response."""
-        deadline = operation.deadline
+        deadline, inbox = operation.deadline, operation.inbox
+        inbox.raise_if_cancelled()
         if deadline.expired:
             again = " again" if operation.maybe_sent else ""
-            raise Timeout(f"the {deadline.seconds:g} s were up before {method} could be sent{again}")
+            raise Timeout(f"the {deadline} were up before {method} could be sent{again}")
         request_id = self._newest_id = next(self._ids)
         call = operation.request = Call(self, request_id, method, operation)
-        call.listener = listener
-        if operation.on_progress is not None:
+        call.listener, operation.method = listener, method
+        if operation.headers:
+            headers = {**operation.headers, **(headers or {})}
+        if inbox.on_progress is not None or deadline.total is not deadline:  # Progress also ends a silence.
             # A server reports progress only if the request has a token. The id is unique, so it serves as one.
             params = {**(params or {}), "_meta": {**(member(params, "_meta", dict) or {}), "progressToken": request_id}}
+            if "task" in params:
+                self.watch_task(request_id, operation)
         message = jsonrpc.request(request_id, method, params)
         # `mark_lost` sets `lost` and then fails what is pending. We do the reverse, so one of us sees the other.
         self._pending[request_id] = call
@@ -159,23 +148,29 @@ class Connection:
     def notify(self, method: str, deadline: Deadline) -> None:
         """Send a notification, and wait until it is delivered, so that the next message cannot overtake it."""
         delivered: Mailbox[Error | None] = Mailbox()
-        self._send(jsonrpc.notification(method), deadline, delivered.put)
+        self._send(jsonrpc.notification(method), {}, deadline, delivered.put)
         with suppress(queue.Empty):  # Some servers never answer a notification's POST.
             if error := delivered.get(timeout=min(2, deadline.left() / 2)):
                 raise error
 
-    def send_one_way(self, message: Message) -> None:
+    def send_one_way(self, message: Message, operation: Operation | None = None) -> None:
         """Send a response or a notification, and forget it. A server that is gone has no use for it."""
         with suppress(TransportError, NotConnected):
-            self._send(message, Deadline(5), lambda error: None)
+            self._send(message, operation.headers if operation else {}, Deadline(5), lambda error: None)
+
+    def watch_task(self, key: int | str, operation: Operation) -> None:
+        """Enter an operation in `task_operations`, until it ends."""
+        if self.task_operations.get(key) is not operation:
+            self.task_operations[key] = operation
+            operation.on_exit.append(lambda operation: self.task_operations.pop(key, None))
 
     def pending(self, request_id: object) -> Call | None:
         """The unanswered call that the server means by this id."""
         return self._pending.get(echoed_id(request_id) or 0)  # Our ids start at 1, so 0 matches nothing.
 
-    def awaited(self) -> set[int]:
-        """The ids of the calls that someone is waiting for."""
-        return {call.id for call in self._pending.copy().values() if call.listener is None}
+    def awaited(self) -> set[Call]:
+        """The calls that someone is waiting for."""
+        return {call for call in self._pending.copy().values() if call.listener is None}
 
     def close(self, grace: float) -> None:
         self.mark_lost(NotConnected("the client was closed"))
@@ -189,16 +184,18 @@ class Connection:
         was_pending = self._pending.pop(call.id, None) is not None
         maybe_sent = call.withdraw()
         if was_pending and maybe_sent:
+            if call.method not in _NEVER_CANCELLED:
+                self.gave_up_at = time.monotonic()
             if self.transport.hangs_up_to_cancel:
                 self._tracer.note(f"hanging up, which cancels request {call.id}")
             elif call.method not in _NEVER_CANCELLED:
                 params = {"requestId": call.id, "reason": reason}
-                self.send_one_way(jsonrpc.notification("notifications/cancelled", params))
+                self.send_one_way(jsonrpc.notification("notifications/cancelled", params), call.operation)
         return maybe_sent
 
     def time_out(self, call: Call, deadline: Deadline) -> Timeout:
         """Cancel a call. The error names whatever has been seen that may explain the silence."""
-        reason = f"no answer within {deadline.seconds:g} s"
+        reason = f"no answer within {deadline}"
         error = Timeout(reason, maybe_sent=call.cancel(reason))
         stray, newest_id = self._stray
         if call.id <= newest_id:
@@ -206,9 +203,9 @@ class Connection:
         self.transport.explain_silence(error)
         return error
 
-    # The transport uses these three.
+    # The transport uses these four.
 
-    def receive(self, message: Message) -> None:
+    def receive(self, message: Message, in_reply_to: int | None = None) -> None:
         self.heard_at = time.monotonic()
         if self._tracer.on:
             self._tracer.record("message", direction="receive", message=message)
@@ -217,20 +214,32 @@ class Connection:
         elif (tidy := tidy_request(message, self._tracer.forgive)) is None:
             pass
         elif tidy["method"] != "notifications/progress":
-            self.on_message(tidy)
-        elif call := self.pending(tidy.get("params", {}).get("progressToken")):
-            call.add_progress(tidy["params"], self._limits)
+            self.on_message(tidy, in_reply_to)
+        else:
+            self._receive_progress(tidy.get("params", {}))
 
     def resolve(self, request_id: int, outcome: Error) -> None:
         outcome.maybe_sent = True  # The server has answered, so it had the request.
         self._fail(request_id, outcome)
 
+    def refuse_credentials(self, request_id: int, error: Error) -> None:
+        call = self._pending.get(request_id)
+        if call is not None and not call.operation.has_own_credentials:
+            self.mark_lost(error, fail_pending=False)  # They are the client's, so every request would be refused.
+
     def mark_lost(self, error: Error, *, fail_pending: bool = True) -> None:
         self.lost = self.lost or copy.copy(error)
         for call in self._pending.copy().values():
-            if fail_pending or not call.outlasts_connection:
+            if fail_pending or not call.operation.outlasts_connection:
                 self._end(call.id, error, connection_lost=True)
         self._on_lost()
+
+    def _receive_progress(self, params: Message) -> None:
+        token = echoed_id(params.get("progressToken")) or 0
+        call = self._pending.get(token)
+        if operation := call.operation if call else self.task_operations.get(token):
+            operation.deadline.restart()
+            operation.inbox.add_progress(params, self._limits)
 
     def _receive_response(self, message: Message) -> None:
         response = tidy_response(message, self._tracer.forgive)
@@ -258,23 +267,16 @@ class Connection:
             return False
         call.connection_lost = connection_lost
         call.outcome = outcome
-        call.mailbox.put(None)
+        call.operation.inbox.wake()
         if call.listener is not None:
             call.listener.on_end()
         return True
 
-    def _send(self, message: Message, deadline: Deadline, on_sent: OnSent) -> None:
+    def _send(self, message: Message, headers: Mapping[str, str], deadline: Deadline, on_sent: OnSent) -> None:
         if self._tracer.on:
             self._tracer.record("message", direction="send", message=message)
-        self.transport.send(message, {}, deadline, on_sent)
+        self.transport.send(message, headers, deadline, on_sent)
 
 
 def _assume_sent() -> bool:
     return True
-
-
-def _progress(params: Message) -> Progress:
-    def number(name: str) -> float | None:
-        return params[name] if type(params.get(name)) in (int, float) else None
-
-    return Progress(number("progress") or 0, number("total"), member(params, "message", str), params)

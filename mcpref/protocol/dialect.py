@@ -39,8 +39,10 @@ class Context:
 
 
 class Dialect:
+    declares_tasks = False  # Whether the user has allowed the server to answer any call with a task.
+
     def __init__(self, connection: Connection, context: Context, version: str) -> None:
-        self.connection, self.version, self._context = connection, version, context
+        self.connection, self.version, self.context = connection, version, context
         self.served: set[str] = set()  # The methods that have had a result on this connection.
         self._describe_server({}, None)
 
@@ -83,4 +85,4 @@ class Dialect:
             raise SessionExpired(f"the server no longer speaks {self.version}: {error.cause}") from None
 
     def _too_many_rounds(self) -> ProtocolError:
-        return over_limit("the server keeps asking for input", "input_rounds", self._context.limits.input_rounds)
+        return over_limit("the server keeps asking for input", "input_rounds", self.context.limits.input_rounds)

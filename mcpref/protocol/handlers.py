@@ -1,26 +1,36 @@
 """The three things that a server may ask of a client: the user's input, a model's reply, and the roots.
 
 The questions and answers are the same in both eras; only the way they travel differs. A capability is advertised
-only when its handler is given.
+only when its handler is given. The extensions that the user declares are advertised with them.
 """
 
 from __future__ import annotations
 
+import contextvars
 import os
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Callable, Optional, Union
+from typing import Any, Callable, Optional, Union
 
-from ..errors import ConfigError, InvalidArguments
+from ..errors import ConfigError, InvalidArguments, ProtocolError
+from ..masking import Secrets
+from ..wire import jsonrpc
 from ..wire.jsonrpc import Message, member
-from .operation import run_callback
+from .callbacks import run_callback
 
+# An extension's id is a `_meta` key that has a prefix (base protocol, "_meta").
+_LABEL = r"[A-Za-z]([A-Za-z0-9-]*[A-Za-z0-9])?"
+_EXTENSION_ID = rf"{_LABEL}(\.{_LABEL})*/[A-Za-z0-9]([A-Za-z0-9._-]*[A-Za-z0-9])?"
+
+Extensions = Optional[Mapping[str, Mapping[str, Any]]]
 Handler = Optional[Callable[[Message], Message]]
 Roots = Optional[Iterable[Union[str, "os.PathLike[str]"]]]
 
 
 class Handlers:
-    def __init__(self, on_elicit: Handler, on_sample: Handler, roots: Roots) -> None:
+    def __init__(self, on_elicit: Handler, on_sample: Handler, roots: Roots, extensions: Extensions = None) -> None:
+        self._extensions = _extensions(extensions)
         self.by_method: dict[str, Callable[[Message], Message]] = {}
         if on_elicit is not None:
             self.by_method["elicitation/create"] = lambda params: _elicit(on_elicit, params)
@@ -38,7 +48,19 @@ class Handlers:
             offered.pop("elicitation", None)  # It did not exist yet.
         elif version >= "2025-11-25" and "elicitation" in offered:
             offered["elicitation"] = {"form": {}, "url": {}}
+        if self._extensions:
+            offered["extensions"] = self._extensions
         return offered
+
+    def answer(self, question: object, version: str, secrets: Secrets) -> Message:
+        """The answer to one of the `inputRequests` of the modern era. It is worked out on this thread."""
+        method, params = member(question, "method", str) or "", member(question, "params", dict) or {}
+        if method not in self.by_method:
+            advice = "give on_elicit, on_sample or roots"
+            raise ProtocolError(f"the server asks for {secrets.excerpt(repr(method))}, which was not offered; {advice}")
+        if what := self.not_offered(method, params, version):
+            raise ProtocolError(f"the server asks for {what}, which was not offered")
+        return contextvars.copy_context().run(self.by_method[method], params)
 
     @staticmethod
     def not_offered(method: str, params: Message, version: str) -> str | None:
@@ -75,6 +97,23 @@ def _sample(on_sample: Callable[[Message], Message], params: Message) -> Message
     if not isinstance(answer, dict) or not answer.keys() >= {"content", "model"}:
         raise InvalidArguments('on_sample must return {"role": "assistant", "content": {...}, "model": "..."}')
     return {"role": "assistant", **answer}
+
+
+def _extensions(extensions: object) -> Message:
+    if not isinstance(extensions, (Mapping, type(None))):
+        raise ConfigError('extensions must be a mapping from id to settings, such as {"com.example/x": {}}')
+    declared = {}
+    for name, settings in (extensions or {}).items():
+        if not isinstance(name, str) or not re.fullmatch(_EXTENSION_ID, name):
+            raise ConfigError(f"{name!r} is not the id of an extension, which has a prefix, as in com.example/x")
+        if not isinstance(settings, Mapping):
+            raise ConfigError(f"the settings of the extension {name} must be a mapping, which may be empty")
+        declared[name] = dict(settings)
+    try:
+        jsonrpc.encode(declared)
+    except InvalidArguments as error:
+        raise ConfigError(f"extensions: {error.cause}") from None
+    return declared
 
 
 def _root(root: object) -> Message:

@@ -10,10 +10,10 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Mapping
 
 from ..errors import ProtocolError, RemoteError
+from ..system.deadline import Deadline
 from ..wire import jsonrpc, revisions
 from ..wire.headers import standard_headers
 from ..wire.jsonrpc import Message, member
@@ -27,10 +27,12 @@ _LIST_NAMES = ("tools", "resources", "prompts")
 class Modern(Dialect):
     def __init__(self, connection: Connection, context: Context, version: str) -> None:
         super().__init__(connection, context, version)
+        capabilities = context.handlers.capabilities(version)
+        self.declares_tasks = revisions.TASKS_EXTENSION in capabilities.get("extensions", ())
         self._meta: Message = {
             revisions.PROTOCOL_VERSION: version,
             revisions.CLIENT_INFO: CLIENT_INFO,
-            revisions.CLIENT_CAPABILITIES: context.handlers.capabilities(version),
+            revisions.CLIENT_CAPABILITIES: capabilities,
         }
         self._listens: dict[Topic, Call] = {}  # The latest `subscriptions/listen` that was granted for each topic.
 
@@ -55,17 +57,19 @@ class Modern(Dialect):
                 self._raise_if_version_withdrawn(error)
                 if error.code == jsonrpc.HEADER_MISMATCH and error.status == 400:
                     error.maybe_sent = False  # A server compares the headers with the body before it runs anything.
+                if jsonrpc.demands_extension(error, revisions.TASKS_EXTENSION):
+                    error.maybe_sent = False  # The work would have been the task's, and none was made.
                 raise
             # A tool may do its work first and ask afterwards, so whatever goes wrong from here on, it may have run.
             operation.maybe_sent = True
-            if not self._needs_input(result):
+            if not self._needs_input(operation, result):
                 return result
-            if rounds == self._context.limits.input_rounds:
+            if rounds == self.context.limits.input_rounds:
                 raise self._too_many_rounds()
             if not result.get("inputRequests"):
                 # The server only wants to be asked again, so we slow down a little more each time.
-                time.sleep(min(0.02 * rounds, 1, operation.deadline.left()))
-            params, rounds = {**first_params, **self._answers(result)}, rounds + 1
+                operation.inbox.wait(Deadline(min(0.02 * rounds, 1, operation.deadline.left())), until=lambda: False)
+            params, rounds = {**first_params, **self._answers(operation, result)}, rounds + 1
 
     def ping(self, operation: Operation) -> None:
         self.request(operation, "server/discover", None)  # This era has no `ping`.
@@ -80,7 +84,7 @@ class Modern(Dialect):
             has_been_away = LISTS in self._listens
             self._listen(operation, LISTS, {f"{name}ListChanged": True for name in changing}, meta)
             for name in changing if has_been_away else ():  # A change in between would have gone unheard.
-                self._context.on_notification(jsonrpc.notification(f"notifications/{name}/list_changed"))
+                self.context.on_notification(jsonrpc.notification(f"notifications/{name}/list_changed"))
 
     def unsubscribe(self, operation: Operation, uri: str, meta: Message) -> None:
         if call := self._listens.pop(uri, None):
@@ -102,28 +106,24 @@ class Modern(Dialect):
         params = {**(params or {}), "_meta": meta}
         if not self.connection.transport.mirrors_headers:
             return params, {}
-        return params, {**standard_headers(self.version, method, params), **operation.headers}
+        return params, {**standard_headers(self.version, method, params), **operation.param_headers}
 
-    def _needs_input(self, result: Message) -> bool:
+    def _needs_input(self, operation: Operation, result: Message) -> bool:
         kind = result.get("resultType")
         if kind is None:
-            self._context.tracer.forgive("the server's results have no resultType, so they are taken as complete")
-        elif kind not in ("complete", "input_required"):
-            raise ProtocolError(f"unknown resultType {self._context.tracer.secrets.excerpt(repr(kind))}")
+            self.context.tracer.forgive("the server's results have no resultType, so they are taken as complete")
+        elif kind not in ("complete", "input_required") and not operation.takes_any_result:
+            raise ProtocolError(f"unknown resultType {self.context.tracer.secrets.excerpt(repr(kind))}")
         return kind == "input_required"
 
-    def _answers(self, result: Message) -> Message:
+    def _answers(self, operation: Operation, result: Message) -> Message:
         """What to add to a request, after a result that says `input_required`."""
-        handlers, answers = self._context.handlers, {}
-        for key, question in (member(result, "inputRequests", dict) or {}).items():
-            method, params = member(question, "method", str) or "", member(question, "params", dict) or {}
-            if method not in handlers.by_method:
-                shown = self._context.tracer.secrets.excerpt(repr(method))
-                advice = "give on_elicit, on_sample or roots"
-                raise ProtocolError(f"the server asks for {shown}, which was not offered; {advice}")
-            if what := handlers.not_offered(method, params, self.version):
-                raise ProtocolError(f"the server asks for {what}, which was not offered")
-            answers[key] = handlers.by_method[method](params)
+        questions, context = member(result, "inputRequests", dict) or {}, self.context
+        with operation.deadline.our_turn():
+            answers = {
+                key: context.handlers.answer(question, self.version, context.tracer.secrets)
+                for key, question in questions.items()
+            }
         # `requestState` is the server's memory between the rounds. It goes back untouched.
         added = {"inputResponses": answers or None, "requestState": result.get("requestState")}
         return {name: value for name, value in added.items() if value is not None}
@@ -133,7 +133,7 @@ class Modern(Dialect):
 
     def _listen(self, operation: Operation, topic: Topic, wanted: Message, meta: Message) -> None:
         """Open a subscription for the `wanted` notifications, and wait until the server has acknowledged it."""
-        subscription = _Subscription(topic, wanted, self._listens, self._context)
+        subscription = _Subscription(topic, wanted, self._listens, self.context)
         method = "subscriptions/listen"
         params, headers = self._add_envelope(operation, method, {"notifications": wanted, "_meta": meta})
         call = self.connection.start(operation, method, params, headers, listener=subscription)
@@ -146,16 +146,16 @@ class Modern(Dialect):
             refusal.maybe_sent = True
             raise refusal
 
-    def _on_message(self, message: Message) -> None:
+    def _on_message(self, message: Message, in_reply_to: int | None) -> None:
         method, params = message["method"], message.get("params", {})
         subscription_id = (member(params, "_meta", dict) or {}).get(revisions.SUBSCRIPTION_ID)
         if jsonrpc.is_request(message):
-            self._context.tracer.forgive(f"ignoring a request, which a {self.version} server must not send", method)
+            self.context.tracer.forgive(f"ignoring a request, which a {self.version} server must not send", method)
         elif method == "notifications/cancelled":  # This is how a server ends a subscription.
             if (call := self.connection.pending(params.get("requestId"))) and call.listener:
                 self.connection.resolve(call.id, RemoteError("the server cancelled it"))
         elif subscription_id is None:
-            self._context.on_notification(message)
+            self.context.on_notification(message)
         elif (call := self.connection.pending(subscription_id)) and call.listener:
             call.listener.on_notification(call, message)
         # Otherwise it was on its way when we unsubscribed.
@@ -181,7 +181,7 @@ class _Subscription:
                 if predecessor is not None:
                     predecessor.cancel("replaced")
             self.acknowledged = True
-            call.mailbox.put(None)
+            call.operation.inbox.wake()
 
     def on_end(self) -> None:
         if self.granted:

@@ -154,7 +154,7 @@ class Negotiator:
         deadline = operation.deadline
         legacy = Legacy(self._legacy_connection(operation, probed), self._context, LEGACY[-1])
         initialize = legacy.start_handshake(operation)
-        probe.mailbox = initialize.mailbox  # Now an answer to either of them ends the wait.
+        # The two belong to one operation, so an answer to either of them ends the wait.
         initialize.wait(deadline, until=lambda: _is_modern(probe))
         if isinstance(initialize.outcome, Error):
             # A modern server may refuse `initialize` sooner than it answers the probe.

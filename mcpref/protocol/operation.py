@@ -1,43 +1,30 @@
 """An Operation is one thing that the caller asked for, such as one `call_tool`.
 
-It can take many requests: pages of a list, rounds of input, a resend after a lost connection, a hub's attempts. The
-same object goes through all of them, so that one place knows how much time is left, and whether the server may have
-run anything. It is used in a `with` block, at whose end it cancels what is unanswered and completes any error.
+It can take many requests: pages of a list, rounds of input, a resend after a lost connection, a hub's attempts, a
+task's polls. The same object goes through all of them, so that one place knows how much time is left, whose call it is,
+and whether the server may have run anything. It is used in a `with` block, at whose end it cancels what is unanswered
+and completes any error.
 """
 
 from __future__ import annotations
 
+import contextvars
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Any, Callable, Optional, Protocol, TypeVar
+from typing import Callable, Protocol
 
 from ..errors import Error, NotConnected, Timeout, TransportError, with_output
 from ..system.deadline import Deadline
 from ..trace import Tracer
 from ..wire.jsonrpc import Message
-
-T = TypeVar("T")
+from .callbacks import CallbackFailed, OnProgress
+from .inbox import Cancellation, Inbox
 
 _NO_HEADERS: Mapping[str, str] = {}
-
-
-@dataclass(frozen=True)
-class Progress:
-    """How far a request has come. `total` is None when the server does not know."""
-
-    progress: float
-    total: float | None
-    message: str | None
-    raw: Message = field(repr=False)
-
-
-OnProgress = Optional[Callable[[Progress], object]]
 
 
 class Request(Protocol):
     """What an Operation needs of its latest request, which is a Call."""
 
-    method: str
     outcome: Message | Error | None
 
     def cancel(self, reason: str) -> bool: ...
@@ -46,14 +33,28 @@ class Request(Protocol):
 
 class Operation:
     def __init__(
-        self, tracer: Tracer, step: str, deadline: Deadline, on_progress: OnProgress = None, *, repeatable: bool = False
+        self,
+        tracer: Tracer,
+        step: str,
+        deadline: Deadline,
+        on_progress: OnProgress = None,
+        *,
+        repeatable: bool = False,
+        cancellation: Cancellation | None = None,
     ) -> None:
         self._tracer = tracer
         self.step = step  # What errors call this operation, as in "tools/call add".
         self.deadline = deadline
-        self.on_progress = on_progress
-        self.headers = _NO_HEADERS  # HTTP headers for this operation's requests alone.
-        self.request: Request | None = None
+        self.inbox = Inbox(on_progress, cancellation)
+        self.context = contextvars.copy_context()  # For a handler that runs on another thread.
+        self.headers = _NO_HEADERS  # The caller's HTTP headers, which go with every request of this operation.
+        self.param_headers = _NO_HEADERS  # The headers that mirror a tool's arguments.
+        # Whether the caller may have given credentials for this operation alone. If they are refused, that says
+        # nothing about the connection.
+        self.has_own_credentials = False
+        self.request: Request | None = None  # The latest request, until the operation ends.
+        self.method = ""  # The method of that request.
+        self.task_id: str | None = None  # The task that the server has started for it.
         # Whether running it twice does no harm, as with a list or a read-only tool.
         self.repeatable = repeatable
         self.replay = False  # Whether the user accepts that it may run twice, as a hub's policy can say.
@@ -63,25 +64,54 @@ class Operation:
         self.outlasts_connection = True
         # Whether an error's message may quote the server's output, which can hold other callers' data.
         self.quotes_output = True
+        self.takes_any_result = False  # Whether the caller reads the result itself, whatever its `resultType`.
+        self.on_exit: list[Callable[[Operation], object]] = []
+
+    def give_credentials(self, headers: Mapping[str, str], meta: Message) -> None:
+        """Send the caller's headers with each request, and mask the secrets in them and in its `_meta`."""
+        secrets = self._tracer.secrets
+        held = secrets.hold(headers, meta)
+        self.on_exit.append(lambda operation: secrets.release(held))
+        self.headers, self.has_own_credentials = headers, bool(headers or held)
 
     def may_resend(self) -> bool:
         """Whether it is safe to start again. Every resend asks this, the client's and the hub's."""
+        if self.task_id is not None:
+            return False  # The task goes on without us, so starting again would do its work twice.
         return self.repeatable or self.replay or not self.maybe_sent
 
     def helper(self, step: str, seconds: float = float("inf")) -> Operation:
-        """Another operation, for harmless requests that this one needs. They do not count towards its `maybe_sent`."""
-        helper = internal_operation(self._tracer, step, self.deadline.within(seconds))
-        helper.outlasts_connection = self.outlasts_connection
+        """Another operation, for harmless requests that this one needs. They do not count towards its `maybe_sent`.
+
+        What they bring is shared with other callers, so they go without this caller's headers.
+        """
+        helper = internal_operation(self._tracer, step, self.deadline.within(seconds), self.inbox.cancellation)
+        helper.outlasts_connection, helper.has_own_credentials = self.outlasts_connection, self.has_own_credentials
         return helper
+
+    def cancel_request(self) -> None:
+        if self.request is not None and self.request.outcome is None:
+            self.request.cancel("the caller stopped waiting")
+
+    def wind_down(self, seconds: float) -> None:
+        """Allow a little time for tidying up, although the operation has timed out or been cancelled."""
+        self.deadline = Deadline(seconds)
+        self.inbox.cancellation = self.inbox.on_progress = None
 
     def __enter__(self) -> Operation:
         return self
 
     def __exit__(self, kind: object, error: object, traceback: object) -> None:
-        if error is None:
-            return
-        if self.request is not None and self.request.outcome is None:
-            self.request.cancel("the caller stopped waiting")
+        try:
+            if error is not None:
+                self._fail(error)
+        finally:
+            self.request = None  # It refers back to us, and would keep its result until the garbage collector ran.
+            while self.on_exit:
+                self.on_exit.pop()(self)
+
+    def _fail(self, error: object) -> None:
+        self.cancel_request()
         if isinstance(error, CallbackFailed):
             # It is the user's own error, and keeps its words. But the server had the request, or it would not have
             # reported progress or asked a question.
@@ -92,40 +122,25 @@ class Operation:
 
     def _complete(self, error: Error) -> None:
         """Make an error speak of the whole operation, and not of the request that happened to fail."""
-        error.at(self._tracer.server, self._tracer.secrets.excerpt(self.step))
-        error.maybe_sent = self.maybe_sent
+        excerpt = self._tracer.secrets.excerpt
+        error.at(self._tracer.server, excerpt(self.step))
+        error.maybe_sent, error.task_id = self.maybe_sent, self.task_id
         if self.request is not None:
             error.stderr = error.stderr or self.request.stderr()
         outcome_is_unknown = isinstance(error, (TransportError, Timeout, NotConnected))
-        if self.maybe_sent and outcome_is_unknown and self.step.startswith("tools/call"):
+        if self.task_id is not None:
+            error.cause += f"; the task's id is {excerpt(self.task_id, 1000)}"
+        elif self.maybe_sent and outcome_is_unknown and self.step.startswith("tools/call"):
             error.cause += "; the call may have run"
         if self.quotes_output:
             error.cause, error.output = with_output(error), ""
 
 
-def internal_operation(tracer: Tracer, step: str, deadline: Deadline) -> Operation:
+def internal_operation(
+    tracer: Tracer, step: str, deadline: Deadline, cancellation: Cancellation | None = None
+) -> Operation:
     """An operation that the client starts for its own ends."""
-    operation = Operation(tracer, step, deadline, repeatable=True)
+    operation = Operation(tracer, step, deadline, repeatable=True, cancellation=cancellation)
     operation.quotes_output = False  # It is not known yet who will be shown its error.
     operation.outlasts_connection = False  # It may be holding up the very thread that has to reconnect.
     return operation
-
-
-class CallbackFailed(Exception):
-    """Carries an Error from the user's callback out to the Operation.
-
-    The callback may have called another server. Unwrapped, its error could be taken for this request's, and get the
-    request sent again.
-    """
-
-    def __init__(self, error: Error) -> None:
-        super().__init__(error)
-        self.error = error
-
-
-def run_callback(callback: Callable[[Any], T], argument: Any) -> T:
-    """Call the user's code in the middle of an operation."""
-    try:
-        return callback(argument)
-    except Error as error:
-        raise CallbackFailed(error) from error

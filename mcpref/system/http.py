@@ -104,6 +104,8 @@ class Exchange:
         self._abort_begun = False
         self.sent = False  # Whether any byte of a request has left.
         self.read_timeout: float | None = None  # Seconds for each read or write. By default only `abort` ends one.
+        # Headers for this exchange alone. They outrank those of the pool, and those that its auth object sets.
+        self.callers_headers: Mapping[str, str] = {}
         self.url = pool.url  # Redirects change it.
         self.status = 0
         self.headers: Mapping[str, str] = {}  # Those of the response, whose names match in any case.
@@ -216,18 +218,22 @@ class Exchange:
                 request.headers.pop(name, None)
             else:
                 request.headers[name] = value
+        request.headers.update(self.callers_headers)
+        # An auth object would answer a 401 to the caller's token by sending the request again with its own.
+        auth = None if "authorization" in map(str.lower, self.callers_headers) else pool.auth
         if body is not None:
             request.headers["Content-Length"] = str(len(body))
         settings = {**pool.settings, "timeout": (min(max(timeout, 0.001), _LONGEST_CONNECT), self.read_timeout)}
         self.sent = False
         outer, current.exchange = current.exchange, self  # An auth hook may open exchanges of its own.
         try:
-            if pool.auth is not None:
+            if auth is not None:
                 request.prepare_cookies(None)  # Auth hooks that resend a request expect a cookie jar.
                 # OAuth makes requests of its own, with the same settings, and gives up when this one does.
                 request.pool, request.aborted = pool, self.aborted
                 ours = set(request.headers.values())
-                request = pool.auth(request)
+                request = auth(request)
+                request.headers.update(self.callers_headers)
                 tracer.secrets.add_headers(request.headers, known=ours)
             if tracer.on:
                 tracer.http("send", method, url, request.headers)
@@ -235,7 +241,7 @@ class Exchange:
             if tracer.on:
                 tracer.http("receive", method, url, response.headers, status=response.status_code)
             self._response = response
-            if pool.auth is not None:
+            if auth is not None:
                 self._run_auth_hooks(request, settings)
         except Error:
             raise

@@ -6,6 +6,8 @@ why ThreadPoolExecutor is not used: it joins its workers at exit.
 
 from __future__ import annotations
 
+import contextvars
+import functools
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -20,9 +22,14 @@ from .mailbox import Mailbox
 T = TypeVar("T")
 
 
-def start_thread(name: str, work: Callable[[], object]) -> threading.Thread:
-    """Run `work` on a new thread. Raises NoThread if the system has none to spare, or the interpreter is exiting."""
-    thread = threading.Thread(target=work, name=printable(f"mcpref-{name}"), daemon=True)
+def start_thread(name: str, work: Callable[[], object], context: contextvars.Context | None = None) -> threading.Thread:
+    """Run `work` on a new thread, in a copy of `context` or else in an empty one.
+
+    Raises NoThread if the system has none to spare, or the interpreter is exiting.
+    """
+    # Some builds of Python 3.14 would hand our own context on, and the new thread may go on to serve other callers.
+    context = contextvars.Context() if context is None else context.copy()
+    thread = threading.Thread(target=context.run, args=[work], name=printable(f"mcpref-{name}"), daemon=True)
     try:
         thread.start()
     except RuntimeError as error:
@@ -70,7 +77,7 @@ def at_once(work: Callable[[T], object], items: list[T], seconds: float = float(
 
     for item in items:
         try:
-            start_thread("at-once", lambda item=item: run(item))  # type: ignore[misc]
+            start_thread("at-once", functools.partial(run, item), contextvars.copy_context())
         except NoThread:
             run(item)
     deadline = Deadline(seconds)

@@ -6,6 +6,7 @@ which are the two waits that Python cannot interrupt.
 
 from __future__ import annotations
 
+import contextvars
 import queue
 import threading
 from typing import Callable
@@ -30,7 +31,11 @@ class Workers:
         self._closed = False
 
     def run(self, exchange: Exchange, job: Callable[[], None], *, closing: bool = False) -> None:
-        """Run `job` on another thread, and close `exchange` after it. `closing` says that this is part of a close."""
+        """Run `job` on another thread, and close `exchange` after it. `closing` says that this is part of a close.
+
+        The job runs in a copy of this thread's `contextvars`, so that an auth object can tell whose request it has.
+        """
+        context = contextvars.copy_context()
         with lock_for_closing(self._lock) if closing else self._lock:
             if self._closed:
                 raise TransportError("the connection is closed")
@@ -39,7 +44,7 @@ class Workers:
             else:
                 self._threads.add(start_thread(f"http-{self._name}", self._work))
             self._open.add(exchange)
-            self._jobs.put((exchange, job))
+            self._jobs.put((exchange, lambda: context.run(job)))
             if self._closed:  # A signal handler has run `close` just now, which missed this exchange and its thread.
                 exchange.abort()
                 self._jobs.put(None)

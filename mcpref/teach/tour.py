@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 from ..client.client import Client
 from ..errors import RemoteError, ToolError
 from ..mock import MockServer
+from ..protocol.callbacks import Progress
 from ..protocol.handlers import Handler
-from ..protocol.operation import Progress
 from ..trace import Record
 from ..wire.revisions import LEGACY, MODERN
 

@@ -22,11 +22,14 @@ Withdraw = Callable[[], bool]
 class Receiver(Protocol):
     """Whoever a transport reports to. In the client, that is a Connection."""
 
-    def receive(self, message: Message) -> None:
-        """A message has arrived."""
+    def receive(self, message: Message, in_reply_to: int | None = None) -> None:
+        """A message has arrived. `in_reply_to` is the request on whose HTTP reply it came, if any."""
 
     def resolve(self, request_id: int, outcome: Error) -> object:
         """The response to this request has arrived, and cannot be read."""
+
+    def refuse_credentials(self, request_id: int, error: Error) -> None:
+        """The server has answered this request with a demand for login."""
 
     def mark_lost(self, error: Error, *, fail_pending: bool = True) -> None:
         """Nothing more can be sent. Without `fail_pending`, requests that are under way may still be answered."""
@@ -37,8 +40,10 @@ class Transport:
 
     name: str
     hangs_up_to_cancel = False  # Whether withdrawing a request is all that cancelling it takes.
-    # Whether the `headers` of `send` go anywhere. Modern HTTP mirrors parts of each request in them, so that a proxy
-    # can route it without reading the body.
+    # Whether what belongs to a request comes in that request's own reply. Otherwise all requests share one channel.
+    has_reply_streams = False
+    # Whether parts of each request are mirrored in headers, as in modern HTTP, so that a proxy can route it without
+    # reading the body.
     mirrors_headers = False
 
     def start(self, receiver: Receiver, deadline: Deadline) -> None:

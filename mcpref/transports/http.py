@@ -19,6 +19,7 @@ from ..system.deadline import Deadline
 from ..system.http import Exchange, HttpPool
 from ..system.workers import Workers
 from ..wire import jsonrpc, sse
+from ..wire.headers import is_protocol_header
 from ..wire.jsonrpc import Message
 from ..wire.quirks import bodies, messages
 from .base import OnSent, Receiver, Transport, Withdraw
@@ -48,6 +49,7 @@ class Stream:
 class Http(Transport):
     name = "streamable_http"
     hangs_up_to_cancel = True
+    has_reply_streams = True
     mirrors_headers = True
 
     def __init__(self, pool: HttpPool, limits: Limits, retry: bool) -> None:
@@ -60,6 +62,7 @@ class Http(Transport):
 
     def send(self, message: Message, headers: Mapping[str, str], deadline: Deadline, on_sent: OnSent) -> Withdraw:
         body, exchange = jsonrpc.encode(message), Exchange(self._pool)
+        exchange.callers_headers = {name: value for name, value in headers.items() if not is_protocol_header(name)}
         stream = Stream(exchange, deadline, message["id"] if jsonrpc.is_request(message) else None)
         if stream.request_id is None:
             # Nobody waits for this message, so nobody would hang up on a server that never takes it.
@@ -189,7 +192,7 @@ class Http(Transport):
     def _deliver(self, stream: Stream, received: list[Message]) -> None:
         for message in received:
             if stream.request_id is None or not jsonrpc.is_response(message):
-                self._receiver.receive(message)
+                self._receiver.receive(message, stream.request_id)
             elif response := bodies.addressed_to(stream.request_id, message, self._tracer.forgive):
                 stream.answered = True
                 self._receiver.receive(response)
@@ -197,7 +200,7 @@ class Http(Transport):
     def _failure(self, stream: Stream, failure: Exception) -> Error:
         """The error for a message that failed.
 
-        A demand for login, or a server that cannot be reached, would fail every message. Those end the connection.
+        A server that cannot be reached would fail every message, so that ends the connection.
         """
         exchange = stream.exchange
         if not isinstance(failure, Error):
@@ -205,13 +208,13 @@ class Http(Transport):
             return TransportError(cause, maybe_sent=exchange.sent or stream.accepted)
         reply_is_unreadable = isinstance(failure, ProtocolError) and exchange.sent
         failure.maybe_sent |= stream.accepted or reply_is_unreadable
+        if exchange.aborted.is_set():
+            return failure
         if isinstance(failure, AuthRequired):
             # A bare 401 is left to the client, because some servers say that of a session that they have lost.
             is_bare = exchange.status == 401 and not failure.challenge
-            is_lost = failure.status == 401 and not is_bare
-        else:
-            never_arrived = not (exchange.sent or exchange.status)
-            is_lost = isinstance(failure, TransportError) and never_arrived and not failure.status
-        if is_lost and not exchange.aborted.is_set():
+            if failure.status == 401 and not is_bare and stream.request_id is not None:
+                self._receiver.refuse_credentials(stream.request_id, failure)
+        elif isinstance(failure, TransportError) and not (exchange.sent or exchange.status or failure.status):
             self._receiver.mark_lost(failure, fail_pending=False)
         return failure

@@ -49,6 +49,7 @@ class HttpSession(LegacyHttp):
 
     def _post(self, stream: Stream, headers: Mapping[str, str], body: bytes) -> None:
         super()._post(stream, {**headers, **self._session_headers}, body)
+        self._expired = False  # A 404 may have been meant for one caller alone.
         session_id = stream.exchange.headers.get("Mcp-Session-Id")
         if session_id and not self._session_headers:
             if not (session_id.isascii() and session_id.isprintable()):

@@ -23,6 +23,7 @@ from .http_legacy import LegacyHttp
 
 class HttpSse(LegacyHttp):
     name = "sse"
+    has_reply_streams = False
 
     def __init__(self, pool: HttpPool, limits: Limits, retry: bool) -> None:
         super().__init__(pool, limits, retry)

@@ -53,7 +53,7 @@ class ServerTarget:
         self.transports = _transports_to_try(self.address, transport, protocol_version)
         self.cwd: str | None = _option("cwd", cwd)
         self.env = {str(name): _text(f"env {name!r}", value) for name, value in (_option("env", env) or {}).items()}
-        self.headers = {name: _header(name, value) for name, value in (_option("headers", headers) or {}).items()}
+        self.headers = checked_headers(headers)
         self.http_options: dict[str, Any] = {
             "auth": _option("auth", auth),
             "verify": True if verify is None else _option("verify", verify),  # None means the default, as in requests.
@@ -86,6 +86,10 @@ class ServerTarget:
         from ..system.http import HttpPool  # It is slow to import, and a stdio server never needs it.
 
         return HttpPool(str(self.address), tracer=tracer, limit=limit, headers=self.headers, **self.http_options)
+
+
+def checked_headers(headers: Any) -> dict[str, str]:
+    return {name: _header(name, value) for name, value in (_option("headers", headers) or {}).items()}
 
 
 def _transports_to_try(address: str | list[str], transport: str, protocol_version: str | None) -> list[str]:

@@ -18,7 +18,20 @@ from .schema import subschemas
 TOKEN = r"[!#$%&'*+.^_`|~0-9A-Za-z-]+"
 Mirrors = dict[str, tuple[str, ...]]  # From each name in `x-mcp-header` to the path of its argument.
 
-_NAMED_BY = {"tools/call": "name", "prompts/get": "name", "resources/read": "uri"}
+_NAMED_BY = {
+    "tools/call": "name",
+    "prompts/get": "name",
+    "resources/read": "uri",
+    # A gateway needs this to find the instance that has the task (the tasks extension, "Routing Headers").
+    **dict.fromkeys(("tasks/get", "tasks/update", "tasks/cancel"), "taskId"),
+}
+_FRAMING = {"accept", "accept-encoding", "connection", "host", "last-event-id", "transfer-encoding"}
+_FRAMING |= {"content-encoding", "content-length", "content-type"}
+
+
+def is_protocol_header(name: str) -> bool:
+    """Whether MCP or HTTP itself sets this header, in either era."""
+    return name.lower().startswith("mcp-") or name.lower() in _FRAMING
 
 
 def standard_headers(version: str, method: str, params: Message) -> dict[str, str]:

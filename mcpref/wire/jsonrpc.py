@@ -86,6 +86,12 @@ def outcome(message: Message, secrets: Secrets, status: int | None = None) -> Me
     return ProtocolError(f"the response has no result object: {secrets.excerpt(repr(message))}")
 
 
+def demands_extension(error: RemoteError, extension: str) -> bool:
+    """Whether the server cannot serve the request unless the client declares this extension."""
+    required = member(member(error.data, "requiredCapabilities", dict), "extensions", dict) or {}
+    return error.code == MISSING_CAPABILITY and extension in required
+
+
 def member(container: Any, name: str, kind: type[T]) -> T | None:
     """An optional member of an object. Null, or a value of the wrong type, counts as absent."""
     value = container.get(name) if isinstance(container, dict) else None

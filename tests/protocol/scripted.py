@@ -139,8 +139,9 @@ class Scripted:
     def methods(self):
         return [message["method"] for message in self.received]
 
-    def dialect(self, deadline=None):
+    def dialect(self, caller=None):
         if self._dialect is None or self._dialect.connection.lost:
+            deadline = caller and caller.deadline
             with Operation(self._tracer, "connect", deadline or Deadline(60)) as operation:
                 self._dialect = self._negotiator.open(operation)
         return self._dialect
