@@ -23,11 +23,13 @@ from typing import NamedTuple
 import mcpref
 from mcpref.client.refusals import Refusals
 from mcpref.client.resend import Resender
+from mcpref.client.tasks import TaskFollower
 from mcpref.protocol.dialect import Context
 from mcpref.protocol.handlers import Handlers
 from mcpref.protocol.negotiate import Negotiator
 from mcpref.protocol.operation import Operation
-from mcpref.system.deadline import Deadline
+from mcpref.protocol.tasks import TaskState
+from mcpref.system.deadline import Deadline, SilenceDeadline
 from mcpref.system.mailbox import Mailbox
 from mcpref.trace import Tracer
 from mcpref.transports.base import Transport
@@ -141,23 +143,33 @@ class Scripted:
 
     def dialect(self, caller=None):
         if self._dialect is None or self._dialect.connection.lost:
-            deadline = caller and caller.deadline
+            deadline = caller and caller.deadline.total
             with Operation(self._tracer, "connect", deadline or Deadline(60)) as operation:
                 self._dialect = self._negotiator.open(operation)
         return self._dialect
 
-    def call(self, seconds=30, on_progress=None, *, repeatable=False, method="tools/call"):
-        self.dialect()
-        with Operation(
-            self._tracer, "tools/call t", Deadline(seconds), on_progress, repeatable=repeatable
-        ) as operation:
+    def pause(self, operation, end, until):
+        operation.inbox.wait(end, until)
+
+    def call(self, seconds=30, on_progress=None, *, total=None, repeatable=False, method="tools/call"):
+        with self._operation(seconds, total, on_progress, repeatable=repeatable) as operation:
             return self._resender.request(operation, method, {"name": "t"})
+
+    def follow(self, seconds=30, *, total=None):
+        """Wait for the result of the task "t1"."""
+        with self._operation(seconds, total) as operation:
+            return TaskFollower(self, self._resender).result(operation, TaskState("t1", {}))
 
     def action_for(self, message, transport):
         action = self.script.get(message["method"], refusal(-32601))
         if isinstance(action, list):
             action = action.pop(0) if len(action) > 1 else action[0]
         return action(message, transport) if callable(action) else action
+
+    def _operation(self, seconds, total, *arguments, **options):
+        self.dialect()
+        deadline = Deadline(seconds) if total is None else SilenceDeadline(seconds, Deadline(total))
+        return Operation(self._tracer, "tools/call t", deadline, *arguments, **options)
 
     def _make_transport(self, name, legacy):
         self.transports.append(ScriptedTransport(self, name, legacy))

@@ -18,6 +18,17 @@ def failure_of(server, kind, *arguments, **options):
     return failure.value
 
 
+def reporting(clock, seconds, then):
+    def run(message, transport):
+        for second in range(1, seconds + 1):
+            params = {"progressToken": message["params"]["_meta"]["progressToken"], "progress": second}
+            report = {"jsonrpc": "2.0", "method": "notifications/progress", "params": params}
+            clock.later(second, lambda report=report: transport.receiver.receive(report))
+        return then
+
+    return run
+
+
 @both_eras
 def test_a_timeout_is_exact_and_cancels_its_request(clock, script, caplog):
     server = Scripted(clock, {**script, "tools/call": [Late(8, DONE), Late(2, DONE)]})
@@ -42,15 +53,9 @@ def test_an_infinite_timeout_waits(clock, script):
 
 @both_eras
 def test_progress_does_not_put_the_deadline_off(clock, script):
-    def report_every_second(message, transport):
-        for second in range(1, 100):
-            params = {"progressToken": message["params"]["_meta"]["progressToken"], "progress": second}
-            report = {"jsonrpc": "2.0", "method": "notifications/progress", "params": params}
-            clock.later(second, lambda report=report: transport.receiver.receive(report))
-        return SILENCE
-
     seen = []
-    failure_of(Scripted(clock, {**script, "tools/call": report_every_second}), mcpref.Timeout, 3.5, seen.append)
+    server = Scripted(clock, {**script, "tools/call": reporting(clock, 100, SILENCE)})
+    failure_of(server, mcpref.Timeout, 3.5, seen.append)
     assert ([each.progress for each in seen], clock.now) == ([1, 2, 3], 3.5)
 
 
@@ -83,3 +88,31 @@ def test_an_answer_that_is_not_json_leaves_a_call_that_may_have_run(clock):
     answer = {"action": "accept", "content": {"when": object()}}
     server = Scripted(clock, {**MODERN_SERVER, "tools/call": ASK}, on_elicit=lambda _: answer)
     assert failure_of(server, mcpref.InvalidArguments).maybe_sent
+
+
+# With `total_timeout`, `timeout` measures silence.
+
+
+@both_eras
+@pytest.mark.parametrize("on_progress", [None, lambda progress: None])
+def test_progress_keeps_a_call_alive(clock, script, on_progress):
+    server = Scripted(clock, {**script, "tools/call": reporting(clock, 20, Late(21, DONE))})
+    assert (server.call(2, on_progress, total=60), clock.now) == (DONE, 21)
+
+
+@both_eras
+@pytest.mark.parametrize("reports, end, words", [(5, 7, "2 s of silence"), (100, 30.5, "30.5 s in total")])
+def test_silence_or_the_total_ends_a_call(clock, script, reports, end, words):
+    server = Scripted(clock, {**script, "tools/call": reporting(clock, reports, SILENCE)})
+    assert words in str(failure_of(server, mcpref.Timeout, 2, total=30.5))
+    assert (clock.now, server.methods[-1]) == (end, "notifications/cancelled")
+
+
+@pytest.mark.parametrize("script, question", [(MODERN_SERVER, ASK), (LEGACY_SERVER, VISIT)], ids=["modern", "legacy"])
+def test_a_handlers_time_counts_only_against_the_total(clock, script, question):
+    def server():
+        slow = lambda params: clock.sleep(50) or {"action": "accept"}  # noqa: E731
+        return Scripted(clock, {**script, "tools/call": [question, Late(1.5, DONE)]}, on_elicit=slow)
+
+    assert (server().call(2, total=60), clock.now) == (DONE, 51.5)
+    assert "40 s in total" in str(failure_of(server(), mcpref.Timeout, 2, total=40))
