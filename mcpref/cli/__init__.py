@@ -28,6 +28,7 @@ VERBS = {
     "resources": ("listing", "resources", "list resources and resource templates"),
     "prompts": ("listing", "prompts", "list prompts"),
     "call": ("calling", "call", "call a tool"),
+    "task": ("calling", "task", "wait for a detached call, or cancel it"),
     "read": ("calling", "read", "read a resource"),
     "prompt": ("calling", "prompt", "get a prompt"),
     "send": ("calling", "send", "send any request and print the raw reply"),
@@ -76,10 +77,10 @@ def main(argv: Sequence[str] | None = None) -> int:
                 sys.stdout.flush()  # here a full disk can still be reported
     except SystemExit as stop:  # argparse after --help, or a signal
         return stop.code if isinstance(stop.code, int) else int(stop.code is not None)
-    except KeyboardInterrupt:
+    except KeyboardInterrupt as interrupt:  # A verb may have added advice to it.
         if output.is_screen(sys.stderr):
             output.note()  # the terminal has echoed ^C
-        return _fail("interrupted", 130)
+        return _fail("; ".join(["interrupted", *interrupt.args]), 130)
     except BrokenPipeError:  # as in `| head`: the reader has all that it wants
         output.abandon(sys.stdout)
         return 141

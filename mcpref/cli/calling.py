@@ -1,4 +1,4 @@
-"""The verbs that make one request: call, read, prompt and send.
+"""The verbs that make one request: call, read, prompt and send; and task, which takes up a detached call.
 
 With ``--format json`` each prints the server's result as it came. A tool that the config file hides is neither run nor
 listed, by any of them.
@@ -7,26 +7,21 @@ listed, by any of them.
 from __future__ import annotations
 
 import json
-import re
-import sys
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
-from typing import Any, TypeVar
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from typing import Any
 
-from ..errors import Error, InvalidArguments, NotFound, RemoteError, ToolError
-from ..masking import Secrets
+from ..errors import ConfigError, Error, InvalidArguments, RemoteError, Timeout, ToolError
 from ..wire.content import Block, Embedded, ToolResult
-from ..wire.jsonrpc import MISSING_CAPABILITY, URL_ELICITATION_REQUIRED, member
-from ..wire.listings import Prompt, Tool
-from . import content, output, person, servers, values
-from .listing import prompt_schema, usage
+from ..wire.jsonrpc import member
+from . import content, output, servers, values
+from .listing import prompt_schema
 from .output import Paint
-from .parser import Args, Parser, suggestion
+from .parser import Args, Parser
 from .values import Json
+from .visit import Visit
 
-Named = TypeVar("Named", Tool, Prompt)
-
-_TIMEOUT = 30.0  # the client's default
+_HOW_TO_RESUME = "the task was not cancelled: repeat this command to wait again, or add --cancel"
 _ARGUMENTS = "key=value, key:=json, key=@file, a JSON object, or - for one on stdin"
 
 
@@ -37,9 +32,14 @@ def call(cli: Parser) -> int:
     cli.add_argument(
         "--validate", choices=("both", "in", "out", "none"), help="what to check against the tool's schemas"
     )
+    cli.add_argument("--detach", action="store_true", help="start it as a task, and print the id for 'mcpref task'")
     cli.add_examples("demo add a=2 b=3", "demo show kind=image --save pictures", "echo text=hello -- mcpref mock")
     args, shelf = _parse_with_save(cli, "tool")
-    visit = _Visit(args)
+    server = servers.one(args)
+    if args.detach and not isinstance(server.target, str):
+        # The tool would be stopped halfway, and its id would lead nowhere.
+        raise ConfigError("--detach needs an HTTP server, since a stdio server and its tasks end with this command")
+    visit = Visit(args, server)
     tool = visit.find_tool(args.tool)
     arguments = visit.arguments(tool.input_schema)
     config = visit.server.config
@@ -48,9 +48,62 @@ def call(cli: Parser) -> int:
         visit.timeout = policy["timeout_ms"] / 1000
 
     step = f"tools/call {tool.name}"
+    validate = args.validate or policy.get("validate")
     with visit.request(step, tool.input_schema) as options:
-        validate = args.validate or policy.get("validate")
-        result = visit.client.call_tool(tool.name, arguments, validate=validate, raise_on_error=False, **options)
+        if not args.detach:
+            result = visit.client.call_tool(tool.name, arguments, validate=validate, raise_on_error=False, **options)
+        else:
+            started = visit.client.start_task(tool.name, arguments, validate=validate, timeout=options["timeout"])
+            if started.id is not None:
+                return _say_task(args, started.raw, started.id)
+            output.note("The server gave the result at once, so there is no task.")
+            result = started.result(raise_on_error=False)
+    return _finish_call(args, visit, step, result, shelf)
+
+
+def task(cli: Parser) -> int:
+    cli.add_server("one")
+    cli.add_id("the task's id, as 'mcpref call --detach' printed it")
+    cli.add_argument("--cancel", action="store_true", help="ask the server to stop it, and print its status")
+    cli.add_examples("docs 786512e2 --timeout 600", "https://example.com/mcp 786512e2 --cancel")
+    args, shelf = _parse_with_save(cli, "id")
+    visit = Visit(args, servers.one(args))
+    handle = visit.client.task(args.id)
+    if args.cancel:
+        handle.cancel(timeout=visit.timeout)
+        status = "unknown"
+        with suppress(RemoteError):  # A server may forget a task as soon as it is cancelled.
+            status = handle.status(timeout=visit.timeout)
+        return _say_task(args, {**handle.raw, "taskId": args.id, "status": status}, status)
+
+    step = "wait for a task"
+    try:
+        with visit.request(step) as options:
+            try:
+                result = handle.result(timeout=options["timeout"], raise_on_error=False)
+            except BaseException:
+                # A question that is open is about to be dismissed. If the server heard that, the task would go on
+                # without its answer.
+                visit.client.close()
+                raise
+    except Timeout as error:
+        error.cause += f"; {_HOW_TO_RESUME}"
+        raise
+    except KeyboardInterrupt:
+        raise KeyboardInterrupt(_HOW_TO_RESUME) from None
+    return _finish_call(args, visit, step, result, shelf)
+
+
+def _say_task(args: Args, description: Json, text: str) -> int:
+    if args.format == "json":
+        output.say_json(description)
+    else:
+        output.say_content(text)
+    return 0
+
+
+def _finish_call(args: Args, visit: Visit, step: str, result: ToolResult, shelf: content.Shelf) -> int:
+    """Print a tool's result, and raise if it reports a failure."""
     if args.format == "json":
         _say_raw(result.raw, result.content, shelf)
     else:
@@ -85,7 +138,7 @@ def read(cli: Parser) -> int:
     cli.add_argument("uri", metavar="URI", help="the resource's URI")
     cli.add_examples("demo mock://readme", "demo mock://pixel --save pictures")
     args, shelf = _parse_with_save(cli, "uri")
-    visit = _Visit(args)
+    visit = Visit(args, servers.one(args))
     with visit.request("resources/read") as options:
         result = visit.client.read_resource(args.uri, **options)
     first = result.contents[0] if len(result.contents) == 1 else None
@@ -104,7 +157,7 @@ def prompt(cli: Parser) -> int:
     cli.add_argument("words", metavar="ARGUMENT", nargs="*", default=[], help=_ARGUMENTS)
     cli.add_examples("demo review code='x = 1' language=go")
     args, shelf = _parse_with_save(cli, "prompt")
-    visit = _Visit(args)
+    visit = Visit(args, servers.one(args))
     schema = prompt_schema(visit.find("prompt", args.prompt, visit.client.list_prompts()))
     arguments = visit.arguments(schema)
     step = f"prompts/get {args.prompt}"
@@ -131,7 +184,7 @@ def send(cli: Parser) -> int:
         cli.error("a notification gets no reply, and send takes only requests")
     params = values.json_object(args.params) if args.params else {}
     wire = _Wire(args.method, args.tracer)
-    visit = _Visit(args, trace=wire, on_elicit=None)
+    visit = Visit(args, servers.one(args), trace=wire, on_elicit=None)
     if args.method == "tools/call" and visit.server.config:
         name = str(params.get("name"))
         visit.refuse_hidden(name, visit.client.list_tools())
@@ -171,69 +224,6 @@ class _Wire:
             self.reply = message
         if self._trace:
             self._trace(record)
-
-
-class _Visit:
-    """A connection for one request, with the person at the terminal in attendance if there is one."""
-
-    def __init__(self, args: Args, **more: Any) -> None:
-        self._args = args
-        self.server = servers.one(args)
-        options = self.server.options
-        self.timeout: float = options.get("timeout", _TIMEOUT)
-        given = {name: options.get(name) for name in ("headers", "env", "auth", "proxies")}
-        self.mask: Callable[[Any], Any] = Secrets.of(self.server.target, **given).mask
-        self._person = person.Person(self.server.label)
-        self.client = self.server.connect(
-            args, **{"on_elicit": self._person.elicit if person.is_present() else None, **more}
-        )
-
-    def find_tool(self, name: str) -> Tool:
-        tools = self.client.list_tools()
-        self.refuse_hidden(name, tools)
-        return self.find("tool", name, [tool for tool in tools if not self.server.hides(tool.raw)])
-
-    def refuse_hidden(self, name: str, tools: list[Tool]) -> None:
-        if reason := self.server.hides(next((tool.raw for tool in tools if tool.name == name), {"name": name})):
-            raise NotFound(f"{name!r} is not offered: {reason}").at(self.client.name, "find the tool")
-
-    def find(self, kind: str, name: str, items: list[Named]) -> Named:
-        by_name = {item.name: item for item in items}
-        if name not in by_name:
-            hint = suggestion(name, by_name) or f"; it has {output.shorten(', '.join(by_name), 300) or 'none'}"
-            raise NotFound(f"there is no {kind} {name!r}{hint}").at(self.client.name, f"find the {kind}")
-        return by_name[name]
-
-    def arguments(self, schema: Json) -> Json:
-        if self._args.words:
-            return values.arguments(self._args.words, schema)
-        if values.properties(schema):
-            return values.piped_arguments(self.timeout)
-        return {} if schema.get("additionalProperties") is False else values.piped_arguments(0)
-
-    @contextmanager
-    def request(self, step: str, schema: Json | None = None) -> Iterator[Json]:
-        """Yields the options for the request, and adds to its errors what the person needs next."""
-        try:
-            with self._person.clock(self.timeout, step) as timeout:
-                yield {"timeout": timeout, "on_progress": person.show_progress if sys.stderr.isatty() else None}
-        except InvalidArguments as error:
-            if schema is not None:
-                error.cause += f"; it takes {usage(schema) or 'no arguments'}"
-            raise
-        except RemoteError as error:
-            if error.code == MISSING_CAPABILITY and "elicitation" in str(error.data):
-                error.cause += "; a server's questions are asked only on a terminal, by call, read and prompt"
-            if error.code == URL_ELICITATION_REQUIRED:
-                for asked in member(error.data, "elicitations", list) or ():
-                    output.note(f"{self.server.label} asks: {output.one_line(member(asked, 'message', str) or '')}")
-                    person.show_url(member(asked, "url", str) or "")
-            raise
-        except Error as error:
-            error.cause = re.sub(r'validate="(\w+)"', r"--validate \1", error.cause)  # a cure, in our spelling
-            raise
-        finally:
-            output.status()
 
 
 def _parse_with_save(cli: Parser, stem: str) -> tuple[Args, content.Shelf]:

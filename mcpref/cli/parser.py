@@ -21,6 +21,7 @@ from . import output
 
 TRANSPORTS = ("auto", "stdio", "streamable_http", "sse")
 _TAKE_A_VALUE = "-c --config -H --header --env --timeout --transport --revision --format --record".split()
+_ID_WITH_A_DASH = re.compile(r"-[\w-]{15,}={0,2}")  # No option has so long a name.
 
 
 class Args(argparse.Namespace):
@@ -94,6 +95,12 @@ class Parser(argparse.ArgumentParser):
     def add_command(self) -> None:
         """Accept ``-- COMMAND ...``."""
         self._takes_command = True
+
+    def add_id(self, help: str) -> None:
+        """Declare ID, which a server made up. One random id in 64 starts with "-", and must not pass for an option."""
+        mark = "\0"  # No command line can contain it.
+        self._own = [mark + word if _ID_WITH_A_DASH.fullmatch(word) else word for word in self._own]
+        self.add_argument("id", metavar="ID", type=lambda word: word.removeprefix(mark), help=help)
 
     def add_examples(self, *examples: str) -> None:
         """End the help with command lines, each given from after the verb."""

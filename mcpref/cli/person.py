@@ -79,7 +79,9 @@ class Person:
             signal.setitimer(signal.ITIMER_REAL, seconds)
             yield seconds + _A_DAY
         except _TimeIsUp:
-            cause = f"no answer within {seconds:g} s; the call may have run"
+            cause = f"no answer within {seconds:g} s"
+            if step.startswith("tools/call"):
+                cause += "; the call may have run"
             raise Timeout(cause, maybe_sent=True).at(self._server, step) from None
         finally:
             signal.setitimer(signal.ITIMER_REAL, 0)

@@ -1,0 +1,89 @@
+"""What call, task, read, prompt and send share: a connection, a look-up by name, and errors that say what to do."""
+
+from __future__ import annotations
+
+import re
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+from ..errors import Error, InvalidArguments, NotFound, RemoteError
+from ..masking import Secrets
+from ..wire.jsonrpc import MISSING_CAPABILITY, URL_ELICITATION_REQUIRED, member
+from ..wire.listings import Prompt, Tool
+from . import output, person, servers, values
+from .listing import usage
+from .parser import Args, suggestion
+from .values import Json
+
+Named = TypeVar("Named", Tool, Prompt)
+
+_TIMEOUT = 30.0  # the client's default
+_NEEDS_A_TERMINAL = "a server's questions are asked only on a terminal, by call, task, read and prompt"
+
+
+class Visit:
+    """A connection for one request, with the person at the terminal in attendance if there is one."""
+
+    def __init__(self, args: Args, server: servers.Server, **more: Any) -> None:
+        self._args, self.server = args, server
+        options = self.server.options
+        self.timeout: float = options.get("timeout", _TIMEOUT)
+        given = {name: options.get(name) for name in ("headers", "env", "auth", "proxies")}
+        self.mask: Callable[[Any], Any] = Secrets.of(self.server.target, **given).mask
+        self._person = person.Person(self.server.label)
+        self.client = self.server.connect(
+            args, **{"on_elicit": self._person.elicit if person.is_present() else None, **more}
+        )
+
+    def find_tool(self, name: str) -> Tool:
+        tools = self.client.list_tools()
+        self.refuse_hidden(name, tools)
+        return self.find("tool", name, [tool for tool in tools if not self.server.hides(tool.raw)])
+
+    def refuse_hidden(self, name: str, tools: list[Tool]) -> None:
+        if reason := self.server.hides(next((tool.raw for tool in tools if tool.name == name), {"name": name})):
+            raise NotFound(f"{name!r} is not offered: {reason}").at(self.client.name, "find the tool")
+
+    def find(self, kind: str, name: str, items: list[Named]) -> Named:
+        by_name = {item.name: item for item in items}
+        if name not in by_name:
+            hint = suggestion(name, by_name) or f"; it has {output.shorten(', '.join(by_name), 300) or 'none'}"
+            raise NotFound(f"there is no {kind} {name!r}{hint}").at(self.client.name, f"find the {kind}")
+        return by_name[name]
+
+    def arguments(self, schema: Json) -> Json:
+        if self._args.words:
+            return values.arguments(self._args.words, schema)
+        if values.properties(schema):
+            return values.piped_arguments(self.timeout)
+        return {} if schema.get("additionalProperties") is False else values.piped_arguments(0)
+
+    @contextmanager
+    def request(self, step: str, schema: Json | None = None) -> Iterator[Json]:
+        """Yields the options for the request, and adds to its errors what the person needs next."""
+        try:
+            with self._person.clock(self.timeout, step) as timeout:
+                yield {"timeout": timeout, "on_progress": person.show_progress if sys.stderr.isatty() else None}
+        except InvalidArguments as error:
+            if error.cause.endswith("; use call_tool"):
+                error.cause = error.cause.replace("use call_tool", "leave out --detach")  # a cure, in our spelling
+            elif schema is not None:
+                error.cause += f"; it takes {usage(schema) or 'no arguments'}"
+            raise
+        except RemoteError as error:
+            if error.code == MISSING_CAPABILITY and "elicitation" in str(error.data):
+                error.cause += f"; {_NEEDS_A_TERMINAL}"
+            if error.code == URL_ELICITATION_REQUIRED:
+                for asked in member(error.data, "elicitations", list) or ():
+                    output.note(f"{self.server.label} asks: {output.one_line(member(asked, 'message', str) or '')}")
+                    person.show_url(member(asked, "url", str) or "")
+            raise
+        except Error as error:
+            error.cause = re.sub(r'validate="(\w+)"', r"--validate \1", error.cause)  # a cure, in our spelling
+            if not person.is_present():
+                error.cause = error.cause.replace("give on_elicit, on_sample or roots", _NEEDS_A_TERMINAL)
+            raise
+        finally:
+            output.status()
