@@ -237,7 +237,7 @@ class Client(BaseClient):
             method, params = build.string("method", method), build.any_request(params, meta)
             operation.takes_any_result = True
             if method == "tools/call" and params:
-                operation.param_headers = self._tools.param_headers(operation, params)
+                return self._tools.call_raw(operation, params)
             return self._resender.request(operation, method, params)
 
     def _list(self, kind: paging.ListKind[T], timeout: float | None) -> list[T]:

@@ -15,7 +15,7 @@ from ..optional import installed, need
 from ..protocol.operation import Operation
 from ..system.deadline import Deadline
 from ..trace import Tracer
-from ..wire import headers
+from ..wire import headers, jsonrpc
 from ..wire.jsonrpc import Message, member
 from ..wire.listings import Tool
 from .paging import TOOLS, Pager
@@ -62,15 +62,20 @@ class Tools:
         """The tools that the last listing left out, and why."""
         return {name: each.fault for name, each in self.listing.definitions.items() if each.fault}
 
-    def param_headers(self, operation: Operation, params: Message) -> dict[str, str]:
-        """The headers that must go with a `tools/call` whose params the user has written."""
-        name = member(params, "name", str)
-        if name is None or not self.mirrors_headers(operation):
-            return {}
-        definitions, tool_changes = self.listing
-        is_known = name in definitions and tool_changes == self._supervisor.tool_changes
-        definition = definitions[name] if is_known else self.fresh_definition(operation, name)
-        return headers.param_headers(definition.mirrors, member(params, "arguments", dict) or {})
+    def call_raw(self, operation: Operation, params: Message) -> Message:
+        """Send a `tools/call` whose params the user has written. The tools are listed only if it lacks a header."""
+        name, arguments = member(params, "name", str) or "", member(params, "arguments", dict) or {}
+
+        def send(definition: ToolDefinition) -> Message:
+            operation.param_headers = headers.param_headers(definition.mirrors, arguments)
+            return self.resender.request(operation, "tools/call", params)
+
+        try:
+            return send(self.listing.definitions.get(name, self._unlisted))
+        except RemoteError as error:
+            if error.code != jsonrpc.HEADER_MISMATCH or not operation.may_resend():
+                raise
+        return send(self.fresh_definition(operation, name))
 
     def fresh_definition(self, operation: Operation, name: str) -> ToolDefinition:
         return self._list_again(operation, self.listing).get(name, self._unlisted)

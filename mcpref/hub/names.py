@@ -33,7 +33,10 @@ def export_name(name: str) -> str:
 
 def gemini_name(name: str) -> str:
     """The export name, unless it starts with a digit or `-`, which Gemini alone refuses."""
-    exported = export_name(name)
+    return _for_gemini(name, export_name(name))
+
+
+def _for_gemini(name: str, exported: str) -> str:
     if exported[0].isalpha() or exported[0] == "_":
         return exported
     return f"_{exported[:52]}_{digest(name)}"
@@ -41,7 +44,8 @@ def gemini_name(name: str) -> str:
 
 def spellings(name: str) -> tuple[str, ...]:
     """Every name under which a model may call what the hub calls `name`, that one first."""
-    return tuple(dict.fromkeys((name, export_name(name), gemini_name(name))))
+    exported = export_name(name)
+    return tuple(dict.fromkeys((name, exported, _for_gemini(name, exported))))
 
 
 def digest(name: str) -> str:
