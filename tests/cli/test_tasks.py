@@ -125,10 +125,12 @@ def test_ctrl_c_at_a_question_leaves_it_for_the_next_time(mock, asking):
     assert answer(mock, "task", asking) == 0
 
 
-def test_without_a_terminal_a_question_stays_open(run, mock, asking):
+def test_without_a_terminal_a_question_is_not_answered(run, mock, asking):
     code, out, err = run("task", mock.target, asking)
     assert (code, out) == (1, "") and "elicitation" in err and "on_elicit" not in err
-    assert status(mock, asking) == "input_required"
+    # A question of 2025-11-25 is a request, which has to be refused. The mock then gives the task up.
+    is_modern = "tasks/result" not in [message.get("method") for message in mock.received]
+    assert status(mock, asking) == ("input_required" if is_modern else "failed")
 
 
 @pytest.mark.parametrize("task_id", ["-hJx3_kP0aZq-7LmN2vB9w", "--Jx3_kP0aZq-7LmN2vB9w"])
