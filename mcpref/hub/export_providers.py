@@ -1,7 +1,7 @@
 """What each model provider needs of a schema, beyond its being valid.
 
 Only the exported copy is changed, and calls are still validated against the original. So a rule that a provider cannot
-take is dropped or put into words, and the hub goes on enforcing it.
+take is dropped or put into words, and the hub or the server goes on enforcing it.
 """
 
 from __future__ import annotations
@@ -19,7 +19,8 @@ from .export_strict import strict_form
 _BRANCHES = ("allOf", "anyOf", "oneOf")
 # Every provider wants the root to be an object that lists its own properties.
 _REFUSED_AT_ROOT = (*_BRANCHES, "$ref")
-# OpenAI checks that a pattern compiles, with an engine that lacks ECMAScript's Unicode classes and named groups.
+# OpenAI refuses a pattern that "is not a 'regex'". By what it is reported to take and refuse, it compiles them with
+# Python's `re`, which lacks ECMAScript's `\p{...}`, `\u{...}` and `(?<name>...)`.
 _ECMASCRIPT_ONLY = re.compile(r"\\[pPu]\{|\(\?<[^=!]")
 
 
@@ -33,8 +34,7 @@ def for_openai(schema: Json, *, strict: bool) -> tuple[Json, bool]:
     root.setdefault("properties", {})
     for node in walk(root):
         _give_items(node)
-        if _ECMASCRIPT_ONLY.search(node.get("pattern", "")):
-            add_note(node, f"It must match the regular expression {node.pop('pattern')}")
+        _put_patterns_into_words(node)
     return _with_dialect(root, schema), False
 
 
@@ -73,6 +73,17 @@ def _give_items(node: Json) -> None:
     is_array = "array" in node.get("type", ()) or "items" in node
     if is_array and not isinstance(node.get("items"), dict):
         node["items"] = {}
+
+
+def _put_patterns_into_words(node: Json) -> None:
+    if _ECMASCRIPT_ONLY.search(node.get("pattern", "")):
+        add_note(node, f"It must match the regular expression {node.pop('pattern')}")
+    for pattern in list(filter(_ECMASCRIPT_ONLY.search, node.get("patternProperties", ()))):
+        shape = json.dumps(node["patternProperties"].pop(pattern), ensure_ascii=False)
+        add_note(node, f"A property whose name matches {pattern} must satisfy: {shape}")
+        # These would now apply to the properties that the pattern allowed.
+        node.pop("additionalProperties", None)
+        node.pop("unevaluatedProperties", None)
 
 
 def _flattened(root: Json, original: Json, refused: tuple[str, ...]) -> Json:

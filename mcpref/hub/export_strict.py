@@ -22,8 +22,9 @@ _SUPPORTED = {
 # These constrain nothing, and a default is never used where every property is required.
 _DISPENSABLE = {"default", "examples", "$comment", "deprecated", "readOnly", "writeOnly"}
 _FORMATS = (None, "date-time", "time", "date", "duration", "email", "hostname", "ipv4", "ipv6", "uuid")
-# A pattern becomes a grammar, which may have no place for lookarounds, backreferences or Unicode classes.
-_ADVANCED_PATTERN = re.compile(r"\(\?[^:]|\\[1-9bBkpP]")
+# OpenAI refuses lookarounds in this mode, and `\p{...}` and `\u{...}` in any. It does not say what else a pattern may
+# hold, so special groups, backreferences and word boundaries are not risked either.
+_ADVANCED_PATTERN = re.compile(r"\(\?[^:]|\\[1-9bBkpP]|\\u\{")
 
 
 def strict_form(schema: Json) -> Json | None:

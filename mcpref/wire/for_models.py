@@ -20,7 +20,7 @@ _SIGNATURES = {
     "image/gif": rb"GIF8[79]a",
     "image/webp": rb"(?s)RIFF....WEBP",
 }
-# Anthropic's limit of 5 MB is the lower of the two, and it counts the base64.
+# The lowest limit is that of Anthropic's models on Amazon Bedrock: 5 MB of base64. Anthropic's own API takes 10 MB.
 _LARGEST_IMAGE = 5 * 1024 * 1024 * 3 // 4
 _BASE64 = re.compile(r"[A-Za-z0-9+/]{64,}={0,2}")
 

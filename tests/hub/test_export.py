@@ -154,5 +154,11 @@ def test_a_tool_that_strict_mode_would_change_is_left_as_it_is(offering, schema)
     assert tool["function"]["strict"] is False and tool["function"]["parameters"] == schema
 
 
+@pytest.mark.parametrize("pattern", [r"\p{L}", r"\u{1F600}", "(?<year>[0-9]+)"])
+def test_a_pattern_that_openai_cannot_compile_is_not_sent_in_strict_mode_either(offering, pattern):
+    [tool] = offering(record(a={"type": "string", "pattern": pattern})).to_openai(api="responses", strict=True)
+    assert tool["strict"] is False and "pattern" not in tool["parameters"]["properties"]["a"]
+
+
 def test_a_null_from_a_strict_tool_reaches_the_server(offering):
     assert offering(record(a={"type": ["string", "null"]})).call("s_t", {"a": None}).text == '{"a": null}'

@@ -56,6 +56,18 @@ def test_what_only_some_providers_need(export):
     assert found["gemini"]["properties"]["other"] == {}
 
 
+def test_a_pattern_for_names_that_openai_refuses_is_put_into_words(export):
+    schema = {"type": "object", "patternProperties": {r"^\p{L}$": TEXT, "^x": NUMBER}, "additionalProperties": False}
+    found = export(schema)
+    assert found["anthropic"] == schema
+    assert found["openai"] == {
+        "type": "object",
+        "properties": {},
+        "patternProperties": {"^x": NUMBER},
+        "description": r'A property whose name matches ^\p{L}$ must satisfy: {"type": "string"}',
+    }
+
+
 @pytest.mark.parametrize(
     ("reference", "rest"),
     [
