@@ -5,8 +5,9 @@
 - A 401 that may only mean a lost session is left to the client; see lost_session.py.
 - Only `login` opens a browser.
 
-mcpref may put three attributes on a request, which one from plain `requests` lacks: `pool` is its HttpPool, `aborted`
-is an Event that is set when it is given up, and `reopens_session` is false if its sender never opens a new session.
+mcpref may put four attributes on a request, which one from plain `requests` lacks: `pool` is its HttpPool, `aborted`
+is an Event that is set when it is given up, `reopens_session` is false if its sender never opens a new session, and
+`has_callers_headers` is true if it may carry credentials besides ours.
 """
 
 from __future__ import annotations
@@ -191,10 +192,13 @@ class OAuth:
         if response.request.method == "DELETE" or not self._is_for_our_server(response.request):
             return response
         renewals, just_authorized, session_ruled_out = 0, False, False
+        has_callers_headers = getattr(response.request, "has_callers_headers", False)
         while True:
             may_be_lost_session = reopens_session and self._lost_sessions.observe(response)
             if (may_be_lost_session and not session_ruled_out) or not _demands_token(response):
                 return response
+            if has_callers_headers and renewals and response.status_code == 401:
+                return response  # A new token has not helped, so it is the caller's own key that is refused.
             # Once a bare 401 has been taken for a demand, so is the next, however long the user took to consent.
             session_ruled_out = session_ruled_out or is_bare_401(response)
             response.close()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import time
 from collections.abc import Mapping
 from concurrent.futures import Future
@@ -85,7 +86,7 @@ class Client(BaseClient):
         with self._operation(step, timeout, headers=headers) as checking:
             self._supervisor.check_usable()
             # These are copies, because the caller may go on to change what it has given.
-            params, headers = build.call_tool(name, arguments, meta), checking.headers
+            params, headers = copy.deepcopy(build.call_tool(name, arguments, meta)), checking.headers
             meta = params.get("_meta")
             return self._submitter.submit(run)
 
@@ -188,7 +189,7 @@ class Client(BaseClient):
         with self._operation(step, timeout, total, None, meta, headers, repeatable=True) as operation:
             uri, its_meta = build.string("uri", uri), build.mapping("meta", meta)
             self._resender.run(operation, lambda dialect: dialect.subscribe(operation, uri, its_meta))
-            self._supervisor.subscriptions.add(uri, its_meta, operation.headers)
+            self._supervisor.subscriptions.add(uri, its_meta, operation)
 
     def unsubscribe(
         self,

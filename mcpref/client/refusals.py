@@ -12,8 +12,8 @@ Reopening costs the session's state, so the request is given the benefit of the 
 | may be about anything, such as 500                   | if a harmless test request is refused too            |
 | names something in the request, such as its params   | likewise, but only from the second in a row          |
 
-A request with its caller's own credentials may be refused because of them. So a 401 to it means nothing for the
-connection, and any other refusal counts only if the test request, which goes without them, is refused too.
+A request with its caller's own credentials may be refused because of them. So its refusal, even a 401 or a 404, counts
+only if the test request, which goes without them, is refused too.
 """
 
 from __future__ import annotations
@@ -114,7 +114,8 @@ class Refusals:
 
     def note_result(self, dialect: Dialect, operation: Operation) -> None:
         method = operation.method
-        dialect.served.add(method)
+        if not (operation.headers and method in _LISTS):  # Otherwise it says nothing of how a test would fare.
+            dialect.served.add(method)
         if streak := self._streaks.get(method):
             streak.length = 0
             if streak.reopened is not None:  # Reopening has helped, so next time it need not wait.
@@ -126,12 +127,13 @@ class Refusals:
         If the refusal proves to have come before the request was read, `error.maybe_sent` becomes False.
         """
         connection, refusal = dialect.connection, Refusal.of(error)
-        if operation.has_own_credentials and isinstance(error, AuthRequired):
-            return False
-        if isinstance(error, SessionExpired):
-            if operation.has_own_credentials and connection.lost is None and _session_works(dialect, operation):
-                error.cause += "; the session works without this call's credentials, so it may be bound to one user"
+        if operation.has_own_credentials and isinstance(error, (AuthRequired, SessionExpired)):
+            if _is_for_caller_alone(dialect, operation, error):
                 return False
+            operation.has_own_credentials = False  # They are not the cause, so the usual rules apply.
+            if isinstance(error, AuthRequired) and error.challenge:
+                connection.mark_lost(error, fail_pending=False)
+        if isinstance(error, SessionExpired):
             connection.mark_lost(error, fail_pending=False)
             return True
         if refusal is not None and connection.lost is None:
@@ -223,6 +225,16 @@ def _send_test(dialect: Dialect, operation: Operation, failed: str) -> tuple[str
     return test.method, None
 
 
-def _session_works(dialect: Dialect, operation: Operation) -> bool:
-    _, error = _send_test(dialect, operation, operation.method)
-    return error is None
+def _is_for_caller_alone(dialect: Dialect, operation: Operation, error: AuthRequired | SessionExpired) -> bool:
+    """Whether a request has been refused because of its caller's credentials, and not the client's or the session."""
+    if isinstance(error, SessionExpired):
+        if dialect.connection.lost is not None or _send_test(dialect, operation, operation.method)[1] is not None:
+            return False
+        error.cause += "; the session works without this call's credentials, so it may be bound to one user"
+        return True
+    replaces_login = "authorization" in map(str.lower, operation.headers)
+    if error.status != 401 or (replaces_login and error.challenge):
+        return True
+    test_method, test_error = _send_test(dialect, operation, operation.method)
+    # A test that has never worked says nothing, because a server may let in only callers with credentials.
+    return not (isinstance(test_error, AuthRequired) and test_method in dialect.served)

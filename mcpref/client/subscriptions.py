@@ -5,6 +5,7 @@ A new connection is told all of it again. A subscription that fails or ends is a
 
 from __future__ import annotations
 
+import contextvars
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Callable, NamedTuple
@@ -24,9 +25,10 @@ class _Wanted(NamedTuple):
 
     meta: Message
     headers: Mapping[str, str]
+    context: contextvars.Context | None
 
 
-_PLAIN = _Wanted({}, {})
+_PLAIN = _Wanted({}, {}, None)
 
 
 class Subscriptions:
@@ -40,9 +42,9 @@ class Subscriptions:
         # subscriptions cost nothing. Any thread may add one, and only the supervisor's takes them out.
         self._to_recheck: dict[Topic, None] = {}
 
-    def add(self, uri: str, meta: Message, headers: Mapping[str, str]) -> None:
+    def add(self, uri: str, meta: Message, operation: Operation) -> None:
         """Remember a subscription that has just been opened, on a connection that may be lost by now."""
-        self._wanted[uri] = _Wanted(meta, headers)
+        self._wanted[uri] = _Wanted(meta, operation.headers, operation.context)
         self.recheck(uri)
 
     def remove(self, uri: str) -> bool:
@@ -93,7 +95,7 @@ class Subscriptions:
         return topic in self._wanted and not dialect.is_subscribed(topic)
 
     def _open(self, dialect: Dialect, operation: Operation, topic: Topic) -> None:
-        meta, headers = self._wanted.get(topic, _PLAIN)
+        meta, headers, operation.context = self._wanted.get(topic, _PLAIN)
         if self._is_missing(dialect, topic):
             operation.give_credentials(headers, meta)
             dialect.subscribe(operation, topic, meta)
@@ -103,10 +105,13 @@ class Subscriptions:
     @contextmanager
     def _best_effort(self, dialect: Dialect, warning: str, deadline: Deadline) -> Iterator[Operation]:
         """A server that refuses this is still usable, so only the loss of the connection is raised."""
+        operation = internal_operation(self._tracer, "subscribe", deadline)
         try:
-            with internal_operation(self._tracer, "subscribe", deadline) as operation:
+            with operation:
                 yield operation
         except Error as error:
-            if isinstance(error, SessionExpired) or dialect.connection.lost is not None:
+            # A session that is bound to one user looks lost to another, who must not cost everyone the connection.
+            session_is_lost = isinstance(error, SessionExpired) and not operation.has_own_credentials
+            if session_is_lost or dialect.connection.lost is not None:
                 raise
             self._tracer.warn(warning, error.cause)

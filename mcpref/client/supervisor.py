@@ -8,7 +8,6 @@ lock for `close` to take, which makes it safe in a signal handler and in a final
 
 from __future__ import annotations
 
-import contextvars
 import copy
 import functools
 import math
@@ -83,9 +82,10 @@ class Supervisor:
             if not self.status.running:
                 join_all([self._thread], 4 * GRACE)
                 self.status = self.status._replace(running=True)
-                run = functools.partial(self._run, operation.context, keep_trying)
+                run = functools.partial(self._run, keep_trying)
                 try:
-                    self._thread = start_thread(f"supervisor-{self._tracer.server}", run)
+                    # Every connection is made in the context of `connect`, and keeps it for the client's own requests.
+                    self._thread = start_thread(f"supervisor-{self._tracer.server}", run, operation.context)
                 except NoThread as error:
                     self._publish("offline", error, running=False, attempted=True)
         try:
@@ -188,12 +188,11 @@ class Supervisor:
 
     # All that follows runs on the supervisor's thread.
 
-    def _run(self, context: contextvars.Context, keep_trying: bool) -> None:
+    def _run(self, keep_trying: bool) -> None:
         backoff = Backoff(first=0.1, longest=30)
         pause = 0.0  # The first retry comes at once.
         while True:
-            # The first attempt is made for the caller of `connect`. The later ones are for nobody in particular.
-            outcome, context = context.run(self._attempt), contextvars.Context()
+            outcome = self._attempt()
             if isinstance(outcome, Error):
                 failure = outcome
                 keep_trying &= self._options.reconnect or self.latest is None

@@ -15,11 +15,12 @@ from ..protocol.dialect import Dialect
 from ..protocol.operation import Operation
 from ..protocol.tasks import TaskState, tasks_of
 from ..wire.content import ToolResult
-from ..wire.jsonrpc import Message
+from ..wire.jsonrpc import INTERNAL_ERROR, Message
 from .resend import Resender
 from .supervisor import Supervisor
 
 TIME_TO_CANCEL = 1.0  # Seconds that a call which has been given up may still take, to stop its task.
+_MAX_SERVER_ERRORS = 3  # Of polls in a row. More are taken for the server's last word.
 
 
 class TaskFollower:
@@ -38,10 +39,14 @@ class TaskFollower:
         """Poll until the task ends, and return the tool's result. A failure here leaves the task running."""
         operation.task_id, operation.maybe_sent = task.id, True
         failure: Error | None = None  # Why the latest poll got no answer.
+        server_errors = 0  # The polls in a row that the server has answered with an error.
         try:
             while True:
                 self._await_next_poll(operation, task, failure)
                 outcome, failure = self._poll(operation, task)
+                server_errors = server_errors + 1 if isinstance(failure, RemoteError) else 0
+                if failure is not None and server_errors > _MAX_SERVER_ERRORS:
+                    raise failure
                 if isinstance(outcome, Error):
                     raise outcome
                 if outcome is not None:
@@ -55,7 +60,7 @@ class TaskFollower:
         operation.wind_down(TIME_TO_CANCEL)
         with suppress(Error):
             tasks_of(self._supervisor.dialect(operation)).cancel(operation, task)
-            return True
+            return not task.has_ended  # A legacy server may have shown that it was too late.
         return False
 
     def _await_next_poll(self, operation: Operation, task: TaskState, failure: Error | None) -> None:
@@ -65,7 +70,9 @@ class TaskFollower:
         with nullcontext() if failure else deadline.our_turn():
             self._supervisor.pause(operation, limit.within(task.next_poll.left()), until=lambda: task.has_outcome)
         if deadline.expired:
-            last_news = failure.cause if failure else f"its status is {task.status or 'unknown'}"
+            last_news = failure.cause if failure else f"its latest status is {task.status or 'unknown'}"
+            if not failure and not task.next_poll.expired:
+                last_news += f", and the server wants {task.next_poll} between polls"
             raise Timeout(f"the task did not end within {deadline} ({last_news})")
 
     def _poll(self, operation: Operation, task: TaskState) -> tuple[Message | Error | None, Error | None]:
@@ -84,15 +91,16 @@ class TaskFollower:
             return self._resender.run(operation, poll), None
         except (TransportError, RemoteError) as error:
             connection_lost = any(dialect.connection.lost for dialect in used)
-            if isinstance(error, AuthRequired) or not (connection_lost or _may_pass(error)):
+            if isinstance(error, AuthRequired) or not (connection_lost or _may_pass(error, operation.method)):
                 raise
             task.schedule_poll(at_least=getattr(error, "retry_after", None) or 0)
             return None, error
 
 
-def _may_pass(error: TransportError | RemoteError) -> bool:
+def _may_pass(error: TransportError | RemoteError, method: str) -> bool:
     if isinstance(error, RemoteError):
-        return error.status in (502, 503, 504)
+        # The error of `tasks/result` is the tool's own.
+        return method != "tasks/result" and (error.code == INTERNAL_ERROR or (error.status or 0) >= 500)
     if isinstance(error, SessionExpired):
         return False  # The connection has been kept, so only this caller is refused.
     return error.status is None or error.status in (408, 429) or error.status >= 500

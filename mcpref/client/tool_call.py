@@ -8,7 +8,6 @@ its headers are wrong, or that it needs a task. Either comes before the tool run
 
 from __future__ import annotations
 
-from concurrent.futures import CancelledError
 from contextlib import suppress
 
 from ..errors import Error, InvalidArguments, ProtocolError, RemoteError
@@ -96,10 +95,14 @@ class ToolCall:
 
     def _ask_for_task(self, dialect: Dialect, messages: TaskMessages, params: Message) -> Message:
         operation = self._operation
+        if operation.wants_progress:  # A legacy task reports it after this request's own stream has ended.
+            dialect.connection.transport.listen(operation.deadline)
         operation.takes_any_result = True
         try:
             answer = dialect.request(operation, "tools/call", params)
-        except (CancelledError, KeyboardInterrupt):
+        except Error:
+            raise
+        except BaseException:
             self._cancel_task_on_its_way(messages)
             raise
         finally:
@@ -108,7 +111,6 @@ class ToolCall:
         self.task = self._task_in(messages, answer)
         if self.task is not None:
             operation.task_id, operation.param_headers = self.task.id, {}
-            messages.watch(operation, self.task)
         return answer
 
     def _cancel_task_on_its_way(self, messages: TaskMessages) -> None:
@@ -117,7 +119,8 @@ class ToolCall:
         if request is None:
             return
         operation.wind_down(TIME_TO_CANCEL)
-        operation.inbox.wait(operation.deadline, until=lambda: request.outcome is not None)
+        if self._needs_task:  # Otherwise this is probably an ordinary call, which should be cancelled at once.
+            operation.inbox.wait(operation.deadline, until=lambda: request.outcome is not None)
         with suppress(Error):
             if isinstance(request.outcome, dict) and (task := self._task_in(messages, request.outcome)):
                 self._tools.follower.abandon(operation, task)

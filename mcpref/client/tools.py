@@ -10,7 +10,7 @@ from __future__ import annotations
 import threading
 from typing import NamedTuple
 
-from ..errors import ConfigError, ProtocolError, RemoteError, Timeout, TransportError
+from ..errors import AuthRequired, ConfigError, ProtocolError, RemoteError, Timeout, TransportError
 from ..optional import installed, need
 from ..protocol.operation import Operation
 from ..system.deadline import Deadline
@@ -35,6 +35,7 @@ _WAIT_FOR_LISTING = 5.0  # Seconds that a call waits for another call's listing,
 class Listing(NamedTuple):
     definitions: dict[str, ToolDefinition]
     tool_changes: int  # The supervisor's count when the listing began. A higher count means that it is out of date.
+    is_for_callers_only: bool = False  # Whether the client's own credentials were not enough to get it.
 
 
 class Tools:
@@ -51,12 +52,8 @@ class Tools:
         self._confirmed: dict[str | None, Deadline] = {}  # By the tool's name. None stands for all unlisted tools.
 
     def list_all(self, operation: Operation) -> list[Tool]:
-        mirrors_headers = self.mirrors_headers(operation)
-        tool_changes = self._supervisor.tool_changes
-        tools = self._pager.list_all(operation, TOOLS)
-        definitions = {tool.name: ToolDefinition(tool, self.tracer, mirrors_headers=mirrors_headers) for tool in tools}
-        self.listing = Listing(definitions, tool_changes)
-        return [tool for tool in tools if not definitions[tool.name].fault]
+        self.listing = listing = self._fetch(operation)
+        return [each.tool for each in listing.definitions.values() if each.tool and not each.fault]
 
     def left_out(self) -> dict[str, str]:
         """The tools that the last listing left out, and why."""
@@ -87,9 +84,12 @@ class Tools:
         name, arguments, definitions = params["name"], params["arguments"], remembered.definitions
         if remembered.tool_changes != self._supervisor.tool_changes:
             definitions = self._list_again(operation, remembered)
+        is_private = self.listing.is_for_callers_only and operation.has_own_credentials
+        if is_private:
+            definitions = self._list_as_caller(operation)
         definition = definitions.get(name, self._unlisted)
         error = definition.argument_error(arguments, validate, operation.deadline)
-        is_in_doubt = error is not None or definition is self._unlisted
+        is_in_doubt = (error is not None or definition is self._unlisted) and not is_private
         if is_in_doubt and (newer := self.newer_definition(operation, name, definition, remembered)):
             definition, error = newer, newer.argument_error(arguments, validate, operation.deadline)
         if error is not None:
@@ -127,8 +127,7 @@ class Tools:
             self.listing = Listing({}, tool_changes)
         except (TransportError, Timeout) as error:
             if operation.has_own_credentials and getattr(error, "status", None) in (401, 403):
-                self.tracer.warn("only callers may list the tools, so calls are not validated", error.cause)
-                self.listing = Listing({}, tool_changes)
+                self.listing = Listing({}, tool_changes, is_for_callers_only=True)
                 return {}
             if self._supervisor.status.state == "online":
                 error.cause = f"listing the tools first: {error.cause}"
@@ -137,6 +136,21 @@ class Tools:
             if has_lock:
                 self._listing_lock.release()
         return self.listing.definitions
+
+    def _list_as_caller(self, operation: Operation) -> dict[str, ToolDefinition]:
+        """A listing for one call, with its credentials. It may differ from caller to caller, so it is not kept."""
+        try:
+            with operation.helper("tools/list") as listing:
+                listing.headers, listing.context = operation.headers, operation.context
+                return self._fetch(listing).definitions
+        except (RemoteError, ProtocolError, AuthRequired):
+            return {}  # The call goes unchecked, and the server has the last word.
+
+    def _fetch(self, operation: Operation) -> Listing:
+        mirrors_headers, tool_changes = self.mirrors_headers(operation), self._supervisor.tool_changes
+        tools = self._pager.list_all(operation, TOOLS)
+        definitions = {tool.name: ToolDefinition(tool, self.tracer, mirrors_headers=mirrors_headers) for tool in tools}
+        return Listing(definitions, tool_changes)
 
     def mirrors_headers(self, operation: Operation) -> bool:
         return self._supervisor.dialect(operation).connection.transport.mirrors_headers

@@ -5,6 +5,8 @@ This is the public face, which checks arguments. The ServerGroup runs the server
 
 from __future__ import annotations
 
+import copy
+import dataclasses
 import os
 import time
 from collections.abc import Callable, Iterable, Mapping
@@ -192,6 +194,8 @@ class Hub:
     def submit(self, name: str, arguments: Mapping[str, Any] | None = None, **options: Any) -> Future[ToolResult]:
         """`call` in the background, with its options. The future's `cancel` works while the call runs."""
         call, waiting = read_options(self._descriptor(name, options.get("identity")), arguments, **options)
+        # These are copied whole, because the caller may go on to change what it has given.
+        call = dataclasses.replace(call, arguments=copy.deepcopy(call.arguments), meta=copy.deepcopy(call.meta))
         return self._submitter.submit(lambda stop: self._router.run(call, waiting._replace(cancellation=stop)))
 
     def read_resource(self, server: str, uri: str, **options: Any) -> ToolResult:

@@ -116,7 +116,9 @@ class HubClient(Client):
             raise NotConnected("the server was detached") from None
 
     def start_harmless(self, step: str) -> Operation:
-        return self._operation(step, None, repeatable=True)
+        operation = self._operation(step, None, repeatable=True)
+        operation.context = None  # What it brings is for everyone, whoever has asked for it.
+        return operation
 
     def attempt_list(self, operation: Operation, name: str) -> list[Any]:
         if name == "tools":

@@ -55,7 +55,7 @@ def read_options(
     headers: Mapping[str, str] | None = None,
     raise_on_error: bool = True,
 ) -> tuple[HubCall, Waiting]:
-    """The mappings are copied, so that a middleware cannot change what its caller may use again."""
+    """The mappings are copied, so that a key which a middleware adds does not reach the caller's next call."""
     try:
         arguments = build.mapping("arguments", arguments)
         call = HubCall(descriptor, arguments, identity, build.mapping("meta", meta), build.mapping("headers", headers))

@@ -14,7 +14,8 @@ from __future__ import annotations
 
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from ..client.events import Event
@@ -50,7 +51,8 @@ class ServerGroup:
         self._clock, self._default_identity = clock, default_identity
         self.table, self.catalog, self.backlog = ServerTable(), Catalog(), Backlog()
         self._lock = threading.Lock()
-        self._reloading = threading.Lock()  # The start and the reloads take turns.
+        self._turn = threading.RLock()  # The start and the reloads take turns.
+        self._turn_is_taken = False
         self._not_started = configs
         self._open_servers: set[AttachedServer] = set()  # This includes those that are still being attached.
         self._closed = False
@@ -77,7 +79,7 @@ class ServerGroup:
 
     def start(self, *, strict: bool) -> None:
         self.check_open()
-        with self._reloading:
+        with self._take_turn():
             with self._lock:
                 configs, self._not_started = self._not_started, []
                 for config in configs:
@@ -118,7 +120,7 @@ class ServerGroup:
     def reload(self, configs: list[ServerConfig], drain: float, *, strict: bool) -> None:
         """New servers are opened out of sight, so a failure that is raised has changed nothing."""
         self.check_open()
-        with self._reloading:
+        with self._take_turn():
             with self._lock:
                 if self._not_started:
                     self._not_started = configs
@@ -146,6 +148,17 @@ class ServerGroup:
         """Close without waiting for anything, as a finalizer must: it runs on any thread, with any lock held."""
         if self._open_servers and self._is_ours:
             self.backlog.start("close-dropped-hub", self.close)
+
+    @contextmanager
+    def _take_turn(self) -> Iterator[None]:
+        with self._turn:
+            if self._turn_is_taken:  # It is this thread's own, so waiting would never end.
+                raise ConfigError("this thread is reloading already; in a signal handler, start a thread for it")
+            self._turn_is_taken = True
+            try:
+                yield
+            finally:
+                self._turn_is_taken = False
 
     def _start_one(self, config: ServerConfig, *, required: bool) -> None:
         history = ServerHistory(config, self._clock, self._settings.policy)

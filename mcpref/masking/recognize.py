@@ -28,11 +28,12 @@ _CREDENTIAL_NAME = (
     r"(?i)(^|access|refresh|auth|api|id|bearer|[_-])token$|secret$|passw(or)?d$|api.?key$|^authorization$"
 )
 
-_TOKEN = r"""(?x)
-      (?=[\w=-]*\d) (?=[\w=-]*[A-Za-z]) [\w=-]{24,}         # one long word that mixes letters and digits
-    | (sk|pk|rk|gh[pousr]|glpat|xox[a-z]) [_-] [\w-]{8,}    # the prefix of a well-known issuer
-    | eyJ [\w.-]{20,}                                       # a JSON Web Token
-"""
+# These keys of `_meta` look sensitive and are ids: the protocol's own, and the session of a hub's identity.
+_PUBLIC_META_KEYS = ("progressToken", "session")
+# The prefix of a well-known issuer, or a JSON Web Token.
+_ISSUED_TOKEN = r"(sk|pk|rk|gh[pousr]|glpat|xox[a-z])[_-][\w-]{8,}|eyJ[\w.-]{20,}"
+# One of those, or one long word that mixes letters and digits.
+_TOKEN = rf"{_ISSUED_TOKEN}|(?=[\w=-]*\d)(?=[\w=-]*[A-Za-z])[\w=-]{{24,}}"
 _PACKAGE_NAME = r"[a-z]+\d*(-[a-z]+\d*){2,}"  # A long one, such as mcp-server-for-s3-buckets, resembles a token.
 _PLAIN_WORD = r"[A-Za-z_-]{,15}|[\d.]{,5}"
 
@@ -73,6 +74,23 @@ def in_setting(name: str, value: str) -> Iterator[str]:
     if name.lower().endswith("_proxy"):
         yield from in_proxy(value)
     yield from _inside(name, value)
+
+
+def in_meta(value: object, key: str = "", nesting: int = 2 * _MAX_NESTING) -> Iterator[str]:
+    """The secrets in a request's `_meta`. It often has ids, so being a long word does not make a value a secret."""
+    if isinstance(value, dict) and nesting:
+        for its_key, item in value.items():
+            yield from in_meta(item, str(its_key), nesting - 1)
+    elif isinstance(value, (list, tuple)) and nesting:
+        for item in value:
+            yield from in_meta(item, key, nesting - 1)
+    elif isinstance(value, str) and key not in _PUBLIC_META_KEYS:
+        name = key.rpartition("/")[2]  # A key may have a prefix, as in `com.example/token`.
+        scheme, _, rest = value.partition(" ")
+        has_scheme = scheme.lower() in ("bearer", "basic") and " " not in rest and not _is_plain(rest)
+        is_named = is_credential_name(name) or (re.search(_SENSITIVE_NAME, name) and not _is_plain(value))
+        if is_named or has_scheme or re.fullmatch(_ISSUED_TOKEN, value):
+            yield value
 
 
 def in_command(command: Sequence[str]) -> Iterator[list[str]]:

@@ -10,11 +10,11 @@ from __future__ import annotations
 import os
 import threading
 from collections import Counter, deque
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 from .display import MASK, mask_spans, printable
-from .recognize import in_auth, in_command, in_proxy, in_setting, is_credential_name, with_parts
+from .recognize import in_auth, in_command, in_meta, in_proxy, in_setting, is_credential_name, with_parts
 from .search import Index
 
 _MAX_LEARNED = 200  # There has to be a limit, because an auth object may sign every request anew.
@@ -79,7 +79,7 @@ class Secrets:
     def hold(self, headers: Mapping[str, str], meta: Mapping[str, Any]) -> list[str]:
         """Learn the secrets in one call's headers and `_meta`. They are not forgotten until they go to `release`."""
         values = [secret for name, value in headers.items() for secret in in_setting(name, value)]
-        values += _in_meta(meta)
+        values += in_meta(meta)
         with self._lock:
             self._held.update(values)
             for value in values:
@@ -125,17 +125,6 @@ class Secrets:
                     self._index.add(secret)
                 self._added_to_index += 1
             return self._index
-
-
-def _in_meta(meta: Mapping[str, Any], nesting: int = 3) -> Iterator[str]:
-    """Ids in `_meta` often resemble tokens, so only a name or an authorization scheme makes a value a secret."""
-    for key, value in meta.items():
-        if isinstance(value, dict) and nesting:
-            yield from _in_meta(value, nesting - 1)
-        elif isinstance(value, str):
-            name = str(key).rpartition("/")[2]  # A key may have a prefix, as in `com.example/token`.
-            if is_credential_name(name) or value.lower().startswith(("bearer ", "basic ")):
-                yield value
 
 
 def _worth_masking(values: Iterable[str]) -> list[str]:

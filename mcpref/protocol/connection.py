@@ -11,6 +11,7 @@ There is no lock here, so `close` is safe in a signal handler. Whoever pops a ca
 
 from __future__ import annotations
 
+import contextvars
 import copy
 import functools
 import itertools
@@ -36,6 +37,7 @@ from .operation import Operation
 # A legacy server must get no cancellation of `initialize`, and no notification before it (cancellation, "Behavior
 # Requirements"). `server/discover` may be sent to a legacy server too, and is no work to cancel.
 _NEVER_CANCELLED = ("initialize", "server/discover")
+_ASK_NOTHING = (*_NEVER_CANCELLED, "ping", "tools/list", "prompts/list", "resources/list", "resources/templates/list")
 
 
 class Listener(Protocol):
@@ -56,8 +58,14 @@ class Call:
         self.id, self.method, self.operation = request_id, method, operation
         self.outcome: Message | Error | None = None  # The result, or why there will be none.
         self.connection_lost = False  # Whether the outcome is the connection's error, which other calls share.
+        self.creates_task = False  # Whether it asks for a task of 2025-11-25.
         self.listener: Listener | None = None
         self.withdraw: Withdraw = _assume_sent  # The transport replaces this.
+
+    @property
+    def may_ask(self) -> bool:
+        """Whether a server may put a question to the user in order to answer this."""
+        return self.method not in _ASK_NOTHING
 
     def result(self) -> Message:
         """Wait for the result until the operation's deadline. If it has not come by then, cancel the call."""
@@ -89,6 +97,7 @@ class Connection:
     def __init__(self, transport: Transport, tracer: Tracer, limits: Limits, on_lost: Callable[[], None]) -> None:
         self.transport = transport
         self._tracer, self._limits, self._on_lost = tracer, limits, on_lost
+        self._own_context = contextvars.copy_context()  # For the messages that belong to no caller.
         # A dialect sets this, to get the server's own requests and notifications, with the id of the request in whose
         # reply each came.
         self.on_message: Callable[[Message, int | None], None] = lambda message, in_reply_to: None
@@ -100,7 +109,7 @@ class Connection:
         self._stray: tuple[Message, int] = ({}, 0)
         self._pending: dict[int, Call] = {}
         self._abandoned: deque[int] = deque(maxlen=1000)  # Responses to these may still come, and are no fault.
-        self.gave_up_at = -math.inf  # When a request that the server may have was last given up.
+        self.gave_up_at = -math.inf  # When a call that may still ask a question was last given up.
         # A task of 2025-11-25 goes on after its request has been answered. Its progress comes under that request's id,
         # and its questions under the task's id. Either leads to the operation that is following it.
         self.task_operations: dict[int | str, Operation] = {}
@@ -114,20 +123,21 @@ class Connection:
         listener: Listener | None = None,
     ) -> Call:
         """Send a request without waiting for its response."""
-        deadline, inbox = operation.deadline, operation.inbox
-        inbox.raise_if_cancelled()
+        deadline = operation.deadline
+        operation.inbox.raise_if_cancelled()
         if deadline.expired:
             again = " again" if operation.maybe_sent else ""
             raise Timeout(f"the {deadline} were up before {method} could be sent{again}")
         request_id = self._newest_id = next(self._ids)
         call = operation.request = Call(self, request_id, method, operation)
         call.listener, operation.method = listener, method
+        call.creates_task = params is not None and "task" in params and method == "tools/call"
         if operation.headers:
             headers = {**operation.headers, **(headers or {})}
-        if inbox.on_progress is not None or deadline.total is not deadline:  # Progress also ends a silence.
+        if operation.wants_progress:
             # A server reports progress only if the request has a token. The id is unique, so it serves as one.
             params = {**(params or {}), "_meta": {**(member(params, "_meta", dict) or {}), "progressToken": request_id}}
-            if "task" in params:
+            if call.creates_task:
                 self.watch_task(request_id, operation)
         message = jsonrpc.request(request_id, method, params)
         # `mark_lost` sets `lost` and then fails what is pending. We do the reverse, so one of us sees the other.
@@ -138,7 +148,7 @@ class Connection:
             if self._tracer.on:
                 self._tracer.record("message", direction="send", message=message)
             on_sent = functools.partial(self._on_sent, request_id)
-            call.withdraw = self.transport.send(message, headers or {}, deadline, on_sent)
+            call.withdraw = self._context(operation).run(self.transport.send, message, headers or {}, deadline, on_sent)
         except Error as error:
             self._pending.pop(request_id, None)
             error.maybe_sent = False
@@ -148,7 +158,7 @@ class Connection:
     def notify(self, method: str, deadline: Deadline) -> None:
         """Send a notification, and wait until it is delivered, so that the next message cannot overtake it."""
         delivered: Mailbox[Error | None] = Mailbox()
-        self._send(jsonrpc.notification(method), {}, deadline, delivered.put)
+        self._send(jsonrpc.notification(method), None, deadline, delivered.put)
         with suppress(queue.Empty):  # Some servers never answer a notification's POST.
             if error := delivered.get(timeout=min(2, deadline.left() / 2)):
                 raise error
@@ -156,7 +166,7 @@ class Connection:
     def send_one_way(self, message: Message, operation: Operation | None = None) -> None:
         """Send a response or a notification, and forget it. A server that is gone has no use for it."""
         with suppress(TransportError, NotConnected):
-            self._send(message, operation.headers if operation else {}, Deadline(5), lambda error: None)
+            self._send(message, operation, Deadline(5), lambda error: None)
 
     def watch_task(self, key: int | str, operation: Operation) -> None:
         """Enter an operation in `task_operations`, until it ends."""
@@ -181,14 +191,14 @@ class Connection:
     def abandon(self, call: Call, reason: str) -> bool:
         if call.id in self._pending:
             self._abandoned.append(call.id)
+            self._note_given_up(call)
         was_pending = self._pending.pop(call.id, None) is not None
         maybe_sent = call.withdraw()
         if was_pending and maybe_sent:
-            if call.method not in _NEVER_CANCELLED:
-                self.gave_up_at = time.monotonic()
             if self.transport.hangs_up_to_cancel:
                 self._tracer.note(f"hanging up, which cancels request {call.id}")
-            elif call.method not in _NEVER_CANCELLED:
+            # Only `tasks/cancel` may stop a request for a task (cancellation, "Behavior Requirements").
+            elif call.method not in _NEVER_CANCELLED and not call.creates_task:
                 params = {"requestId": call.id, "reason": reason}
                 self.send_one_way(jsonrpc.notification("notifications/cancelled", params), call.operation)
         return maybe_sent
@@ -253,8 +263,15 @@ class Connection:
         self._stray = {"id": message.get("id"), "error": response.get("error")}, self._newest_id
 
     def _on_sent(self, request_id: int, error: Error | None) -> None:
-        if error is not None:
-            self._fail(request_id, error)
+        if error is None:
+            return
+        if error.maybe_sent and (call := self._pending.get(request_id)):
+            self._note_given_up(call)  # A gateway may have tired of waiting, while the tool goes on.
+        self._fail(request_id, error)
+
+    def _note_given_up(self, call: Call) -> None:
+        if call.may_ask:
+            self.gave_up_at = time.monotonic()
 
     def _fail(self, request_id: int, error: Error) -> None:
         self._abandoned.append(request_id)
@@ -265,6 +282,8 @@ class Connection:
         call = self._pending.pop(request_id, None)
         if call is None:
             return False
+        if call.creates_task and (task_id := member(member(outcome, "task", dict), "taskId", str)):
+            self.watch_task(task_id, call.operation)  # The very next message may be the task's first question.
         call.connection_lost = connection_lost
         call.outcome = outcome
         call.operation.inbox.wake()
@@ -272,10 +291,15 @@ class Connection:
             call.listener.on_end()
         return True
 
-    def _send(self, message: Message, headers: Mapping[str, str], deadline: Deadline, on_sent: OnSent) -> None:
+    def _send(self, message: Message, operation: Operation | None, deadline: Deadline, on_sent: OnSent) -> None:
         if self._tracer.on:
             self._tracer.record("message", direction="send", message=message)
-        self.transport.send(message, headers, deadline, on_sent)
+        headers = operation.headers if operation else {}
+        self._context(operation).run(self.transport.send, message, headers, deadline, on_sent)
+
+    def _context(self, operation: Operation | None) -> contextvars.Context:
+        """The `contextvars` in which a message is sent, by which an auth object can tell whose it is."""
+        return (self._own_context if operation is None or operation.context is None else operation.context).copy()
 
 
 def _assume_sent() -> bool:

@@ -10,14 +10,17 @@ import contextvars
 import os
 import re
 from collections.abc import Iterable, Mapping
+from concurrent.futures import Future
 from pathlib import Path
 from typing import Any, Callable, Optional, Union
 
-from ..errors import ConfigError, InvalidArguments, ProtocolError
+from ..errors import ConfigError, InvalidArguments, ProtocolError, Timeout
 from ..masking import Secrets
+from ..system.threads import start_thread
 from ..wire import jsonrpc
 from ..wire.jsonrpc import Message, member
 from .callbacks import run_callback
+from .operation import Operation
 
 # An extension's id is a `_meta` key that has a prefix (base protocol, "_meta").
 _LABEL = r"[A-Za-z]([A-Za-z0-9-]*[A-Za-z0-9])?"
@@ -52,15 +55,15 @@ class Handlers:
             offered["extensions"] = self._extensions
         return offered
 
-    def answer(self, question: object, version: str, secrets: Secrets) -> Message:
-        """The answer to one of the `inputRequests` of the modern era. It is worked out on this thread."""
+    def answer(self, operation: Operation, question: object, version: str, secrets: Secrets) -> Message:
+        """The answer to one of the `inputRequests` of the modern era."""
         method, params = member(question, "method", str) or "", member(question, "params", dict) or {}
         if method not in self.by_method:
             advice = "give on_elicit, on_sample or roots"
             raise ProtocolError(f"the server asks for {secrets.excerpt(repr(method))}, which was not offered; {advice}")
         if what := self.not_offered(method, params, version):
             raise ProtocolError(f"the server asks for {what}, which was not offered")
-        return contextvars.copy_context().run(self.by_method[method], params)
+        return run_handler(operation, self.by_method[method], params)
 
     @staticmethod
     def not_offered(method: str, params: Message, version: str) -> str | None:
@@ -72,6 +75,30 @@ class Handlers:
         if method == "sampling/createMessage" and (params.get("tools") or params.get("toolChoice")):
             return "sampling with tools"
         return None
+
+
+def run_handler(operation: Operation, handler: Callable[[Message], Message], params: Message) -> Message:
+    """Have a question answered that came in a response, in a copy of the caller's `contextvars`."""
+    deadline, inbox, context = operation.deadline, operation.inbox, contextvars.copy_context()
+    if inbox.cancellation is None and deadline.total is deadline:
+        return context.run(handler, params)
+
+    # A person may take longer than the caller will wait, and a handler cannot be interrupted. So it gets a thread.
+    answer: Future[Message] = Future()
+
+    def work() -> None:
+        try:
+            answer.set_result(handler(params))
+        except BaseException as error:
+            answer.set_exception(error)
+        inbox.wake()
+
+    with deadline.our_turn():
+        start_thread("handler", work, context)
+        inbox.wait(deadline.total, until=answer.done)
+    if not answer.done():
+        raise Timeout(f"the handler gave no answer within {deadline}")
+    return answer.result()
 
 
 def _elicit(on_elicit: Callable[[Message], Message], params: Message) -> Message:

@@ -13,6 +13,7 @@ from ..wire.jsonrpc import Message, member
 from ..wire.revisions import LEGACY
 from .connection import Call, Connection
 from .dialect import CLIENT_INFO, LISTS, Context, Dialect, Topic
+from .handlers import run_handler
 from .operation import Operation
 from .server_requests import ServerRequests
 
@@ -93,8 +94,7 @@ class Legacy(Dialect):
         wanted = [item for item in member(error.data, "elicitations", list) or () if isinstance(item, dict)]
         if elicit is None or not wanted:
             return False
-        with operation.deadline.our_turn():
-            return all(operation.context.copy().run(elicit, item)["action"] == "accept" for item in wanted)
+        return all(run_handler(operation, elicit, item)["action"] == "accept" for item in wanted)
 
     def _on_message(self, message: Message, in_reply_to: int | None) -> None:
         """Take what the server sends of its own accord."""

@@ -119,11 +119,10 @@ class Modern(Dialect):
     def _answers(self, operation: Operation, result: Message) -> Message:
         """What to add to a request, after a result that says `input_required`."""
         questions, context = member(result, "inputRequests", dict) or {}, self.context
-        with operation.deadline.our_turn():
-            answers = {
-                key: context.handlers.answer(question, self.version, context.tracer.secrets)
-                for key, question in questions.items()
-            }
+        answers = {
+            key: context.handlers.answer(operation, question, self.version, context.tracer.secrets)
+            for key, question in questions.items()
+        }
         # `requestState` is the server's memory between the rounds. It goes back untouched.
         added = {"inputResponses": answers or None, "requestState": result.get("requestState")}
         return {name: value for name, value in added.items() if value is not None}

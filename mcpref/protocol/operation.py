@@ -46,7 +46,8 @@ class Operation:
         self.step = step  # What errors call this operation, as in "tools/call add".
         self.deadline = deadline
         self.inbox = Inbox(on_progress, cancellation)
-        self.context = contextvars.copy_context()  # For a handler that runs on another thread.
+        # The caller's `contextvars`, for an auth object or a handler. It is None if the client acts for itself.
+        self.context: contextvars.Context | None = contextvars.copy_context()
         self.headers = _NO_HEADERS  # The caller's HTTP headers, which go with every request of this operation.
         self.param_headers = _NO_HEADERS  # The headers that mirror a tool's arguments.
         # Whether the caller may have given credentials for this operation alone. If they are refused, that says
@@ -83,11 +84,16 @@ class Operation:
     def helper(self, step: str, seconds: float = float("inf")) -> Operation:
         """Another operation, for harmless requests that this one needs. They do not count towards its `maybe_sent`.
 
-        What they bring is shared with other callers, so they go without this caller's headers.
+        What they bring is shared with other callers, so they go without this caller's headers and context.
         """
         helper = internal_operation(self._tracer, step, self.deadline.within(seconds), self.inbox.cancellation)
         helper.outlasts_connection, helper.has_own_credentials = self.outlasts_connection, self.has_own_credentials
         return helper
+
+    @property
+    def wants_progress(self) -> bool:
+        """Progress is for the callback, and also ends a silence."""
+        return self.inbox.on_progress is not None or self.deadline.total is not self.deadline
 
     def cancel_request(self) -> None:
         if self.request is not None and self.request.outcome is None:
@@ -141,6 +147,7 @@ def internal_operation(
 ) -> Operation:
     """An operation that the client starts for its own ends."""
     operation = Operation(tracer, step, deadline, repeatable=True, cancellation=cancellation)
+    operation.context = None
     operation.quotes_output = False  # It is not known yet who will be shown its error.
     operation.outlasts_connection = False  # It may be holding up the very thread that has to reconnect.
     return operation

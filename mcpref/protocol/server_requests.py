@@ -81,7 +81,7 @@ class ServerRequests:
             call = connection.pending(in_reply_to)
             causes, is_certain = [call.operation] if call else [], True
         else:
-            calls = [call for call in connection.awaited() if not call.method.endswith(("/list", "ping"))]
+            calls = [call for call in connection.awaited() if call.may_ask]
             causes = list({*(call.operation for call in calls), *connection.task_operations.copy().values()})
             has_given_up_a_call = time.monotonic() - connection.gave_up_at < _STILL_RUNNING
             # Where a request has a stream of its own, what comes on another is unrelated to it (transports,

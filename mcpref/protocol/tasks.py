@@ -219,10 +219,9 @@ class _TasksExtension(TaskMessages):
     def _answer(self, operation: Operation, task: TaskState) -> None:
         questions = member(task.raw, "inputRequests", dict) or {}
         handlers, version = self._dialect.context.handlers, self._dialect.version
-        with operation.deadline.our_turn():
-            for key, question in questions.items():
-                if key not in task.delivered and key not in task.answers:
-                    task.answers[key] = handlers.answer(question, version, self._secrets)
+        for key, question in questions.items():
+            if key not in task.delivered and key not in task.answers:
+                task.answers[key] = handlers.answer(operation, question, version, self._secrets)
         if task.answers:
             self._request(operation, "tasks/update", {**task.params, "inputResponses": task.answers})
             task.delivered.update(task.answers)

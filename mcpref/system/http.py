@@ -231,6 +231,7 @@ class Exchange:
                 request.prepare_cookies(None)  # Auth hooks that resend a request expect a cookie jar.
                 # OAuth makes requests of its own, with the same settings, and gives up when this one does.
                 request.pool, request.aborted = pool, self.aborted
+                request.has_callers_headers = bool(self.callers_headers)
                 ours = set(request.headers.values())
                 request = auth(request)
                 request.headers.update(self.callers_headers)

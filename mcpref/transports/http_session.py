@@ -8,6 +8,7 @@
 
 from __future__ import annotations
 
+import contextvars
 import threading
 from collections.abc import Mapping
 from contextlib import suppress
@@ -30,6 +31,8 @@ class HttpSession(LegacyHttp):
         self._session_headers: dict[str, str] = {}  # Every request after `initialize` carries these.
         self._expired = False
         self._listening = threading.Lock()  # Whoever takes this opens the GET stream.
+        # The GET and the DELETE are the whole session's, whichever caller happens to set them off.
+        self._own_context = contextvars.copy_context()
 
     def set_protocol_version(self, version: str) -> None:
         self._session_headers = {**self._session_headers, "MCP-Protocol-Version": version}
@@ -39,7 +42,9 @@ class HttpSession(LegacyHttp):
             return
         stream, attempted = Stream(Exchange(self._pool), deadline), threading.Event()
         try:
-            self._workers.run(stream.exchange, lambda: self._keep_listening(stream, attempted))
+            self._own_context.copy().run(
+                self._workers.run, stream.exchange, lambda: self._keep_listening(stream, attempted)
+            )
         except Error:
             self._listening.release()
             raise
@@ -150,7 +155,7 @@ class HttpSession(LegacyHttp):
             ended.set()
 
         with suppress(Error):
-            self._workers.run(exchange, delete, closing=True)
+            self._own_context.copy().run(self._workers.run, exchange, delete, closing=True)
             ended.wait(grace)
 
 

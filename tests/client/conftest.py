@@ -28,6 +28,12 @@ def mock(request, serve):
     return serve(transport=request.param[0], revision=request.param[1])
 
 
+@pytest.fixture(params=SERVERS[2:], ids="-".join)
+def http(request, serve):
+    """Starts a mock on each HTTP transport, in each of its eras."""
+    return lambda **options: serve(transport=request.param[0], revision=request.param[1], **options)
+
+
 class Events(queue.Queue):
     def __call__(self, event):
         self.put(event)

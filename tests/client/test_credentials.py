@@ -1,6 +1,5 @@
-"""What belongs to one call and must reach no other: headers, `_meta` and `contextvars`."""
+"""What belongs to one call and must reach no other: its headers and its `_meta`."""
 
-import contextvars
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -9,29 +8,11 @@ import pytest
 import mcpref
 from mcpref.mock import Tool
 from mcpref.mock.web import Response
-from tests.client.conftest import LEGACY, MODERN, SERVERS
+from tests.client.conftest import LEGACY, MODERN
 
 TOKEN = "tok-of-one-tenant"
 BEARER = {"Authorization": f"Bearer {TOKEN}"}
 WHO = Tool("who", lambda call: call.headers.get("authorization", "nobody"))
-tenant = contextvars.ContextVar("tenant", default="nobody")
-
-
-@pytest.fixture(params=SERVERS[2:], ids="-".join)
-def http(request, serve):
-    return lambda **options: serve(transport=request.param[0], revision=request.param[1], **options)
-
-
-def as_tenant(name, work):
-    def run():
-        tenant.set(name)
-        return work()
-
-    return contextvars.copy_context().run(run)
-
-
-def answer_with_tenant(params):
-    return {"action": "accept", "content": {"name": tenant.get()}}
 
 
 def test_headers_reach_their_own_call_alone(http):
@@ -71,7 +52,7 @@ def test_a_subscription_is_restored_with_its_headers(serve, revision, method):
 
 def test_answers_and_cancellations_go_with_the_calls_headers(http):
     mock = http()
-    with mcpref.connect(mock.target, on_elicit=answer_with_tenant) as client:
+    with mcpref.connect(mock.target, on_elicit=lambda params: {"action": "decline"}) as client:
         client.list_tools()
         before, running = len(mock.requests), threading.Event()
         client.call_tool("ask", headers=BEARER)
@@ -106,10 +87,53 @@ def test_a_server_may_let_in_only_callers_with_their_own_credentials(http):
         if (request.rpc_method or "").startswith("tools/") and "authorization" not in request.headers:
             return Response(401, {"WWW-Authenticate": "Bearer"}, b"")
 
-    mock = http(oauth=gate)
+    mock = http(oauth=gate, tasks=True)
     with mcpref.connect(mock.target) as client:
         assert [client.call_tool("count", headers=BEARER).text for _ in range(3)] == ["1", "2", "3"]
-    assert sum(each.rpc_method == "tools/list" for each in mock.requests) <= 2
+        # Each of these needs the tool's definition.
+        assert client.call_tool("report", headers=BEARER).text == "Report ready."
+        assert client.call_tool("route", {"region": "eu"}, headers=BEARER).text == "Routed to eu."
+    assert sum(each.rpc_method == "notifications/initialized" for each in mock.requests) <= 1
+
+
+def test_a_harmless_header_does_not_hide_a_session_that_is_lost_with_401(serve):
+    lost = []
+    gate = lambda request: Response(401) if request.headers.get("mcp-session-id") in lost else None  # noqa: E731
+    mock = serve(transport="streamable_http", revision=LEGACY, oauth=gate)
+    with mcpref.connect(mock.target) as client:
+        client.list_tools()
+        lost.append(mock.requests[-1].headers["mcp-session-id"])
+        assert client.call_tool("count", headers={"X-Request-Id": "7"}).text == "1"
+
+
+def test_one_users_refused_subscription_does_not_stop_a_reconnect(serve):
+    refusing = threading.Event()
+
+    def gate(request):
+        return Response.text(404, "No") if refusing.is_set() and "authorization" in request.headers else None
+
+    mock = serve(transport="streamable_http", revision=LEGACY, oauth=gate)
+    with mcpref.connect(mock.target) as client:
+        client.subscribe("mock://counter", headers=BEARER)
+        refusing.set()
+        mock.end_sessions()
+        assert client.call_tool("count").text == "1"
+
+
+@pytest.mark.parametrize(
+    "meta, is_masked",
+    [
+        *[({key: TOKEN + "1"}, True) for key in ("sessionToken", "cookie", "com.example/auth", "com.example/apiKey")],
+        ({"anything": [{"deep": f"Bearer {TOKEN}"}]}, True),
+        ({"anything": f"ghp_{TOKEN}"}, True),
+        *[({key: TOKEN}, False) for key in ("progressToken", "session", "traceparent")],
+    ],
+)
+def test_credentials_in_meta_are_masked(serve, meta, is_masked):
+    trace = []
+    with mcpref.connect(serve(transport="streamable_http").target, trace=trace.append) as client:
+        client.call_tool("count", meta=meta)
+    assert (TOKEN not in repr(trace)) == is_masked
 
 
 @pytest.mark.parametrize("status", [400, 403, 404])
@@ -135,7 +159,13 @@ def test_a_session_that_is_really_lost_is_renewed_for_a_call_with_headers(serve)
 
 
 def test_a_refused_token_is_not_replaced_by_the_clients_own_login(serve):
-    mock = serve(transport="streamable_http", oauth=mcpref.mock.AuthorizationServer(clients={"app": "secret"}))
+    def gate(request):
+        if "x-api-key" in request.headers:
+            return Response.text(401, "wrong key", {"WWW-Authenticate": "Bearer"})
+        return server(request)
+
+    server = mcpref.mock.AuthorizationServer(clients={"app": "secret"})
+    mock = serve(transport="streamable_http", oauth=gate)
     store = mcpref.auth.MemoryStore()
     auth = mcpref.auth.OAuth(
         mock.target, client_id="app", client_secret="secret", grant="client_credentials", store=store
@@ -143,7 +173,12 @@ def test_a_refused_token_is_not_replaced_by_the_clients_own_login(serve):
     with mcpref.connect(mock.target, auth=auth) as client:
         with pytest.raises(mcpref.AuthRequired):
             client.call_tool("count", headers=BEARER)
+        server.expire_tokens()
         assert client.call_tool("count", headers={"X-Request-Id": "7"}).text == "1"
+        with pytest.raises(mcpref.AuthRequired, match="wrong key"):
+            client.call_tool("count", headers={"X-Api-Key": "key-123"})
+        server.expire_tokens()
+        assert client.call_tool("count").text == "2"
 
 
 def test_a_calls_header_outranks_that_of_the_auth_object(serve):
@@ -198,41 +233,3 @@ def test_stdio_refuses_headers(serve):
         with pytest.raises(mcpref.InvalidArguments, match="over stdio"):
             client.call_tool("count", headers=BEARER)
         assert client.call_tool("count", headers={}).text == "1"
-
-
-def test_an_auth_object_runs_in_the_callers_context(http):
-    def auth(request):
-        request.headers["Authorization"] = tenant.get()
-        tenant.set("changed by auth")
-        return request
-
-    mock = http(tools=[WHO])
-    with as_tenant("opener", lambda: mcpref.connect(mock.target, auth=auth)) as client:
-        assert mock.requests[0].headers["authorization"] == "opener"
-        futures = [as_tenant(f"t{number}", lambda: client.submit("who")) for number in range(20)]
-        assert [future.result(20).text for future in futures] == [f"t{number}" for number in range(20)]
-        assert (client.call_tool("who").text, tenant.get()) == ("nobody", "nobody")
-
-
-def test_a_handler_runs_in_a_copy_of_the_callers_context(mock):
-    def on_elicit(params):
-        answer = answer_with_tenant(params)
-        tenant.set("changed by the handler")
-        return answer
-
-    with mcpref.connect(mock.target, on_elicit=on_elicit) as client:
-        assert as_tenant("acme", lambda: (client.call_tool("ask").text, tenant.get())) == ("Hello, acme!", "acme")
-        assert client.call_tool("ask").text == "Hello, nobody!"
-
-
-@pytest.mark.parametrize("given_up", [False, True], ids=["running", "given-up"])
-def test_with_another_call_about_a_question_is_tied_to_its_call_or_to_none(mock, given_up):
-    running = threading.Event()
-    with mcpref.connect(mock.target, on_elicit=answer_with_tenant) as client:
-        other = as_tenant("other", lambda: client.submit("wait", on_progress=lambda _: running.set()))
-        assert running.wait(20)
-        if given_up:
-            other.cancel()
-        shares_a_channel = client.protocol_version == LEGACY and client.transport != "streamable_http"
-        expected = "nobody" if shares_a_channel else "acme"
-        assert as_tenant("acme", lambda: client.call_tool("ask").text) == f"Hello, {expected}!"

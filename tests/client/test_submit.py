@@ -95,12 +95,12 @@ def test_calls_in_flight_have_a_limit_and_each_end_frees_a_place(serve):
 
 
 def test_what_was_given_may_be_changed_after_submit(serve):
-    tool = Tool("t", lambda call: f"{call.arguments['n']} {call.meta['m']} {call.headers['x-h']}")
+    tool = Tool("t", lambda call: f"{call.arguments['in'][0]} {call.meta['in'][0]} {call.headers['x-h']}")
     with mcpref.connect(serve(transport="streamable_http", tools=[tool]).target) as client:
-        given, futures = ({}, {}, {}), []
+        nested, headers, futures = {"in": [""]}, {}, []
         for number in "123":
-            given[0]["n"] = given[1]["m"] = given[2]["X-H"] = number
-            futures.append(client.submit("t", given[0], meta=given[1], headers=given[2]))
+            nested["in"][0] = headers["X-H"] = number
+            futures.append(client.submit("t", nested, meta=nested, headers=headers))
         assert [future.result(20).text for future in futures] == ["1 1 1", "2 2 2", "3 3 3"]
 
 
@@ -109,3 +109,11 @@ def test_a_closed_client_refuses_at_once(serve):
     client.close()
     with pytest.raises(mcpref.NotConnected):
         client.submit("count")
+
+
+def test_a_handler_that_waits_does_not_hold_up_the_total_timeout(mock):
+    go_on = threading.Event()
+    with mcpref.connect(mock.target, on_elicit=lambda params: go_on.wait(60) and {"action": "decline"}) as client:
+        with pytest.raises(mcpref.Timeout, match="1 s in total"):
+            client.call_tool("ask", total_timeout=1)
+        go_on.set()

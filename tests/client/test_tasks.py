@@ -1,6 +1,7 @@
 """Tasks in both forms, against the mock. The pace of the polls is in tests/protocol/test_polling.py."""
 
 import contextvars
+import sys
 import threading
 
 import pytest
@@ -112,6 +113,56 @@ def test_a_handler_that_fails_cancels_the_task(serve):
     with mcpref.connect(mock.target, on_elicit=lambda params: 1 / 0) as client, pytest.raises(ZeroDivisionError):
         client.call_tool("report", {"ask": True})
     assert "tasks/cancel" in methods(mock)
+
+
+def test_a_task_is_cancelled_while_its_question_is_open(mock):
+    asked, go_on = threading.Event(), threading.Event()
+    with mcpref.connect(mock.target, on_elicit=lambda params: asked.set() or (go_on.wait(60) and ADA)) as client:
+        future = client.submit("report", {"ask": True})
+        assert asked.wait(20) and future.cancel() and mock.wait_for("tasks/cancel")
+        go_on.set()
+
+
+# Right after the handle, it reports progress and asks a question. The task ends with the answer.
+EAGER_SERVER = """
+import json, sys
+def send(**message):
+    print(json.dumps({"jsonrpc": "2.0", **message}), flush=True)
+task = {"taskId": "t1", "status": "working", "pollInterval": 100}
+capabilities = {"tools": {}, "tasks": {"requests": {"tools": {"call": {}}}}}
+tool = {"name": "t", "inputSchema": {"type": "object"}, "execution": {"taskSupport": "required"}}
+results = {
+    "initialize": {"protocolVersion": "2025-11-25", "capabilities": capabilities},
+    "tools/list": {"tools": [tool]},
+    "tools/call": {"task": task},
+    "tasks/get": task,
+}
+for message in map(json.loads, sys.stdin):
+    if "result" in message:
+        task["status"] = "completed"
+        results["tasks/result"] = {"content": [{"type": "text", "text": message["result"]["content"]["name"]}]}
+    elif "id" in message:
+        send(id=message["id"], result=results[message["method"]])
+    if message.get("method") == "tools/call":
+        send(method="notifications/progress", params={**message["params"]["_meta"], "progress": 1})
+        send(id="q", method="elicitation/create", params={"_meta": {"io.modelcontextprotocol/related-task": task}})
+"""
+
+
+def test_a_legacy_tasks_progress_and_first_question_reach_its_caller():
+    name, progress = contextvars.ContextVar("name", default="nobody"), []
+    answer = lambda params: {"action": "accept", "content": {"name": name.get()}}  # noqa: E731
+    with mcpref.connect([sys.executable, "-c", EAGER_SERVER], protocol_version=LEGACY, on_elicit=answer) as client:
+        name.set("Ada")
+        assert client.call_tool("t", on_progress=progress.append).text == "Ada"
+    assert [each.progress for each in progress] == [1]
+
+
+def test_a_session_listens_for_a_tasks_progress(serve):
+    mock = serve(transport="streamable_http", revision=LEGACY, tasks=True)
+    with mcpref.connect(mock.target) as client:
+        client.call_tool("report", on_progress=print)
+        assert mock.wait_for("GET", kind="http")
 
 
 def test_closing_ends_the_wait_between_two_polls(mock):

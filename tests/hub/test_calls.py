@@ -121,6 +121,27 @@ def test_a_401_to_a_calls_own_token_does_not_mark_the_server(serve, start, revis
     assert sum(each.rpc_method == "tools/call" for each in mock.requests) == 1 and hub.call("s_count").text == "1"
 
 
+def test_a_401_to_the_hubs_own_token_marks_the_server_whatever_else_a_call_carries(serve, start):
+    expired = threading.Event()
+    hub = start(
+        serve(oauth=lambda request: Response(401, {"WWW-Authenticate": "Bearer"}) if expired.is_set() else None)
+    )
+    events = Events(hub)
+    expired.set()
+    with pytest.raises(mcpref.AuthRequired):
+        hub.call("s_count", headers={"X-Request-Id": "7"})
+    assert events.state("auth_pending")
+
+
+def test_submit_copies_what_it_is_given(serve, start):
+    go_on, nested = threading.Event(), {"in": ["first"]}
+    hub = start(serve(tools=[Tool("t")]), middleware=[lambda call, proceed: go_on.wait(20) and proceed(call)])
+    future = hub.submit("s_t", nested)
+    nested["in"][0] = "second"
+    go_on.set()
+    assert "first" in future.result(20).text
+
+
 def test_the_loaders_descriptors_take_the_same_options(serve):
     mock = serve(tools=[Tool("t", lambda call: call.headers["x-a"] + call.meta["b"])])
     [tool] = mcpref.load_mcp_tools_http(mock.target, transport="streamable_http").tools

@@ -3,6 +3,7 @@
 import dataclasses
 import json
 import os
+import signal
 import subprocess
 import sys
 import threading
@@ -171,6 +172,25 @@ def test_subscriptions_move_to_the_replacement(serve, start, revision):
     hub.subscribe("s", "mock://readme")  # After this round trip, the server has surely acted on the one before.
     hub.call("s_count")
     assert events.next("mcp.resource_updated", uri="mock://counter").identity == acme
+
+
+def test_a_signal_handler_that_reloads_during_a_reload_gets_an_error_and_no_hang(serve, start):
+    def handler(*arguments):
+        with pytest.raises(mcpref.ConfigError, match="start a thread"):
+            hub.reload([])
+        handled.set()
+
+    def gate(request):
+        if not handled.is_set():
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGHUP)
+            handled.wait(20)
+
+    hub, handled, usual = start(serve()), threading.Event(), signal.signal(signal.SIGHUP, handler)
+    try:
+        hub.reload([config("new", serve(oauth=gate))])
+    finally:
+        signal.signal(signal.SIGHUP, usual)
+    assert handled.is_set() and listed(hub) == {"new": "online"}
 
 
 def test_before_the_start_a_reload_does_no_io(serve):

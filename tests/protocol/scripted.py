@@ -151,9 +151,9 @@ class Scripted:
     def pause(self, operation, end, until):
         operation.inbox.wait(end, until)
 
-    def call(self, seconds=30, on_progress=None, *, total=None, repeatable=False, method="tools/call"):
+    def call(self, seconds=30, on_progress=None, *, total=None, repeatable=False, method="tools/call", params=None):
         with self._operation(seconds, total, on_progress, repeatable=repeatable) as operation:
-            return self._resender.request(operation, method, {"name": "t"})
+            return self._resender.request(operation, method, params or {"name": "t"})
 
     def follow(self, seconds=30, *, total=None):
         """Wait for the result of the task "t1"."""

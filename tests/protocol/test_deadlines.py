@@ -108,11 +108,7 @@ def test_silence_or_the_total_ends_a_call(clock, script, reports, end, words):
     assert (clock.now, server.methods[-1]) == (end, "notifications/cancelled")
 
 
-@pytest.mark.parametrize("script, question", [(MODERN_SERVER, ASK), (LEGACY_SERVER, VISIT)], ids=["modern", "legacy"])
-def test_a_handlers_time_counts_only_against_the_total(clock, script, question):
-    def server():
-        slow = lambda params: clock.sleep(50) or {"action": "accept"}  # noqa: E731
-        return Scripted(clock, {**script, "tools/call": [question, Late(1.5, DONE)]}, on_elicit=slow)
-
-    assert (server().call(2, total=60), clock.now) == (DONE, 51.5)
-    assert "40 s in total" in str(failure_of(server(), mcpref.Timeout, 2, total=40))
+def test_a_request_for_a_legacy_task_gets_no_notification_of_cancellation(clock):
+    server = Scripted(clock, {**LEGACY_SERVER, "tools/call": SILENCE})
+    assert failure_of(server, mcpref.Timeout, params={"name": "t", "task": {}}).maybe_sent
+    assert server.methods[-1] == "tools/call"

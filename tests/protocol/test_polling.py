@@ -5,7 +5,7 @@ import math
 import pytest
 
 import mcpref
-from tests.protocol.scripted import CRASH, DONE, LEGACY_SERVER, MODERN_SERVER, Late, Scripted
+from tests.protocol.scripted import CRASH, DONE, LEGACY_SERVER, MODERN_SERVER, Late, Scripted, refusal
 
 QUESTION = {"method": "elicitation/create", "params": {}}
 
@@ -35,7 +35,7 @@ def test_polls_keep_the_servers_interval_above_a_floor(clock, script, interval, 
 @pytest.mark.parametrize("suggested", [60_000, 10**400])
 def test_a_long_interval_does_not_outlast_the_timeout(clock, script, interval, suggested):
     server = Scripted(clock, {**script, "tasks/get": state("working", **{interval: suggested})})
-    with pytest.raises(mcpref.Timeout, match=r"within 7 s \(its status is working\); the task's id is t1"):
+    with pytest.raises(mcpref.Timeout, match="within 7 s .* is working, and .* between polls.; the task's id is t1"):
         server.follow(7)
     assert (clock.now, server.methods.count("tasks/get")) == (7, 1)
 
@@ -52,6 +52,14 @@ def test_polls_that_fail_do_not_end_a_silence(clock, script, interval):
     with pytest.raises(mcpref.Timeout, match="5 s of silence .the server exited"):
         server.follow(5, total=600)
     assert clock.now == 6
+
+
+@both_forms
+def test_three_internal_errors_in_a_row_are_borne_and_no_more(clock, script, interval):
+    three = [refusal(-32603)] * 3
+    assert Scripted(clock, {**script, "tasks/get": [*three, state("working"), *three, COMPLETED]}).follow() == DONE
+    with pytest.raises(mcpref.RemoteError, match="error -32603"):
+        Scripted(clock, {**script, "tasks/get": [*three, *three[:1], COMPLETED]}).follow()
 
 
 def test_a_retry_after_is_honoured(clock):
