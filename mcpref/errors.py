@@ -145,12 +145,24 @@ class InvalidArguments(Error):
     """The caller's arguments, or a handler's answer, are wrong. They were not sent."""
 
 
+class NoTasks(InvalidArguments):
+    """A task was asked of a server, or a tool, that does not offer one. `obstacle` says so without any advice."""
+
+    obstacle = ""
+
+
 class NotFound(Error):
     """No server, tool, resource or prompt has that name."""
 
 
 class IdentityMissing(Error):
     """An identity is required, and none or only part of one was given."""
+
+
+class Interruption(BaseException):
+    """Raised into a call from outside, as Ctrl-C is. On its way out, it learns the masked id of the call's task."""
+
+    task_id: str | None = None
 
 
 def over_limit(what: str, limit: str, value: object) -> ProtocolError:

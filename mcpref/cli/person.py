@@ -18,7 +18,7 @@ from contextlib import contextmanager, suppress
 from typing import Any
 from urllib.parse import urlsplit
 
-from ..errors import SchemaError, Timeout
+from ..errors import Interruption, SchemaError, Timeout
 from ..protocol.callbacks import Progress
 from ..wire.jsonrpc import member
 from ..wire.schema import Schema
@@ -31,10 +31,6 @@ _A_DAY = 24 * 3600.0
 
 class _Dismissed(Exception):
     """The person will not answer. The argument is the action to report."""
-
-
-class _TimeIsUp(BaseException):
-    """Like Ctrl-C, this passes through the client, which cancels the request on the way."""
 
 
 def is_present() -> bool:
@@ -71,16 +67,18 @@ class Person:
             return
 
         def ring(number: int, frame: object) -> None:
-            raise _TimeIsUp
+            raise Interruption  # It passes through the client, which cancels the request on the way.
 
         previous = signal.signal(signal.SIGALRM, ring)
         try:
             self._timing = True
             signal.setitimer(signal.ITIMER_REAL, seconds)
             yield seconds + _A_DAY
-        except _TimeIsUp:
+        except Interruption as interruption:
             cause = f"no answer within {seconds:g} s"
-            if step.startswith("tools/call"):
+            if interruption.task_id is not None:
+                cause += f"; the task's id is {interruption.task_id}"
+            elif step.startswith("tools/call"):
                 cause += "; the call may have run"
             raise Timeout(cause, maybe_sent=True).at(self._server, step) from None
         finally:

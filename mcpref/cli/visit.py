@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
-from ..errors import Error, InvalidArguments, NotFound, RemoteError
+from ..errors import Error, InvalidArguments, NoTasks, NotFound, RemoteError
 from ..masking import Secrets
 from ..wire.jsonrpc import MISSING_CAPABILITY, URL_ELICITATION_REQUIRED, member
 from ..wire.listings import Prompt, Tool
@@ -66,10 +66,11 @@ class Visit:
         try:
             with self._person.clock(self.timeout, step) as timeout:
                 yield {"timeout": timeout, "on_progress": person.show_progress if sys.stderr.isatty() else None}
+        except NoTasks as error:
+            error.cause = f"{error.obstacle}; leave out --detach"
+            raise
         except InvalidArguments as error:
-            if error.cause.endswith("; use call_tool"):
-                error.cause = error.cause.replace("use call_tool", "leave out --detach")  # a cure, in our spelling
-            elif schema is not None:
+            if schema is not None:
                 error.cause += f"; it takes {usage(schema) or 'no arguments'}"
             raise
         except RemoteError as error:

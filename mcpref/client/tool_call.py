@@ -10,7 +10,7 @@ from __future__ import annotations
 
 from contextlib import suppress
 
-from ..errors import Error, InvalidArguments, ProtocolError, RemoteError
+from ..errors import Error, NoTasks, ProtocolError, RemoteError
 from ..protocol.dialect import Dialect
 from ..protocol.operation import Operation
 from ..protocol.tasks import TaskMessages, TaskState, tasks_of
@@ -88,7 +88,9 @@ class ToolCall:
         if self._needs_task or dialect.declares_tasks:
             messages = tasks_of(dialect)
             if self._detach and (obstacle := messages.obstacle(definition.tool)):
-                raise InvalidArguments(f"{obstacle}; use call_tool")
+                error = NoTasks(f"{obstacle}; use call_tool")
+                error.obstacle = obstacle
+                raise error
             if asking := messages.ask(params, definition.tool):
                 return self._ask_for_task(dialect, messages, asking)
         return dialect.request(operation, "tools/call", params)

@@ -12,7 +12,7 @@ import contextvars
 from collections.abc import Mapping
 from typing import Callable, Protocol
 
-from ..errors import Error, NotConnected, Timeout, TransportError, with_output
+from ..errors import Error, Interruption, NotConnected, Timeout, TransportError, with_output
 from ..system.deadline import Deadline
 from ..trace import Tracer
 from ..wire.jsonrpc import Message
@@ -20,6 +20,7 @@ from .callbacks import CallbackFailed, OnProgress
 from .inbox import Cancellation, Inbox
 
 _NO_HEADERS: Mapping[str, str] = {}
+_LONGEST_TASK_ID = 1000  # The characters of it that an error quotes. An id that is cut short is of no use.
 
 
 class Request(Protocol):
@@ -125,6 +126,8 @@ class Operation:
             raise error.error from error.error.__cause__
         if isinstance(error, Error):
             self._complete(error)
+        elif isinstance(error, Interruption) and self.task_id is not None:
+            error.task_id = self._tracer.secrets.excerpt(self.task_id, _LONGEST_TASK_ID)
 
     def _complete(self, error: Error) -> None:
         """Make an error speak of the whole operation, and not of the request that happened to fail."""
@@ -135,7 +138,7 @@ class Operation:
             error.stderr = error.stderr or self.request.stderr()
         outcome_is_unknown = isinstance(error, (TransportError, Timeout, NotConnected))
         if self.task_id is not None:
-            error.cause += f"; the task's id is {excerpt(self.task_id, 1000)}"
+            error.cause += f"; the task's id is {excerpt(self.task_id, _LONGEST_TASK_ID)}"
         elif self.maybe_sent and outcome_is_unknown and self.step.startswith("tools/call"):
             error.cause += "; the call may have run"
         if self.quotes_output:

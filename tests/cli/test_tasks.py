@@ -67,8 +67,10 @@ def test_ctrl_c_cancels_the_task_of_a_plain_call(mock):
 
 def test_a_timeout_cancels_the_task_of_a_plain_call(mock):
     with Terminal("call", mock.target, "report", LONG, "--timeout", "2") as terminal:
+        task_id = mock.wait_for("tasks/get", timeout=30)["params"]["taskId"]
+        terminal.expect(f"the task's id is {task_id}")
         assert terminal.wait() == 1
-    assert status(mock, mock.wait_for("tasks/get")["params"]["taskId"]) == "cancelled"
+    assert status(mock, task_id) == "cancelled"
 
 
 def test_a_detached_call_is_taken_up_by_its_id(run, mock, detach):
