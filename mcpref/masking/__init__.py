@@ -7,7 +7,7 @@ is encoded or cut short, and `escapes` lets it see through escaping.
 Masking changes only what is shown. It guards against accidents: a server that wants to can always disguise a secret.
 """
 
-from .display import MASK, mask_command, mask_headers, mask_url, printable
+from .display import MASK, mask_command, mask_headers, mask_url, printable, visible
 from .secrets import Secrets
 
-__all__ = ["MASK", "Secrets", "mask_command", "mask_headers", "mask_url", "printable"]
+__all__ = ["MASK", "Secrets", "mask_command", "mask_headers", "mask_url", "printable", "visible"]

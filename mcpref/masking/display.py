@@ -13,11 +13,25 @@ MASK = "***"
 
 # What a terminal would obey or cannot encode: control characters, changes of writing direction and lone surrogates.
 _CONTROL = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
+# What takes no ink although Python calls it printable: fillers, variation selectors and the blank Braille pattern.
+_BLANK = re.compile(
+    r"[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0\U000e0100-\U000e01ef]"
+)
 
 
 def printable(text: str) -> str:
     """`text` with its control characters spelled out. Newlines and tabs stay."""
     return re.sub(_CONTROL, lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def visible(text: str) -> str:
+    """`text` on one line, with every character that a reader could not see spelled out. A model reads those too."""
+
+    def spell(found: re.Match[str]) -> str:
+        character = found[0]
+        return character if character.isprintable() and not _BLANK.match(character) else ascii(character)[1:-1]
+
+    return re.sub(r"[^ -~]", spell, text)
 
 
 def mask_url(url: str) -> str:
