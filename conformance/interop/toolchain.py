@@ -106,22 +106,31 @@ def node():
     return str(from_conda_forge("node", f"nodejs>={OLDEST_NODE}", f"Node {OLDEST_NODE} or later, with npm,") / "node")
 
 
-def node_package(name):
-    """The folder of one of NODE_PACKAGES, named without its scope."""
+def node_modules(name, packages):
+    """The node_modules of a folder that has these packages."""
 
     def install(folder):
         folder.mkdir()
         path = os.pathsep.join([str(Path(node()).parent), os.environ["PATH"]])
         options = ["--prefix", folder, "--ignore-scripts", "--no-audit", "--no-fund"]
-        run("npm", "install", *options, *NODE_PACKAGES, env={**os.environ, "PATH": path})
+        run("npm", "install", *options, *packages, env={**os.environ, "PATH": path})
 
-    return install_once("npm", NODE_PACKAGES, install) / "node_modules" / "@modelcontextprotocol" / name
+    return install_once(name, packages, install) / "node_modules"
+
+
+def node_package(name):
+    """The folder of one of NODE_PACKAGES, named without its scope."""
+    return node_modules("npm", NODE_PACKAGES) / "@modelcontextprotocol" / name
+
+
+def confined_node(script):
+    """The command that runs a Node program, confined to loopback."""
+    return [node(), "--require", str(Path(__file__).resolve().with_name("loopback.cjs")), str(script)]
 
 
 def node_command(name):
-    """The command that runs one of NODE_PACKAGES, confined to loopback."""
-    confine = Path(__file__).resolve().with_name("loopback.cjs")
-    return [node(), "--require", str(confine), str(node_package(name) / "dist" / "index.js")]
+    """The command that runs one of NODE_PACKAGES."""
+    return confined_node(node_package(name) / "dist" / "index.js")
 
 
 def environment(name, packages):

@@ -4,13 +4,14 @@ It is strict where the client is forgiving, and must send malformed bytes, so it
 
 - `pages/` has the checks. Each is given a `ServerUnderTest`, and judges the `Exchange`s that it gets from it.
 - `rules` and `outcomes` have the few functions that checks are written with.
-- `runner` runs them, after `detection` has found the server's transport and revisions.
+- `runner` has `detection` find the server's transport and revisions, and `schedule` run the checks in each.
 - `raw_client` speaks MCP over the `connections`, and `sample` uses it to give the checks something to look at.
-- `findings`, `baseline`, `report` and `formats/` present the result.
+- `permission` says which tools may run.
+- `findings`, `mistakes`, `coverage`, `baseline`, `report` and `formats/` present the result.
 """
 
+from .api import run
 from .findings import CheckedServer, Finding
 from .report import Report
-from .runner import run
 
 __all__ = ["CheckedServer", "Finding", "Report", "run"]

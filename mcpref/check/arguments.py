@@ -31,6 +31,12 @@ FORMATS = {
 MAX_VALUES = 500
 
 
+def arguments_to_call(tool: Message) -> Message | None:
+    """Arguments for an ordinary call of the tool, or None if the checker cannot make one."""
+    needs_task = dig(tool, "execution", "taskSupport") == "required"
+    return None if needs_task else arguments_for(tool.get("inputSchema"))
+
+
 def arguments_for(schema: Any) -> Message | None:
     """Arguments that the schema accepts, or None if none were found."""
     try:

@@ -21,7 +21,7 @@ from ..wire.jsonrpc import member
 from ..wire.revisions import REVISIONS
 from .cases import run_case
 from .raw_client import CAPABILITY_FOR
-from .rules import CASE, HTTP, ORDINARY, SSE, STDIO, Check
+from .rules import BREAKS, CASE, HTTP, ORDINARY, SSE, STDIO, Check
 
 VERSION = 1
 MAX_VALUES = 200_000  # With YAML's aliases, a small file can stand for billions of values.
@@ -124,4 +124,6 @@ def _check_for(case: Any, where: str) -> Check:
     name = re.sub(r"[^\w.]+", "-", case.get("name") or case[kind]).strip("-")
     requirement = f"The case {case.get('name') or case[kind]!r} gives what its file expects."
     run = partial(run_case, method, params, case.get("answers") or {}, case.get("expect") or {})
-    return Check(f"case.{name}", requirement, dict.fromkeys(REVISIONS, CASE), STDIO + HTTP + SSE, spec, ORDINARY, run)
+    fix = "Correct the server, or the case if it is the expectation that is out of date."
+    levels = dict.fromkeys(REVISIONS, CASE)
+    return Check(f"case.{name}", requirement, fix, BREAKS, levels, STDIO + HTTP + SSE, spec, ORDINARY, run)

@@ -21,6 +21,13 @@ NOT_JSON_RPC = "not JSON-RPC"
 BATCH = "a batch"  # Only 2025-03-26 allows one.
 
 
+class Mistake(NamedTuple):
+    """A well-known cause of what a check saw, in words, and its cure."""
+
+    cause: str
+    fix: str
+
+
 class Received(NamedTuple):
     """A message from the server."""
 
@@ -44,6 +51,7 @@ class Exchange:
     connection_id: int
     sent: Any  # A message, a batch, malformed bytes, or None for an HTTP request without a body.
     check_id: str  # The check that sent it. This is empty for the handshake and the sample, which all checks share.
+    is_probe: bool = False  # That check sends something wrong on purpose.
 
     # These stay empty over stdio.
     request_line: str = ""
@@ -61,6 +69,8 @@ class Exchange:
     flaws: list[tuple[str, bytes]] = field(default_factory=list)  # Each comes with the bytes that have it.
     reply: Message | None = None  # The first JSON-RPC response.
     no_reply_reason: str = ""
+    late_reply: Message | None = None  # It came only as the connection closed, after the checker had given up.
+    mistake: Mistake | None = None  # Why there was no reply, where the connection shows it.
     started: float = field(default_factory=time.monotonic)
     seconds: float = 0.0  # How long the reply took.
 
@@ -99,6 +109,17 @@ class Exchange:
     def complete(self) -> Message | None:
         """The result, unless it only asks the client for input (basic/patterns/mrtr)."""
         return None if dig(self.result, "resultType") == "input_required" else self.result
+
+    @property
+    def worked(self) -> bool:
+        """Whether it has a complete result, which is not a tool's report of its own failure."""
+        return self.complete is not None and not self.complete.get("isError")
+
+    @property
+    def malformed(self) -> bool:
+        """Whether what was sent is not even a JSON-RPC message."""
+        has_odd_method = isinstance(self.sent, dict) and "method" in self.sent and not self.method
+        return has_odd_method or isinstance(self.sent, bytes)
 
     @property
     def answered(self) -> bool:

@@ -14,6 +14,17 @@ PROBLEMS = ("fail", "error", "warn")
 STATUSES = (*PROBLEMS, "pass", "skip")  # The worst comes first.
 CONNECT = "connect"  # The id of the finding that a server could not be checked at all.
 
+# What a broken requirement does to the server's users.
+SECURITY = "security"  # It lets through or gives away what it should not.
+BREAKS = "breaks"  # It stops ordinary clients, or a feature that they use.
+MINOR = "minor"
+IMPACTS = (SECURITY, BREAKS, MINOR)  # The worst comes first.
+
+# How a server stands to revision 2026-07-28.
+READY, BROKEN, NOT_OFFERED = "ready", "offered and broken", "not offered"
+OFFERED = "offered"  # Too few checks were run to say more.
+NOT_CHECKED = "not checked"
+
 
 @dataclass(frozen=True)
 class Finding:
@@ -21,7 +32,8 @@ class Finding:
 
     `status` is pass, fail, warn, skip or error. `level` is MUST, SHOULD, IMPLIED, ADVICE or CASE. `spec` is a link,
     `exchange` the wire as `{"direction", "text"}` lines, and `rerun` the command that repeats this check alone.
-    `known` is true if a baseline has it.
+    `known` is true if a baseline has it. `impact` is security, breaks or minor, and `fix` says what to do about a
+    problem. `side` is whose conduct was judged. `applies` is false for a skip about something that the server lacks.
     """
 
     id: str
@@ -38,11 +50,20 @@ class Finding:
     rerun: str
     seconds: float
     known: bool = False
+    impact: str = BREAKS
+    fix: str = ""
+    side: str = "server"
+    applies: bool = True
 
 
 @dataclass(frozen=True)
 class CheckedServer:
-    """A server that was checked: what it is called here, what it calls itself, and the revisions that it speaks."""
+    """A server that was checked: what it is called here, what it calls itself, and the revisions that it speaks.
+
+    `modern` is how it stands to 2026-07-28: "ready", "offered and broken", "not offered", "offered" if only some checks
+    were run, or "not checked". `tools_listed` is None if the tools were not listed. `advice` names an option with
+    which more of them would be called.
+    """
 
     name: str
     transport: str
@@ -50,6 +71,11 @@ class CheckedServer:
     speaks: tuple[str, ...]
     checked: tuple[str, ...]
     seconds: float
+    modern: str = NOT_CHECKED
+    tools_listed: int | None = None
+    tools_called: int = 0
+    tools_worked: int = 0
+    advice: str = ""
 
 
 class ReportData(Protocol):
@@ -65,6 +91,8 @@ class ReportData(Protocol):
     def failures(self) -> Sequence[Finding]: ...
     @property
     def counts(self) -> Mapping[str, int]: ...
+    @property
+    def fail_on(self) -> str | None: ...
     @property
     def ok(self) -> bool: ...
 
@@ -90,4 +118,5 @@ def verdict(report: ReportData) -> str:
             outcome += f" on {', '.join(unchecked_servers(report))}"
     known = sum(each.known for each in report.findings)
     in_baseline = f" ({known} in the baseline)" if known else ""
-    return f"{outcome}: {tally(report.findings)}{in_baseline}"
+    narrowed = f" (with --fail-on {report.fail_on})" if report.fail_on else ""
+    return f"{outcome}: {tally(report.findings)}{in_baseline}{narrowed}"

@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
+import copy
 import os
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 
 from ..errors import ConfigError
+from ..wire.jsonrpc import Message
 from . import pages  # noqa: F401 (Importing the pages is what fills CHECKS.)
 from .case_file import load_cases
+from .permission import Permission
 from .rules import CHECKS, Check
 
 
 @dataclass
 class Plan:
-    call_read_only: bool = False
+    permission: Permission
     cases: str | os.PathLike[str] | None = None
     only: Sequence[str] = ()
     skip: Sequence[str] = ()
@@ -25,23 +28,29 @@ class Plan:
         everything = list(CHECKS.values())
         if self.cases is not None:
             everything += load_cases(self.cases)
-        only = _matching_ids(everything, _patterns("only", self.only))
-        skip = _matching_ids(everything, _patterns("skip", self.skip))
+        only = _matching_ids(everything, patterns("only", self.only))
+        skip = _matching_ids(everything, patterns("skip", self.skip))
         self.checks = [each for each in everything if (not only or each.id in only) and each.id not in skip]
 
+    def hiding(self, hides: Callable[[Message], object]) -> Plan:
+        """The same plan for a server whose config file keeps some tools from being called."""
+        plan = copy.copy(self)  # `replace` would read the case file again.
+        plan.permission = replace(self.permission, hides=hides)
+        return plan
 
-def _patterns(option: str, value: object) -> list[str]:
+
+def patterns(option: str, value: object) -> list[str]:
     """An option is one string or several, and each may hold several patterns with commas between them."""
     words = list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
     if not all(isinstance(word, str) for word in words):
-        raise ConfigError(f"{option} must be a list of check ids or patterns")
+        raise ConfigError(f"{option} must be a list of names or patterns")
     return [pattern.strip() for word in words for pattern in str(word).split(",")]
 
 
-def _matching_ids(checks: list[Check], patterns: list[str]) -> set[str]:
+def _matching_ids(checks: list[Check], wanted: list[str]) -> set[str]:
     """The name of an area, such as "tools", stands for all of its checks."""
     ids: set[str] = set()
-    for pattern in patterns:
+    for pattern in wanted:
         found = {each.id for each in checks if fnmatchcase(each.id, pattern) or each.id.startswith(f"{pattern}.")}
         if not found:
             raise ConfigError(f"no check matches {pattern!r}; see mcpref check --list")

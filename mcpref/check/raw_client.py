@@ -26,7 +26,7 @@ from .connections.http import HttpConnection
 from .connections.sse import SseConnection
 from .connections.stdio import StdioConnection
 from .exchange import Exchange
-from .outcomes import Inconclusive, skip
+from .outcomes import Inconclusive, does_not_apply, skip
 from .settings import Settings
 from .values import dig
 
@@ -45,6 +45,7 @@ class RawClient:
         # The method that every server has, and that changes nothing.
         self.noop_method = "server/discover" if self.modern else "ping"
         self.check_id = ""  # The check that is running. Each exchange is marked with it.
+        self.probing = False  # Whether that check sends something wrong on purpose.
         self.connections: dict[int, RawConnection] = {}  # Every one so far, by its id.
         self.first_handshake: Exchange | None = None
         # Our results for the server's requests, by method. They decide which capabilities we declare.
@@ -71,6 +72,11 @@ class RawClient:
         return connection
 
     @property
+    def open_connection(self) -> RawConnection | None:
+        """The connection in use, if there is one."""
+        return self._connection
+
+    @property
     def connection_lost(self) -> bool:
         return bool(self._connection and self._connection.lost_reason)
 
@@ -83,10 +89,8 @@ class RawClient:
         Over HTTP+SSE, `headers` go with the GET of the stream. Without that `stream`, no message can be sent.
         """
         self.disconnect()
-        self._connection = connection = self._new_connection(anonymous, stream)
-        self.connections[connection.id] = connection
-        connection.client_capabilities = {CAPABILITY_FOR[method]: {} for method in self._answers}
-        connection.on_request = self._answer_server_request
+        connection = self._new_connection(anonymous, stream)
+        self._use(connection)
         if isinstance(connection, SseConnection):
             connection.open(self.check_id, headers)
         return connection
@@ -119,6 +123,15 @@ class RawClient:
             connection.session_id = exchange.headers.get("Mcp-Session-Id")
         return exchange
 
+    def open(self, capabilities: Message) -> Exchange:
+        """Change to a new connection that declares these capabilities, and return the first half of its handshake."""
+        self.connect().client_capabilities = capabilities
+        return self.send_handshake()
+
+    def _use(self, connection: RawConnection) -> None:
+        self._connection = self.connections[connection.id] = connection
+        connection.on_request = self._answer_server_request
+
     def _new_connection(self, anonymous: bool, stream: bool) -> RawConnection:
         if self.transport == "sse" and stream:
             return SseConnection(self.settings, anonymous=anonymous)
@@ -144,8 +157,7 @@ class RawClient:
 
     def _connect_with_handshake(self) -> None:
         with self.outside_any_check():
-            self.connect()
-            exchange = self.send_handshake()
+            exchange = self.open({CAPABILITY_FOR[method]: {} for method in self._answers})
             self.first_handshake = self.first_handshake or exchange
             # A modern server needs no handshake, so it can be used even if it refuses `server/discover`.
             usable = exchange.answered if self.modern else exchange.result is not None
@@ -193,7 +205,9 @@ class RawClient:
 
     def send(self, message: Any, headers: Headers | None = None) -> Exchange:
         """Send a message, a batch or bytes, without waiting. `headers` override the usual ones."""
-        return self.connection.send(message, self.check_id, {**self.headers_for(message), **(headers or {})})
+        exchange = self.connection.send(message, self.check_id, {**self.headers_for(message), **(headers or {})})
+        exchange.is_probe = self.probing and bool(self.check_id)
+        return exchange
 
     def notify(self, method: str, params: Any = None) -> Exchange:
         exchange = self.send(jsonrpc.notification(method, params))
@@ -258,12 +272,18 @@ class RawClient:
             return exchange
         self._hung_in.setdefault(key, self.check_id or "the error above")
         timed_out = not exchange.ended and not self.connection_of(exchange).lost_reason
-        if timed_out:
+        never_answered = "" not in self._hung_in.values()
+        if timed_out or never_answered:  # A crash counts too, if the server has survived no request at all.
             self._hangs_in_a_row += 1
         if self._hangs_in_a_row >= MAX_HANGS_IN_A_ROW:
             self._gave_up_reason = f"the server left {MAX_HANGS_IN_A_ROW} requests in a row unanswered"
         self.disconnect()
         return exchange
+
+    def forget_hangs(self) -> None:
+        """Let the requests that hung in the running check be made again."""
+        self._hung_in = {key: check_id for key, check_id in self._hung_in.items() if check_id != self.check_id}
+        self._hangs_in_a_row = 0
 
     def cancel(self, exchange: Exchange) -> None:
         """Modern HTTP cancels by closing the response. Everything else has a notification for it."""
@@ -310,7 +330,7 @@ class RawClient:
     def needs(self, *path: str) -> None:
         """Skip the check unless the server has this capability."""
         if not self.declares(*path):
-            skip(f"the server does not declare {'.'.join(path)}")
+            does_not_apply(f"the server does not declare {'.'.join(path)}")
 
     def exchanges(self, *methods: str) -> list[Exchange]:
         """Every exchange so far, or those with one of these methods."""

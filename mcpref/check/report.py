@@ -2,6 +2,7 @@
 
 - A run that checked nothing has not passed.
 - A problem that the baseline knows of does not fail the run. A server that cannot be reached always does.
+- `fail_on` never excuses an `error`: a crash or a hang hides whatever that check and the next would have found.
 """
 
 from __future__ import annotations
@@ -13,24 +14,31 @@ from dataclasses import dataclass, replace
 
 from ..errors import ConfigError, Error
 from .baseline import Baseline, Key, save_baseline
-from .findings import CONNECT, PROBLEMS, STATUSES, CheckedServer, Finding, unchecked_servers
+from .findings import CONNECT, IMPACTS, MINOR, PROBLEMS, STATUSES, CheckedServer, Finding, unchecked_servers
 from .formats import FORMATS
 
 
 @dataclass(frozen=True)
 class Report:
-    """The findings of a run. With `strict`, warnings fail it. `stale` has the baseline's entries that now pass."""
+    """The findings of a run.
+
+    With `strict`, warnings fail it. With `fail_on`, only findings of that impact or a worse one do, and errors. `stale`
+    has the baseline's entries that now pass.
+    """
 
     servers: tuple[CheckedServer, ...]
     findings: tuple[Finding, ...]
     strict: bool = False
     stale: tuple[Mapping[str, str], ...] = ()
+    fail_on: str | None = None
 
     @property
     def failures(self) -> list[Finding]:
         """The findings that fail the run."""
         failing = PROBLEMS if self.strict else ("fail", "error")
-        return [each for each in self.findings if each.status in failing and not each.known]
+        impacts = IMPACTS[: IMPACTS.index(self.fail_on or MINOR) + 1]
+        new = [each for each in self.findings if each.status in failing and not each.known]
+        return [each for each in new if each.impact in impacts or each.status == "error"]
 
     @property
     def ok(self) -> bool:
@@ -43,11 +51,11 @@ class Report:
         counts = Counter(each.status for each in self.findings)
         return {status: counts[status] for status in STATUSES}
 
-    def render(self, format: str = "text") -> str:
-        """The report as "text", "json", "junit" or "html"."""
+    def render(self, format: str = "text", *, verbose: bool = False) -> str:
+        """The report as "text", "json", "junit", "html" or "markdown". `verbose` unfolds the minor findings."""
         if format not in FORMATS:
             raise ConfigError(f"the format must be one of {', '.join(FORMATS)}, not {format!r}")
-        return FORMATS[format](self)
+        return FORMATS[format](self, verbose)
 
     def write_baseline(self, path: str | os.PathLike[str]) -> None:
         """Save the failures, errors and warnings as known.

@@ -28,8 +28,7 @@ class RerunCommand:
             words += ["--revision", revision]
         if ids:
             words += ["--only", ",".join(ids)]
-        if plan.call_read_only:
-            words.append("--call-read-only")
+        words += plan.permission.options
         if plan.cases is not None and any(each.startswith("case.") for each in ids):
             words += ["--cases", os.fspath(plan.cases)]
         if self.command:

@@ -1,7 +1,7 @@
 """What a check is, and the decorator that registers one.
 
-- A check is a function whose docstring is the requirement. outcomes.py has the ways in which it can end.
-- Only a broken MUST or CASE fails. The other levels warn.
+- A check is a function whose docstring is the requirement, and then the fix. outcomes.py has the ways it can end.
+- Its level is what the specification says: only a broken MUST or CASE fails. Its impact is what that does to users.
 - A check names its section as the legacy revisions do. MOVED_SECTIONS says where other revisions keep it.
 """
 
@@ -12,6 +12,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from ..wire.revisions import REVISIONS
+from .findings import BREAKS as BREAKS
+from .findings import MINOR as MINOR
+from .findings import SECURITY as SECURITY
 from .server_under_test import ServerUnderTest
 
 CheckFunction = Callable[[ServerUnderTest], None]
@@ -31,10 +34,12 @@ CASE = "CASE"  # It is the user's own expectation, from a case file.
 STDIO, HTTP, SSE = ("stdio",), ("streamable_http",), ("sse",)
 
 # The phases, in the order in which they run.
-ORDINARY = 0  # These checks share one connection.
-DISRUPTIVE = 1  # Each may crash or confuse the server, so it gets a connection of its own.
-PASSIVE = 2  # These judge everything that the server has sent so far.
-FINAL = 3  # Ending a session comes last, since some servers serve nobody afterwards.
+ORDINARY = 0  # These do what any client does.
+PROBE = 1  # These send something wrong on purpose, which may crash or confuse the server.
+CLOSING = 2  # This ends the process that the checks so far have shared.
+FRESH = 3  # These look at how a new connection begins.
+PASSIVE = 4  # These judge everything that the server has sent so far.
+FINAL = 5  # Each of these has the server to itself. Some servers serve nobody once a session has been ended.
 
 # By revision, and then by section or by the id of a check.
 MOVED_SECTIONS = {
@@ -65,11 +70,17 @@ MOVED_SECTIONS = {
 class Check:
     id: str
     requirement: str
+    fix: str
+    impact: str
     levels: Mapping[str, str]  # The level in each revision that the check applies to.
     over: tuple[str, ...]  # The transports that it applies to.
     spec: str  # Its section, such as "server/tools#capabilities".
     phase: int
     run: CheckFunction
+
+    @property
+    def is_about_auth(self) -> bool:
+        return self.id.startswith("auth.")
 
     def spec_url(self, revision: str) -> str:
         """The address of the check's section. A section that names its revision is in that one alone."""
@@ -87,6 +98,7 @@ CHECKS: dict[str, Check] = {}
 def check(
     id: str,
     level: str,
+    impact: str,
     *,
     spec: str,
     since: str = REVISIONS[0],
@@ -104,8 +116,8 @@ def check(
             for revision in REVISIONS
             if since <= revision <= until
         }
-        requirement = " ".join((inspect.getdoc(run) or id).split())
-        CHECKS[id] = Check(id, requirement, levels, over, spec, phase, run)
+        requirement, _, fix = " ".join((inspect.getdoc(run) or id).split()).partition(" Fix: ")
+        CHECKS[id] = Check(id, requirement, fix, impact, levels, over, spec, phase, run)
         return run
 
     return register

@@ -2,13 +2,11 @@
 
 - Each part is collected once, when a check first needs it.
 - Nothing here judges. A request that fails is kept, and the check of that method reports it.
-- No `tools/call` is sent unless the user allowed it, not even for a name that the server does not list: some servers
-  with one tool never look at the name.
+- It asks only for what the server lists, and calls only the tools that permission.py allows.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
 from typing import Any
@@ -17,12 +15,13 @@ from ..errors import SchemaError
 from ..wire.headers import mirrors, param_headers
 from ..wire.jsonrpc import Message, member
 from ..wire.revisions import LOG_LEVEL
-from .arguments import PLACEHOLDER, arguments_for
+from .arguments import PLACEHOLDER, arguments_to_call
 from .exchange import Exchange
 from .outcomes import Inconclusive, Skipped, skip
+from .permission import NEEDS_CALLS, Permission, is_read_only
 from .raw_client import RawClient
 from .results import LISTS, items, required_arguments
-from .values import dig, objects
+from .values import objects
 
 MAX_PAGES = 50
 MAX_REQUESTS = 10  # Each for reads, prompts and completions.
@@ -30,14 +29,11 @@ MAX_CALLS = 50
 MAX_RESOURCE_SIZE = 1_000_000
 LOG_THRESHOLD = "info"
 NO_SUCH = "mcpref-check-no-such"  # The start of a name that no server has.
-NO_CALLS = "no tool was called; use --call-read-only or --cases"
-
-Hides = Callable[[Message], object]  # Given a tool, why the config file keeps it from being called, or None.
 
 
 class Sample:
-    def __init__(self, client: RawClient, call_read_only: bool, hides: Hides) -> None:
-        self.call_read_only, self.hides = call_read_only, hides
+    def __init__(self, client: RawClient, permission: Permission) -> None:
+        self.permission = permission
         # What `observe` saw: the barrier that followed each request, and the requests that were too slow.
         self.barrier_after: dict[Exchange, Exchange] = {}
         self.cancelled: set[Exchange] = set()
@@ -88,6 +84,11 @@ class Sample:
         declared = {method: self.pages(method) for method in LISTS if self._client.declares(LISTS[method].capability)}
         return {method: pages for method, pages in declared.items() if pages[0].result is not None}
 
+    def tools_seen(self) -> list[Message] | None:
+        """The listed tools, or None if they have not been listed. This sends nothing."""
+        pages = self._pages.get("tools/list")
+        return [tool for tool, _ in items(pages)] if pages and pages[0].result is not None else None
+
     def tool(self, name: Any) -> Message:
         """The listed tool of this name, or an empty object."""
         with suppress(Skipped):
@@ -135,22 +136,25 @@ class Sample:
 
     @cached_property
     def calls(self) -> list[Exchange]:
-        """A call of each tool that is marked read-only. These are the only calls that a check may repeat."""
-        if not self.call_read_only:
-            skip("it needs --call-read-only")
+        """One call of each tool that the user allows."""
+        self._client.needs("tools")
+        if not self.permission.allows_calls:
+            skip(NEEDS_CALLS)
         all_params = [
             {"name": tool["name"], "arguments": arguments}
             for tool, _ in self.listed("tools/list")
-            if dig(tool, "annotations", "readOnlyHint") is True
-            and dig(tool, "execution", "taskSupport") != "required"
-            and not self.hides(tool)
-            and (arguments := arguments_for(tool.get("inputSchema"))) is not None
+            if self.permission.allows(tool) and (arguments := arguments_to_call(tool)) is not None
         ]
         exchanges = []
         with self._client.outside_any_check(), suppress(Skipped, Inconclusive):
             for params in all_params[:MAX_CALLS]:
                 exchanges.append(self.observe("tools/call", params))
         return exchanges
+
+    @property
+    def read_only_calls(self) -> list[Exchange]:
+        """These are the only calls that a check may repeat, or make again with something wrong in them."""
+        return [each for each in self.calls if is_read_only(self.tool(each.params["name"]))]
 
     def observe(self, method: str, params: Message) -> Exchange:
         """Make a request, and invite every notification that can go with it: progress, logs and changes."""

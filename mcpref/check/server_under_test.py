@@ -6,25 +6,73 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from functools import cached_property
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar
 
 from ..wire import jsonrpc
 from ..wire.jsonrpc import Message
-from .connections.base import Headers
+from .connections.base import Headers, RawConnection
 from .detection import Detector
 from .exchange import Exchange, Received
-from .outcomes import answered
+from .outcomes import answered, skip
+from .permission import NEEDS_CALLS, Permission
 from .raw_client import RawClient
-from .sample import NO_SUCH, Hides, Sample
+from .sample import NO_SUCH, Sample
+from .values import brief
+
+T = TypeVar("T")
+
+
+def shows_service(noop: Exchange) -> bool:
+    """Whether the answer to a request that changes nothing is that of a server in good order."""
+    return noop.result is not None or noop.code == jsonrpc.METHOD_NOT_FOUND
 
 
 class ServerUnderTest(RawClient):
-    def __init__(self, detector: Detector, revision: str, call_read_only: bool, hides: Hides) -> None:
+    def __init__(self, detector: Detector, revision: str, permission: Permission) -> None:
         super().__init__(detector.settings, detector.transport, revision)
         self.detector = detector
-        self.sample = Sample(self, call_read_only, hides)
+        self.sample = Sample(self, permission)
+        self.withheld_a_name = False  # Whether a check was skipped for want of permission to send a made-up one.
+        self._remembered: dict[object, Any] = {}
+
+    def open(self, capabilities: Message) -> Exchange:
+        """Detection may have a process to spare. The first must have been asked for this revision, as it is judged."""
+        self.disconnect()
+        is_pinned = self.settings.target.protocol_version is not None
+        may_ask = self.first_handshake is not None and not is_pinned
+        opened = self.detector.hand_over(self.revision, capabilities, may_ask=may_ask)
+        if opened is None:
+            return super().open(capabilities)
+        self._use(opened.connection)
+        next(self._ids)  # Its handshake has used the first id.
+        return opened.handshake
+
+    def connect(self, *, anonymous: bool = False, headers: Headers | None = None, stream: bool = True) -> RawConnection:
+        self.detector.close()
+        return super().connect(anonymous=anonymous, headers=headers, stream=stream)
+
+    def once(self, find: Callable[[ServerUnderTest], T]) -> T:
+        """What `find` returns for this server. It runs only once, so several checks can judge the same exchanges."""
+        if find not in self._remembered:
+            self._remembered[find] = find(self)
+        found: T = self._remembered[find]
+        return found
+
+    def forget(self) -> None:
+        """Make `once` look again."""
+        self._remembered.clear()
+
+    def made_up(self, name: str) -> str:
+        """A name that the server does not list. The check is skipped unless the user allows what that could run."""
+        permission = self.sample.permission
+        if not permission.allows_calls:
+            self.withheld_a_name = True
+            skip(f"a made-up name could run a tool, so {NEEDS_CALLS}")
+        tools = self.sample.listed("tools/list") if self.declares("tools") else []
+        if left_out := [tool["name"] for tool, _ in tools if permission.leaves_out(tool)]:
+            skip(f"a made-up name could run a tool that was left out, such as {brief(left_out[0])}")
+        return f"{NO_SUCH}{name}"
 
     def request(
         self,
@@ -58,11 +106,6 @@ class ServerUnderTest(RawClient):
             exchange.no_reply_reason = "no answer, though a later request got one" if barrier.reply else ""
         exchange.no_reply_reason = connection.lost_reason or exchange.no_reply_reason
         return exchange
-
-    @cached_property
-    def unknown_method(self) -> Exchange:
-        """A request for a method that no server has. Some crash on it, so the checks that need it share one."""
-        return self.send_maybe_ignored(self.new_request(f"{NO_SUCH}/method"))
 
     def fetch(self, method: str, headers: Headers | None = None, url: str | None = None) -> Exchange:
         """Make an HTTP request without a body, and wait for its status. Another `url` gets none of MCP's headers."""

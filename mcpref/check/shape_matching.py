@@ -87,7 +87,7 @@ def problems(value: Any, shape: Any, revision: str, path: str) -> Iterator[str]:
                 if each in value:
                     yield from problems(value[each], inner, revision, f"{path}.{each}")
                 elif required:
-                    yield f"{path}.{each} is missing"
+                    yield f"{path}.{each} is missing" + _stand_in(value, str(each))
     elif isinstance(shape, list):
         for index, item in enumerate(value):
             yield from problems(item, shape[0], revision, f"{path}[{index}]")
@@ -97,6 +97,34 @@ def problems(value: Any, shape: Any, revision: str, path: str) -> Iterator[str]:
             yield f"{path} has {len(value)} items, more than {shape.count}"
     elif not _fits(value, shape):
         yield f"{path} is {brief(value)}, not {_describe(shape)}"
+
+
+def misspellings(value: Any, shape: Any, revision: str, path: str) -> Iterator[str]:
+    """Each optional member that is there under another spelling, which no schema forbids and no client reads."""
+    if isinstance(shape, In):
+        yield from misspellings(value, shape.shape, revision, path)
+    elif isinstance(shape, tuple):
+        for alternative in shape:
+            if not any(problems(value, getattr(alternative, "shape", alternative), revision, path)):
+                yield from misspellings(value, alternative, revision, path)
+    elif isinstance(shape, list) and isinstance(value, list):
+        for index, item in enumerate(value):
+            yield from misspellings(item, shape[0], revision, f"{path}[{index}]")
+    elif isinstance(shape, dict) and isinstance(value, dict):
+        for key, inner in shape.items():
+            name, required = _parse_member(key, revision) or ("*", True)
+            if name in value:
+                yield from misspellings(value[name], inner, revision, f"{path}.{name}")
+            elif not required and not name.islower() and (stand_in := _stand_in(value, name)):
+                yield f"{path}.{name} is missing{stand_in}"
+
+
+def _stand_in(value: dict[str, Any], name: str) -> str:
+    """Words to add to "is missing", if the server seems to have sent the member under another name."""
+    # `parameters` is what the APIs of several models call a tool's input schema.
+    meant = (name.lower(), "parameters") if name == "inputSchema" else (name.lower(),)
+    found = [key for key in value if key.replace("_", "").replace("-", "").lower() in meant]
+    return f", and {brief(found[0])} stands in its place" if found else ""
 
 
 def _fits(value: Any, shape: Any) -> bool:

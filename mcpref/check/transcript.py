@@ -26,6 +26,9 @@ def transcript(exchange: Exchange) -> list[dict[str, str]]:
     lines += [{"direction": "receive", "text": text} for text in _received(exchange)]
     if exchange.reply is None and exchange.no_reply_reason:
         lines.append({"direction": "note", "text": masked(exchange.no_reply_reason)})
+    if exchange.late_reply is not None:
+        lines.append({"direction": "note", "text": "the checker closed the connection, and only then came:"})
+        lines.append({"direction": "receive", "text": _body(exchange.late_reply)})
     return lines
 
 
@@ -40,7 +43,8 @@ def _received(exchange: Exchange) -> Iterator[str]:
     if exchange.status:
         yield _head(f"HTTP {exchange.status}", exchange.headers)
     yield from map(_event, exchange.events[:MAX_EVENTS])
-    messages = [each.message for each in exchange.received] + [data for _, data in exchange.flaws]
+    messages: list[Any] = [each.message for each in exchange.received if each.message is not exchange.late_reply]
+    messages += [data for _, data in exchange.flaws]
     left_out = len(messages) - 2 * MESSAGES_AT_EACH_END
     if left_out > 0:
         messages[MESSAGES_AT_EACH_END:-MESSAGES_AT_EACH_END] = [f"... ({left_out} more)".encode()]

@@ -2,15 +2,23 @@
 
 from __future__ import annotations
 
+import threading
+from collections.abc import Callable
+from concurrent.futures import CancelledError
+from functools import partial
+
 from ..check.baseline import read_baseline
+from ..check.findings import IMPACTS
 from ..check.formats import FORMATS, text
-from ..check.plan import Plan
+from ..check.permission import Permission
+from ..check.plan import Plan, patterns
 from ..check.report import Report, apply_baseline
 from ..check.rerun import RerunCommand, connection_options
 from ..check.rules import Check
 from ..check.runner import Runner, config_error_report
 from ..check.settings import TIMEOUT
 from ..errors import ConfigError
+from ..system.threads import at_once
 from ..wire.revisions import REVISIONS
 from . import output, servers
 from .output import Paint
@@ -21,28 +29,33 @@ def check(cli: Parser) -> int:
     cli.add_server("any", revisions=(*REVISIONS, "all"), timeout=TIMEOUT)
     add = cli.add_argument_group("what to check").add_argument
     add("--call-read-only", action="store_true", help="call the tools that are marked read-only (default: call none)")
+    add("--call", action="append", default=[], metavar="GLOB", help="call these tools, even if they write")
+    add("--closed-world", action="store_true", help="of those, call only the ones that say they reach nothing outside")
     add("--cases", metavar="FILE", help="make the calls, reads and prompts in this YAML file")
     add("--only", action="append", default=[], metavar="GLOB", help="run only these checks, such as 'http.*'")
     add("--skip", action="append", default=[], metavar="GLOB", help="leave these checks out")
     add("--list", action="store_true", help="list the checks, and contact no server")
+    add("--jobs", type=int, default=1, metavar="N", help="check this many servers at once (default: 1)")
     add = cli.add_argument_group("the verdict").add_argument
     add("--strict", action="store_true", help="fail on warnings too")
+    add("--fail-on", choices=IMPACTS, help="fail only on findings of this impact or a worse one, and on errors")
     add("--baseline", metavar="FILE", help="fail only on findings that this file does not have")
     add("--write-baseline", metavar="FILE", help="save this run's findings as the known ones")
-    add("-v", "--verbose", action="store_true", help="also show passes, skips and the wire")
+    add("-v", "--verbose", action="store_true", help="unfold minor findings, and show passes, skips and the wire")
     args = cli.parse(formats=tuple(FORMATS))
 
-    plan = Plan(args.call_read_only, args.cases, args.only, args.skip)
+    if args.jobs < 1:
+        cli.error("--jobs must be 1 or more")
+    permission = Permission(args.call_read_only, patterns("call", args.call), args.closed_world)
+    plan = Plan(permission, args.cases, args.only, args.skip)
     if args.list:
         return _list(cli, args, plan.checks)
     if args.baseline and args.write_baseline:
         cli.error("give --baseline or --write-baseline, not both")
     known = read_baseline(args.baseline) if args.baseline else {}
-    reports = [_check(args, server, plan) for server in servers.every(args)]
-    output.status()
-    report = Report(
-        sum((each.servers for each in reports), ()), sum((each.findings for each in reports), ()), args.strict
-    )
+    reports = _check_all(args, servers.every(args), plan)
+    checked, findings = sum((each.servers for each in reports), ()), sum((each.findings for each in reports), ())
+    report = Report(checked, findings, args.strict, fail_on=args.fail_on)
     try:
         if args.write_baseline:
             report.write_baseline(args.write_baseline)
@@ -54,11 +67,39 @@ def check(cli: Parser) -> int:
             for line in text.lines(report, verbose=args.verbose):
                 output.say(*(Paint(*piece) for piece in line))
         else:
-            output.say_content(report.render(args.format))
+            output.say_content(report.render(args.format, verbose=args.verbose))
     return 0 if report.ok else 1
 
 
-def _check(args: Args, server: servers.Server, plan: Plan) -> Report:
+def _check_all(args: Args, every: list[servers.Server], plan: Plan) -> list[Report]:
+    """The reports in the order of the servers, whichever finishes first."""
+    waiting = iter(every)  # The threads share this, so each server goes to one of them.
+    reports: dict[servers.Server, Report] = {}
+    stopped = threading.Event()
+
+    def show_progress(server: servers.Server, text: str) -> None:
+        if stopped.is_set():
+            raise CancelledError  # Only the main thread hears of Ctrl-C. This makes the others stop their servers.
+        done = f"{len(reports)} of {len(every)} servers done; " if len(every) > 1 else ""
+        output.status(f"{done}{server.label}: {text}")
+
+    def work(_: int) -> None:
+        for server in waiting:
+            reports[server] = _check(args, server, plan, partial(show_progress, server))
+
+    try:
+        jobs = min(args.jobs, len(every))
+        if jobs == 1:
+            work(0)
+        else:
+            at_once(work, list(range(jobs)))
+    finally:
+        stopped.set()
+        output.status()
+    return [reports[server] for server in every]
+
+
+def _check(args: Args, server: servers.Server, plan: Plan, on_progress: Callable[[str], None]) -> Report:
     # A configured server is rerun by its name, so that the command need not repeat what the config file says.
     by_name = [server.name] if server.name else []
     if by_name and args.config:
@@ -68,21 +109,22 @@ def _check(args: Args, server: servers.Server, plan: Plan) -> Report:
         pinned = options.pop("protocol_version", None)
         runner = Runner(
             server.target,
-            plan,
+            plan.hiding(server.hides),
             name=server.name,
             revision=args.revision or pinned,
             auth=server.auth(),
             trace=args.tracer,
             **options,
         )
+        if by_name:
+            reaching = connection_options(args.transport, args.headers, args.env, args.timeout)
+            runner.rerun = RerunCommand(by_name + reaching)
+        runner.on_progress = on_progress
+        return runner.run()
     except ConfigError as error:
         if servers.named(args):
             raise
         return config_error_report(server.label, error, by_name)  # One bad entry does not stop the other servers.
-    if by_name:
-        runner.rerun = RerunCommand(by_name + connection_options(args.transport, args.headers, args.env, args.timeout))
-    runner.on_progress, runner.hides = output.status, server.hides
-    return runner.run()
 
 
 def _list(cli: Parser, args: Args, checks: list[Check]) -> int:
@@ -90,7 +132,14 @@ def _list(cli: Parser, args: Args, checks: list[Check]) -> int:
         checks = [each for each in checks if args.revision in each.levels]
     if args.format == "json":
         rows = [
-            {"id": each.id, "requirement": each.requirement, "levels": each.levels, "transports": each.over}
+            {
+                "id": each.id,
+                "requirement": each.requirement,
+                "levels": each.levels,
+                "transports": each.over,
+                "impact": each.impact,
+                "fix": each.fix,
+            }
             for each in checks
         ]
         output.say_json({"version": 1, "checks": rows})

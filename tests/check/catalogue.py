@@ -15,7 +15,8 @@ INTRODUCTION = f"""\
 # Checks
 
 The {len(CHECKS)} checks of `mcpref check`, and then [the requirements that it does not check](#not-checked).
-[Checking a server](checking.md) tells how to run them, and what the levels mean.
+[Checking a server](checking.md) tells how to run them, and what the levels and impacts mean.
+`mcpref check --list --format json` also has the fix for each.
 
 Each id links to its section in the newest revision that has it. Each check passes on the clean [mock](mock.md) and is
 broken by the fault in its last column, which `mcpref mock --fault NAME` switches on.
@@ -38,10 +39,15 @@ def applies(check):
 def page():
     lines = [INTRODUCTION]
     for module, checks in groupby(CHECKS.values(), lambda check: check.run.__module__.rpartition(".")[2]):
-        lines += [f"## {PAGES[module]}\n", "| Check | Applies | Requirement | Fault |", "|---|---|---|---|"]
+        lines += [
+            f"## {PAGES[module]}\n",
+            "| Check | Applies | Impact | Requirement | Fault |",
+            "|---|---|---|---|---|",
+        ]
         for check in checks:
             name = f"[`{check.id}`]({check.spec_url(max(check.levels))})"
-            lines.append(f"| {name} | {applies(check)} | {check.requirement} | `{PROOFS[check.id].fault}` |")
+            cells = [name, applies(check), check.impact, check.requirement, f"`{PROOFS[check.id].fault}`"]
+            lines.append(f"| {' | '.join(cells)} |")
         lines.append("")
     lines += ["## Not checked\n", "Requirements of one kind are listed once, with a link to one of their sections.\n"]
     for reason, requirements in UNCHECKED.items():

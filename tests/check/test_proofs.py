@@ -77,7 +77,8 @@ def add_what_the_mock_lacks(mock):
 def clean_findings(setup, cases):
     if setup == "extras":
         with add_what_the_mock_lacks(MockServer(transport="streamable_http")) as mock:
-            return run(mock.target, only=["tasks", "completion", "version", "elicitation", "meta"]).findings
+            only = ["tasks", "completion", "version", "elicitation", "meta"]
+            return run(mock.target, only=only, call_read_only=True).findings
     if setup.startswith("oauth"):
         with MockServer(transport=setup.split()[1], oauth=True) as mock:
             reports = [run(mock.target, revision=revision) for revision in ("2025-06-18", LEGACY, MODERN)]

@@ -276,9 +276,9 @@ def test_no_damaged_message_breaks_a_check_or_a_format(seed):
 
 def test_a_rerun_names_the_check_that_provoked_a_passive_one():
     with MockServer(transport=HTTP, faults=["retired-error-code"]) as mock:
-        finding = next(each for each in run(mock.target).findings if each.id == "errors.reserved-codes")
+        finding = next(each for each in run(mock.target, call="*").findings if each.id == "errors.reserved-codes")
     only = "resources.not-found,errors.reserved-codes"
-    assert shlex.split(finding.rerun)[3:] == ["--revision", MODERN, "--only", only]
+    assert shlex.split(finding.rerun)[3:] == ["--revision", MODERN, "--only", only, "--call", "*"]
 
 
 @pytest.mark.parametrize(

@@ -28,7 +28,7 @@ def problems(report):
         (HTTP, LEGACY, "mcpref-check", FEW),
         (HTTP, MODERN, "mcpref-check", FEW),
         ("sse", LEGACY, "mcpref-check", FEW),
-        ("stdio", LEGACY, "mcpref-*", ["ping", "jsonrpc.unknown-method"]),
+        ("stdio", LEGACY, "mcpref-*", ["jsonrpc.unknown-method", "lifecycle.early-requests"]),
     ],
 )
 def test_whichever_thread_cannot_start_the_server_is_not_blamed(transport, revision, threads, only):
@@ -43,7 +43,8 @@ def test_whichever_thread_cannot_start_the_server_is_not_blamed(transport, revis
             for finding in problems(report):
                 assert finding.status == "error" and "not the server: a thread could not be started" in finding.actual
                 errors.add(finding.id)
-    assert report.ok and {"connect", "jsonrpc.unknown-method"} <= errors
+    with_its_own_connection = "lifecycle.early-requests" if transport == "stdio" else "jsonrpc.unknown-method"
+    assert report.ok and {"connect", with_its_own_connection} <= errors
 
 
 @pytest.mark.parametrize(("transport", "threads"), [(HTTP, "mcpref-check"), ("stdio", "mcpref-*")])

@@ -1,5 +1,7 @@
 import json
+import re
 import shlex
+import threading
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -43,6 +45,9 @@ def test_the_demo_passes(run):
         (["accepts-any-cursor"], ("--strict",), 1),
         (["accepts-any-origin"], (), 1),
         (["accepts-any-origin"], ("--skip", "http.*"), 0),
+        (["ping-says-pong"], ("--fail-on", "breaks"), 0),
+        (["accepts-any-origin"], ("--fail-on", "breaks"), 1),
+        (["web-page"], ("--fail-on", "security"), 1),
         ([], ("--skip", "*"), 1),
         (["web-page"], (), 1),
     ],
@@ -60,6 +65,8 @@ def test_exit_codes(run, mock, faults, words, code):
         (("--baseline", "nothing.json"), "nothing.json: cannot be read"),
         (("--baseline", "a", "--write-baseline", "b"), "not both"),
         (("--list", "--format", "html"), "text and json"),
+        (("--jobs", "0"), "1 or more"),
+        (("--closed-world",), "only narrows"),
         (("--transport", "stdio"), "transport for a URL must be"),
     ],
 )
@@ -118,6 +125,28 @@ def test_every_configured_server_is_checked_whatever_the_others_do(run, mock):
     assert (code, failed) == (1, [("web", "http.origin"), ("unset", "connect")])
 
 
+def test_jobs_check_servers_at_once_and_report_them_in_order(run):
+    both_pinged = threading.Barrier(2, timeout=30)
+    with MockServer(transport="streamable_http") as one, MockServer(transport="streamable_http") as other:
+        for mock in (one, other):
+            mock._hooks.add("result", lambda ctx, result: both_pinged.wait(), "ping")
+        configure(one={"url": one.target}, lost={"command": "x", "cwd": "nowhere"}, other={"url": other.target})
+        code, out, _ = run("check", "--jobs", "2", "--only", "ping", "--format", "markdown")
+    assert code == 1
+    assert re.findall(r"(?m)^\| `(\w+)` \| (\w+)", out) == [("one", "passed"), ("lost", "failed"), ("other", "passed")]
+
+
+def test_ctrl_c_stops_every_job():
+    with MockServer(faults=["mute"]) as one, MockServer(faults=["mute"]) as other:
+        configure(**{name: {"command": mock.target} for name, mock in {"one": one, "other": other}.items()})
+        with Terminal("check", "--jobs", "2") as terminal:
+            one.wait_for("initialize", timeout=30), other.wait_for("initialize", timeout=30)
+            terminal.type("\x03")
+            assert terminal.wait() == 130 and "Traceback" not in terminal.screen
+            assert "0 of 2 servers done; other: finding" in terminal.screen
+        assert not any(Path(f"/proc/{pid}").exists() for pid in [*one.pids, *other.pids])
+
+
 def test_a_baseline_is_kept_for_each_server(run, mock):
     with MockServer(transport="streamable_http", faults=["accepts-any-origin"]) as other:
         configure(one={"url": mock.target}, other={"url": other.target})
@@ -141,7 +170,7 @@ def test_a_tool_that_the_config_hides_is_never_called(run, mock):
     mock.set_tools([Tool(name, annotations={"readOnlyHint": True}) for name in ("public", "private")])
     configure(notes={"url": mock.target, "exclude_tools": ["private"]})
     Path("cases.yaml").write_text("version: 1\ncases: [{call: private}]")
-    ran = run("check", "--only", "tools.call,case", "--call-read-only", "--cases", "cases.yaml", "--format", "json")
+    ran = run("check", "--only", "tools,case", "--call-read-only", "--cases", "cases.yaml", "--format", "json")
     assert "excluded by the config" in results(ran)["case.private"]["actual"]
     assert {each["params"]["name"] for each in mock.received if each.get("method") == "tools/call"} == {"public"}
 

@@ -44,6 +44,7 @@ class RawConnection:
         self.on_request: Callable[[Message], None] = lambda message: None
         self._inbox: Mailbox[Callable[[], None]] = Mailbox()
         self._messages_kept = self._bytes_kept = 0
+        self._closed = False
 
     def send(self, sent: Any, check_id: str, headers: Headers | None = None) -> Exchange:
         """Send a message, a batch or bytes, without waiting."""
@@ -71,7 +72,7 @@ class RawConnection:
     def close(self) -> None:
         """A subclass stops its readers first. What they have queued is still filed, for the passive checks."""
         self._mark_lost("the checker closed the connection")
-        self.on_request = lambda message: None
+        self.on_request, self._closed = lambda message: None, True
         self.wait(lambda: False, self.settings.timeout)
 
     def _write(self, exchange: Exchange, data: bytes, headers: Headers) -> None:
@@ -131,7 +132,11 @@ class RawConnection:
         elif jsonrpc.is_response(message) and exchange.reply is None:
             # A response that is a whole HTTP body can answer nothing else, however wrong its id is.
             is_whole_body = bool(carrier and carrier.body)
-            if is_whole_body or message.get("id") is None or _sent_id(exchange, message["id"]):
+            if not (is_whole_body or message.get("id") is None or _sent_id(exchange, message["id"])):
+                return
+            if self._closed and exchange.no_reply_reason:
+                exchange.late_reply = message  # No client would have had it, so it must not pass for an answer.
+            else:
                 exchange.reply, exchange.seconds = message, time.monotonic() - exchange.started
 
     def _exchange_for(self, message: Message) -> Exchange:
@@ -140,15 +145,20 @@ class RawConnection:
         params = message.get("params")
         request_id = message.get("id") if is_response else dig(params, "_meta", SUBSCRIPTION_ID)
         token = dig(params, "progressToken")
+        latest = self.exchanges[-1]
         for exchange in reversed(self.exchanges):
             if _sent_id(exchange, request_id) or (token and token == dig(exchange.params, "_meta", "progressToken")):
-                return exchange
+                # A new answer under a used id is most likely meant for the request that is waiting.
+                was_answered = exchange.id is not None and dig(exchange.reply, "id") == request_id
+                reuses_id = is_response and was_answered and exchange.reply != message
+                is_waiting = latest.id is not None and latest.reply is None
+                return latest if reuses_id and is_waiting else exchange
         if is_response and request_id is None:
             # It most likely answers something that had no id, even if a request has been sent since.
             for exchange in reversed(self.exchanges[-2:]):
                 if exchange.id is None and exchange.reply is None:
                     return exchange
-        return self.exchanges[-1]
+        return latest
 
 
 def _sent_id(exchange: Exchange, request_id: Any) -> bool:

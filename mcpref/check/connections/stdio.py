@@ -5,6 +5,7 @@ from __future__ import annotations
 from ...errors import Error, ProtocolError, with_output
 from ...system.process import start_child
 from ..exchange import Exchange
+from ..mistakes import why_no_reply
 from ..settings import Settings
 from .base import Headers, RawConnection
 from .decoding import LIMITS
@@ -30,8 +31,13 @@ class StdioConnection(RawConnection):
         return self._child.wait(seconds)
 
     def close(self) -> None:
+        unfinished_line = self._child.unfinished_line()  # Once the server has exited, this passes for a whole line.
         self._child.stop()
         super().close()
+        for exchange in self.exchanges:
+            if exchange.id is not None and exchange.no_reply_reason and not exchange.answered:
+                stderr = self._child.stderr_tail()
+                exchange.mistake = why_no_reply(exchange, self.exchanges, unfinished_line, stderr)
 
     def _write(self, exchange: Exchange, data: bytes, headers: Headers) -> None:
         self._child.write(data + b"\n")

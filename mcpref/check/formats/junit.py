@@ -9,14 +9,14 @@ import re
 from xml.etree import ElementTree
 
 from ...masking import printable
-from ..findings import ReportData, verdict
+from ..findings import PROBLEMS, ReportData, verdict
 from .text import STALE, details
 
 # Each attribute of a suite, and the tag that it counts.
 TOTALS = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
 
 
-def as_junit(report: ReportData) -> str:
+def as_junit(report: ReportData, verbose: bool) -> str:
     root = ElementTree.Element("testsuites", name="mcpref check")
     suites: dict[str, ElementTree.Element] = {}
     failing = {id(each) for each in report.failures}
@@ -27,11 +27,11 @@ def as_junit(report: ReportData) -> str:
         case = _add(suites[name], "testcase", classname=name, name=each.id, time=each.seconds)
         if id(each) in failing:
             tag = "error" if each.status == "error" else "failure"
-            _add(case, tag, details(each, with_exchange=True), message=each.message, type=each.level)
+            _add(case, tag, details(each), message=each.message, type=each.level)
         elif each.status == "skip" or each.known:
             _add(case, "skipped", message=f"in the baseline: {each.message}" if each.known else each.message)
-        elif each.status == "warn":
-            _add(case, "system-out", f"warning: {details(each, with_exchange=True)}")
+        elif each.status in PROBLEMS:
+            _add(case, "system-out", f"warning: {details(each)}")
         elif {"server": each.server, "revision": each.revision, "id": each.id} in report.stale:
             _add(case, "system-out", f"stale: {STALE}")
     if not report.ok and not failing:  # Without this, a run that checked nothing would show as green.

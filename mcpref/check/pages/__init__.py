@@ -1,4 +1,4 @@
-"""The checks: one module for each page of the specification, imported in the order in which they run and are listed."""
+"""The checks: one module for each page of the specification, imported in the order in which they are listed."""
 
 from importlib import import_module
 
@@ -8,6 +8,8 @@ PAGES = {
     "versioning": "Versioning",
     "ping": "Ping",
     "tools": "Tools",
+    "tool_calls": "Tool calls",
+    "eras": "Both eras",
     "resources": "Resources",
     "prompts": "Prompts",
     "completion": "Completion",
@@ -21,6 +23,7 @@ PAGES = {
     "elicitation": "Elicitation",
     "tasks": "Tasks",
     "base": "Base protocol",
+    "meta": "Error codes, metadata and icons",
     "schema": "Schema",
     "stdio": "stdio",
     "http": "Streamable HTTP",

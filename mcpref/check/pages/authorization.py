@@ -16,8 +16,8 @@ from ...masking import mask_url
 from ...wire.jsonrpc import member
 from ..connections.base import Headers
 from ..exchange import Exchange
-from ..outcomes import expect, no_answer, skip
-from ..rules import DISRUPTIVE, HTTP, MODERN, MUST, SHOULD, SSE
+from ..outcomes import Violation, does_not_apply, expect, no_answer, skip
+from ..rules import BREAKS, HTTP, MINOR, MODERN, MUST, PROBE, SECURITY, SHOULD, SSE
 from ..rules import check as any_check
 from ..sample import NO_SUCH
 from ..server_under_test import ServerUnderTest
@@ -25,7 +25,7 @@ from ..values import brief
 
 PAGE = "basic/authorization"
 LOCATION = f"{PAGE}#authorization-server-location"
-check = partial(any_check, since="2025-06-18", over=HTTP + SSE, phase=DISRUPTIVE)
+check = partial(any_check, since="2025-06-18", over=HTTP + SSE, phase=PROBE)
 
 
 class Protection(NamedTuple):
@@ -52,7 +52,7 @@ def connect_anonymously(server: ServerUnderTest, headers: Headers) -> Exchange:
 def protection(server: ServerUnderTest) -> Protection:
     refusal = connect_anonymously(server, {})
     if refusal.status < 400:
-        skip("the server lets a client in without credentials")
+        does_not_apply("the server lets a client in without credentials")
     challenge = parse_bearer(refusal.headers.get("WWW-Authenticate"))
     parts = urlsplit(server.http_connection.url)
     root = f"{parts.scheme}://{parts.netloc}/.well-known/oauth-protected-resource"
@@ -70,22 +70,33 @@ def protection(server: ServerUnderTest) -> Protection:
 
 def oauth_protection(server: ServerUnderTest) -> Protection:
     found = protection(server)
-    return found if found.is_oauth else skip("the server shows no resource metadata, so its scheme may be its own")
+    return (
+        found
+        if found.is_oauth
+        else does_not_apply("the server shows no resource metadata, so its scheme may be its own")
+    )
 
 
-@check("auth.discoverable", SHOULD, spec=f"{PAGE}#protocol-requirements")
+@check("auth.discoverable", SHOULD, MINOR, spec=f"{PAGE}#protocol-requirements")
 def uses_oauth(server: ServerUnderTest) -> None:
-    """A server that wants credentials follows the authorization specification, and so has resource metadata."""
+    """A server that wants credentials follows the authorization specification, and so has resource metadata.
+
+    Fix: Serve `/.well-known/oauth-protected-resource`, so that clients can log in by themselves. If you use a fixed
+    key, tell your users which header it goes in.
+    """
     found = protection(server)
     if not found.is_oauth and found.refusal.status != 401:
-        skip(f"a stranger gets HTTP {found.refusal.status}, which does not ask for credentials")
+        does_not_apply(f"a stranger gets HTTP {found.refusal.status}, which does not ask for credentials")
     saying = f"HTTP {found.refusal.status}, with none named in WWW-Authenticate or at the well-known addresses"
     expect(found.is_oauth, expected="resource metadata", actual=found.refusal, saying=saying)
 
 
-@check("auth.challenge", MUST, spec=f"{PAGE}#error-handling")
+@check("auth.challenge", MUST, BREAKS, spec=f"{PAGE}#error-handling")
 def challenges_with_401(server: ServerUnderTest) -> None:
-    """A request without a token gets 401. In 2025-06-18, its `WWW-Authenticate` also names the resource metadata."""
+    """A request without a token gets 401. In 2025-06-18, its `WWW-Authenticate` also names the resource metadata.
+
+    Fix: Answer with 401 and `WWW-Authenticate: Bearer resource_metadata="URL"`. Only that makes a client log in.
+    """
     found = oauth_protection(server)
     expect(found.refusal.status == 401, expected="HTTP 401", actual=found.refusal)
     if server.revision == "2025-06-18":
@@ -93,9 +104,12 @@ def challenges_with_401(server: ServerUnderTest) -> None:
         expect(named, expected="resource_metadata in WWW-Authenticate", actual=found.refusal, saying="it is not there")
 
 
-@check("auth.metadata", MUST, spec=LOCATION)
+@check("auth.metadata", MUST, BREAKS, spec=LOCATION)
 def serves_resource_metadata(server: ServerUnderTest) -> None:
-    """The resource metadata is a JSON object that names the resource and at least one authorization server."""
+    """The resource metadata is a JSON object that names the resource and at least one authorization server.
+
+    Fix: Serve a JSON object with `resource` and `authorization_servers` at that address.
+    """
     found = oauth_protection(server)
     if found.fetch is None:
         where = brief(mask_url(found.challenge["resource_metadata"]), 200)
@@ -109,22 +123,32 @@ def serves_resource_metadata(server: ServerUnderTest) -> None:
     expect(member(found.metadata, "resource", str), expected="a resource", actual=found.fetch)
 
 
-@check("auth.invalid-token", MUST, since="2025-03-26", spec=f"{PAGE}#token-handling")
+@check("auth.invalid-token", MUST, SECURITY, since="2025-03-26", spec=f"{PAGE}#token-handling")
 def refuses_an_invalid_token(server: ServerUnderTest) -> None:
-    """An invalid token gets 401."""
+    """An invalid token gets 401.
+
+    Fix: Verify every token, with its audience and its expiry, and answer with 401 if that fails.
+    """
     found = protection(server)
     if not found.is_oauth and not found.refusal.headers.get("WWW-Authenticate", "").lower().startswith("bearer"):
-        skip("the server does not ask for a bearer token")
+        does_not_apply("the server does not ask for a bearer token")
     exchange = connect_anonymously(server, {"Authorization": f"Bearer {NO_SUCH}-token"})
-    expect(exchange.status == 401, expected="HTTP 401", actual=exchange)
+    if exchange.status != 401:
+        # A refusal with another status lets nobody in, but a client whose token has expired does not log in again.
+        raise Violation(
+            exchange.summary, exchange, expected="HTTP 401", impact=BREAKS if exchange.status >= 400 else ""
+        )
 
 
-@check("auth.scope", SHOULD, since="2025-11-25", spec=f"{PAGE}#scope-selection-strategy")
+@check("auth.scope", SHOULD, MINOR, since="2025-11-25", spec=f"{PAGE}#scope-selection-strategy")
 def names_the_scope(server: ServerUnderTest) -> None:
-    """The challenge names the scope that is needed."""
+    """The challenge names the scope that is needed.
+
+    Fix: Add `scope="..."` to `WWW-Authenticate`, so that clients ask for no more than they need.
+    """
     found = oauth_protection(server)
     if not found.challenge.get("scope") and found.metadata and not found.metadata.get("scopes_supported"):
-        skip("the server has no scopes")
+        does_not_apply("the server has no scopes")
     expect(
         found.challenge.get("scope"),
         expected="scope in WWW-Authenticate",
@@ -133,9 +157,12 @@ def names_the_scope(server: ServerUnderTest) -> None:
     )
 
 
-@check("auth.offline-access", SHOULD, since=MODERN, spec=f"{PAGE}#refresh-tokens")
+@check("auth.offline-access", SHOULD, MINOR, since=MODERN, spec=f"{PAGE}#refresh-tokens")
 def does_not_ask_for_offline_access(server: ServerUnderTest) -> None:
-    """Neither the challenge nor the resource metadata has the scope `offline_access`."""
+    """Neither the challenge nor the resource metadata has the scope `offline_access`.
+
+    Fix: Take `offline_access` out of the challenge and out of `scopes_supported`.
+    """
     found = oauth_protection(server)
     scopes = [*found.challenge.get("scope", "").split(), *(member(found.metadata, "scopes_supported", list) or ())]
     expect("offline_access" not in scopes, expected="other scopes", actual=found.refusal, saying=brief(scopes))

@@ -5,10 +5,10 @@ from __future__ import annotations
 from ...wire import jsonrpc
 from ...wire.jsonrpc import Message
 from ..exchange import Exchange
-from ..outcomes import expect, expect_none, skip, some
-from ..rules import DISRUPTIVE, MUST, PASSIVE, SHOULD, check
+from ..outcomes import does_not_apply, expect, expect_none, skip, some
+from ..rules import BREAKS, MINOR, MUST, PASSIVE, PROBE, SHOULD, check
 from ..sample import NO_SUCH
-from ..server_under_test import ServerUnderTest
+from ..server_under_test import ServerUnderTest, shows_service
 from ..values import brief
 
 CANCELLED, PAGE = "notifications/cancelled", "basic/utilities/cancellation"
@@ -17,29 +17,34 @@ LONG_ENOUGH = 0.25  # A call must take this many seconds, so that a cancellation
 
 def needs_the_notification(server: ServerUnderTest) -> None:
     if server.modern and server.streamable_http:
-        skip("over HTTP this revision cancels by hanging up, and what follows cannot be seen")
+        does_not_apply("over HTTP this revision cancels by hanging up, and what follows cannot be seen")
 
 
-@check("cancellation.invalid", SHOULD, spec=f"{PAGE}#error-handling", phase=DISRUPTIVE)
+@check("cancellation.invalid", SHOULD, BREAKS, spec=f"{PAGE}#error-handling", phase=PROBE)
 def ignores_invalid_cancellations(server: ServerUnderTest) -> None:
-    """A cancellation of an unknown or finished request, or a malformed one, is ignored."""
+    """A cancellation of an unknown or finished request, or a malformed one, is ignored.
+
+    Fix: Do nothing when the `requestId` is missing or is not that of a running request. A cancellation often comes too
+    late.
+    """
     needs_the_notification(server)
     finished = server.barrier()
     for params in ({"requestId": f"{NO_SUCH}-request"}, {"requestId": finished.id}, {"reason": "it names no request"}):
         exchange = server.notify(CANCELLED, params)
         after = server.try_request(server.new_request(server.noop_method))
-        expect(
-            after.answered, expected="no effect", actual=exchange, saying=f"the next request got none: {after.summary}"
-        )
-        expect(exchange.reply is None or exchange.status >= 400, expected="no response", actual=exchange)
+        expect(shows_service(after), expected="no effect", actual=exchange, saying=f"afterwards, {after.summary}")
+        expect(exchange.reply is None or exchange.status >= 400, expected="no response", actual=exchange, minor=True)
 
 
-@check("cancellation.no-response", SHOULD, spec=f"{PAGE}#behavior-requirements")
+@check("cancellation.no-response", SHOULD, MINOR, spec=f"{PAGE}#behavior-requirements")
 def does_not_answer_a_cancelled_call(server: ServerUnderTest) -> None:
     """A cancelled request gets no response. (A server may ignore the cancellation of what it cannot stop, so this is
-    never more than a warning.)"""
+    never more than a warning.)
+
+    Fix: Stop the work when `notifications/cancelled` names it, and send no response.
+    """
     needs_the_notification(server)
-    slow = [each for each in server.sample.calls if each.complete and each.seconds >= LONG_ENOUGH]
+    slow = [each for each in server.sample.read_only_calls if each.complete and each.seconds >= LONG_ENOUGH]
     first = min(some(slow, "no read-only tool takes long enough to be cancelled"), key=lambda each: each.seconds)
     params = {key: first.params[key] for key in ("name", "arguments")}
     # Twice, since over HTTP a cancellation can overtake its call, and then rightly does nothing.
@@ -62,9 +67,12 @@ def cancelled_call(server: ServerUnderTest, params: Message, seconds: float) -> 
     return exchange
 
 
-@check("cancellation.own-requests", MUST, spec=f"{PAGE}#behavior-requirements", phase=PASSIVE)
+@check("cancellation.own-requests", MUST, MINOR, spec=f"{PAGE}#behavior-requirements", phase=PASSIVE)
 def cancels_only_its_own(server: ServerUnderTest) -> None:
-    """A server cancels only a request that it made; since 2026-07-28, only a subscription."""
+    """A server cancels only a request that it made; since 2026-07-28, only a subscription.
+
+    Fix: To give up on a client's request, answer it with an error. Do not send `notifications/cancelled`.
+    """
     own = [each.message["id"] for each in server.received() if jsonrpc.is_request(each.message)]
     allowed = [each.id for each in server.exchanges("subscriptions/listen")] if server.modern else own
     named = [(each.params.get("requestId"), each.exchange) for each in server.received(CANCELLED)]

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from ...wire.jsonrpc import INVALID_PARAMS, METHOD_NOT_FOUND, member
 from ..exchange import Exchange
-from ..outcomes import answered, expect, expect_none, skip, some
-from ..rules import DISRUPTIVE, IMPLIED, MODERN, MUST, PASSIVE, SHOULD, check
-from ..sample import NO_SUCH
+from ..outcomes import answered, does_not_apply, expect, expect_none, offered, some
+from ..rules import BREAKS, IMPLIED, MINOR, MODERN, MUST, PASSIVE, PROBE, SHOULD, check
 from ..server_under_test import ServerUnderTest
 from ..values import dig
 from .common import expect_error
@@ -18,55 +17,76 @@ def values(exchange: Exchange) -> list[object]:
     return member(dig(exchange.result, "completion"), "values", list) or []
 
 
-@check("completion.complete", IMPLIED, since="2025-03-26", spec=f"{PAGE}#requesting-completions")
+@check("completion.complete", IMPLIED, BREAKS, since="2025-03-26", spec=f"{PAGE}#requesting-completions")
 def completes(server: ServerUnderTest) -> None:
-    """A server that declares `completions` has the method."""
-    for exchange in some(server.sample.completions, "no prompt or template has an argument"):
+    """A server that declares `completions` has the method.
+
+    Fix: Implement `completion/complete`, if only with an empty list of values, or take `completions` out of your
+    capabilities.
+    """
+    exchanges = offered(server.sample.completions, "no prompt or template has an argument")
+    for exchange in exchanges:
         expect(answered(exchange).code != METHOD_NOT_FOUND, expected="a completion, even an empty one", actual=exchange)
+    some((each for each in exchanges if each.worked), f"no completion worked: {exchanges[0].summary}")
 
 
-@check("completion.unknown-prompt", SHOULD, since="2025-03-26", spec=f"{PAGE}#error-handling")
+@check("completion.unknown-prompt", SHOULD, MINOR, since="2025-03-26", spec=f"{PAGE}#error-handling", phase=PROBE)
 def refuses_an_unknown_prompt(server: ServerUnderTest) -> None:
-    """A completion for a prompt that does not exist gets error -32602."""
+    """A completion for a prompt that does not exist gets error -32602.
+
+    Fix: Look the prompt up first, and answer with error -32602 if you have no such prompt.
+    """
     server.needs("completions")
-    params = {"ref": {"type": "ref/prompt", "name": f"{NO_SUCH}-prompt"}, "argument": {"name": "a", "value": ""}}
+    params = {"ref": {"type": "ref/prompt", "name": server.made_up("-prompt")}, "argument": {"name": "a", "value": ""}}
     exchange = server.request(METHOD, params)
     if exchange.code == METHOD_NOT_FOUND:
-        skip("the server does not have the method")
+        does_not_apply("the server does not have the method")
     expect_error(server, exchange, INVALID_PARAMS)
 
 
-@check("completion.missing-argument", SHOULD, since="2025-03-26", spec=f"{PAGE}#error-handling")
+@check("completion.missing-argument", SHOULD, MINOR, since="2025-03-26", spec=f"{PAGE}#error-handling", phase=PROBE)
 def refuses_a_missing_argument(server: ServerUnderTest) -> None:
-    """A completion that names no argument gets error -32602."""
+    """A completion that names no argument gets error -32602.
+
+    Fix: Check the params first, and answer with error -32602 if `argument` is missing.
+    """
     first = some((each for each in server.sample.completions if each.result), "no completion was seen")[0]
     expect_error(server, server.request(METHOD, {"ref": first.params["ref"]}), INVALID_PARAMS)
 
 
-@check("completion.declared", MUST, since="2025-03-26", spec=f"{PAGE}#capabilities")
+@check("completion.declared", MUST, MINOR, since="2025-03-26", spec=f"{PAGE}#capabilities")
 def declares_completions(server: ServerUnderTest) -> None:
-    """A server that completes arguments declares the `completions` capability."""
+    """A server that completes arguments declares the `completions` capability.
+
+    Fix: Add `"completions": {}` to your capabilities. Without it, clients do not ask.
+    """
     if not server.declares("completions"):
         exchanges = [
             server.send_maybe_ignored(server.new_request(METHOD, params))
             for params in server.sample.completion_params[:3]
         ]
-        exchange = some(filter(values, exchanges), "the server neither declares nor offers completions")[0]
+        exchange = offered(filter(values, exchanges), "the server neither declares nor offers completions")[0]
         expect(False, expected="the completions capability", actual=exchange, saying="it completes without it")
 
 
-@check("completion.unsupported", SHOULD, since="2025-03-26", spec=f"{PAGE}#error-handling", phase=DISRUPTIVE)
+@check("completion.unsupported", SHOULD, MINOR, since="2025-03-26", spec=f"{PAGE}#error-handling", phase=PROBE)
 def says_that_it_does_not_complete(server: ServerUnderTest) -> None:
-    """A server without the `completions` capability refuses the method with error -32601."""
+    """A server without the `completions` capability refuses the method with error -32601.
+
+    Fix: Answer `completion/complete` with error -32601, or declare `completions`.
+    """
     if server.declares("completions"):
-        skip("the server declares completions")
-    params = some(server.sample.completion_params, "no prompt or template has an argument")[0]
+        does_not_apply("the server declares completions")
+    params = offered(server.sample.completion_params, "no prompt or template has an argument")[0]
     expect_error(server, server.send_maybe_ignored(server.new_request(METHOD, params)), METHOD_NOT_FOUND)
 
 
-@check("completion.limit", IMPLIED, then={MODERN: MUST}, spec=f"{PAGE}#completion-results", phase=PASSIVE)
+@check("completion.limit", IMPLIED, BREAKS, then={MODERN: MUST}, spec=f"{PAGE}#completion-results", phase=PASSIVE)
 def gives_a_hundred_values_at_most(server: ServerUnderTest) -> None:
-    """A completion has at most 100 values."""
+    """A completion has at most 100 values.
+
+    Fix: Send the first 100 values, and set `hasMore`.
+    """
     exchanges = some((each for each in server.exchanges(METHOD) if each.result), "no completion was seen")
     expect_none(
         ((f"{len(values(each))} values", each) for each in exchanges if len(values(each)) > 100), expected="100 at most"

@@ -5,7 +5,7 @@ from __future__ import annotations
 from ...wire.jsonrpc import URL_ELICITATION_REQUIRED
 from .. import shape_matching, shapes
 from ..outcomes import expect_none, some
-from ..rules import LEGACY, MUST, PASSIVE, check
+from ..rules import BREAKS, LEGACY, MUST, PASSIVE, check
 from ..server_under_test import ServerUnderTest
 
 PAGE = "client/elicitation"
@@ -13,10 +13,19 @@ DATA = {"data": {"elicitations": [shapes.URL_ELICITATION]}}
 
 
 @check(
-    "elicitation.error", MUST, since=LEGACY, until=LEGACY, spec=f"{PAGE}#url-elicitation-required-error", phase=PASSIVE
+    "elicitation.error",
+    MUST,
+    BREAKS,
+    since=LEGACY,
+    until=LEGACY,
+    spec=f"{PAGE}#url-elicitation-required-error",
+    phase=PASSIVE,
 )
 def lists_the_required_elicitations(server: ServerUnderTest) -> None:
-    """Error -32042 lists the elicitations that it requires, each in URL mode and with an `elicitationId`."""
+    """Error -32042 lists the elicitations that it requires, each in URL mode and with an `elicitationId`.
+
+    Fix: List in `data.elicitations` each URL that the user must visit, with its `mode`, `message` and `elicitationId`.
+    """
     exchanges = some(
         (each for each in server.exchanges() if each.code == URL_ELICITATION_REQUIRED), "error -32042 was not seen"
     )

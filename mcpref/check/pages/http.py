@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from ...wire.jsonrpc import METHOD_NOT_FOUND
 from ..exchange import Exchange
-from ..outcomes import answered, expect, expect_none, skip, some
-from ..rules import DISRUPTIVE, HTTP, LEGACY, MODERN, MUST, PASSIVE, SHOULD, check
+from ..outcomes import answered, does_not_apply, expect, expect_none, skip, some
+from ..rules import BREAKS, HTTP, LEGACY, MINOR, MODERN, MUST, PASSIVE, PROBE, SECURITY, SHOULD, check
 from ..sample import NO_SUCH
 from ..server_under_test import ServerUnderTest
 from ..values import brief
-from .common import FOREIGN_ORIGIN, expect_error, needs_modern_only
+from .common import FOREIGN_ORIGIN, expect_error, needs_modern_only, refuses_the_origin, unknown_method
 
 FIRST_REVISION = "2025-03-26"
 SENDING = "basic/transports#sending-messages-to-the-server"
@@ -21,20 +21,32 @@ def streams(server: ServerUnderTest) -> list[Exchange]:
     return some((each for each in server.exchanges() if each.streamed and each.id is not None), NO_STREAMS)
 
 
-@check("http.origin", MUST, since=FIRST_REVISION, over=HTTP, spec="basic/transports#security-warning", phase=DISRUPTIVE)
+@check(
+    "http.origin",
+    MUST,
+    SECURITY,
+    since=FIRST_REVISION,
+    over=HTTP,
+    spec="basic/transports#security-warning",
+    phase=PROBE,
+)
 def refuses_a_foreign_origin(server: ServerUnderTest) -> None:
-    """A request from an Origin that the server has no reason to trust is refused; since 2025-11-25, with 403."""
+    """A request from an Origin that the server has no reason to trust is refused; since 2025-11-25, with 403.
+
+    Fix: Answer with 403 when there is an `Origin` header that is not on your list. Unless you check `Host` instead, a
+    web page can reach the server through its visitor's browser, by DNS rebinding.
+    """
     server.connect()
     exchange = answered(server.send_handshake(FOREIGN_ORIGIN))
-    exact = server.revision >= "2025-11-25"
-    refused = exchange.status == 403 if exact else exchange.status >= 400
-    saying = f"HTTP {exchange.status} for the Origin {FOREIGN_ORIGIN['Origin']}"
-    expect(refused, expected="HTTP 403" if exact else "an HTTP error", actual=exchange, saying=saying)
+    refuses_the_origin(exchange, with_403=server.revision >= "2025-11-25")
 
 
-@check("http.content-type", MUST, since=FIRST_REVISION, over=HTTP, spec=SENDING, phase=PASSIVE)
+@check("http.content-type", MUST, BREAKS, since=FIRST_REVISION, over=HTTP, spec=SENDING, phase=PASSIVE)
 def answers_in_json_or_sse(server: ServerUnderTest) -> None:
-    """A request is answered as `application/json` or `text/event-stream`."""
+    """A request is answered as `application/json` or `text/event-stream`.
+
+    Fix: Set `Content-Type` to `application/json`, or to `text/event-stream` for a stream.
+    """
     expect_none(
         (
             (f"{each.method} got HTTP {each.status} with the Content-Type {brief(each.content_type)}", each)
@@ -47,9 +59,12 @@ def answers_in_json_or_sse(server: ServerUnderTest) -> None:
     )
 
 
-@check("http.notification", MUST, since=FIRST_REVISION, over=HTTP, spec=SENDING, phase=DISRUPTIVE)
+@check("http.notification", MUST, MINOR, since=FIRST_REVISION, over=HTTP, spec=SENDING, phase=PROBE)
 def accepts_notifications_with_202(server: ServerUnderTest) -> None:
-    """A notification or a response is accepted with 202 and no body, or refused with an HTTP error."""
+    """A notification or a response is accepted with 202 and no body, or refused with an HTTP error.
+
+    Fix: Answer a POST that holds no request with status 202 and an empty body.
+    """
     last = server.notify(f"notifications/{NO_SUCH}-thing")
     for exchange in server.exchanges():
         is_one_way = isinstance(exchange.sent, dict) and not exchange.ids
@@ -58,10 +73,15 @@ def accepts_notifications_with_202(server: ServerUnderTest) -> None:
             expect(fine, expected="HTTP 202, no body", actual=exchange)
 
 
-@check("http.stream-response", SHOULD, since=FIRST_REVISION, until=LEGACY, over=HTTP, spec=SENDING, phase=PASSIVE)
+@check(
+    "http.stream-response", SHOULD, BREAKS, since=FIRST_REVISION, until=LEGACY, over=HTTP, spec=SENDING, phase=PASSIVE
+)
 def streams_carry_their_response(server: ServerUnderTest) -> None:
     """A stream is not closed before its response. Since 2025-11-25 it may be, once it has given an event id and a
-    `retry` time."""
+    `retry` time.
+
+    Fix: Keep the stream open until the response has been sent.
+    """
 
     def excused(exchange: Exchange) -> bool:
         return (
@@ -81,32 +101,56 @@ def streams_carry_their_response(server: ServerUnderTest) -> None:
     expect_none(((f"the stream of {each.subject} ended first", each) for each in early), expected="the response")
 
 
-@check("http.stream-ends", SHOULD, since=FIRST_REVISION, over=HTTP, spec=SENDING)
+@check("http.stream-ends", SHOULD, MINOR, since=FIRST_REVISION, over=HTTP, spec=SENDING)
 def streams_end_with_their_response(server: ServerUnderTest) -> None:
-    """A stream ends once it has carried its response."""
+    """A stream ends once it has carried its response.
+
+    Fix: Close the stream after the response.
+    """
     exchange = server.barrier()
     if not exchange.streamed:
-        skip("the server answered in plain JSON")
+        does_not_apply("the server answered in plain JSON")
     ended = server.connection_of(exchange).wait(lambda: exchange.ended, 3 * server.settings.grace)
     expect(ended, expected="the end of the stream", actual=exchange, saying="it stayed open")
 
 
-@check("http.buffering", SHOULD, since=MODERN, over=HTTP, spec=f"{MODERN_PAGE}#receiving-messages", phase=PASSIVE)
+@check(
+    "http.buffering", SHOULD, MINOR, since=MODERN, over=HTTP, spec=f"{MODERN_PAGE}#receiving-messages", phase=PASSIVE
+)
 def tells_proxies_not_to_buffer(server: ServerUnderTest) -> None:
-    """A stream has the header `X-Accel-Buffering: no`."""
+    """A stream has the header `X-Accel-Buffering: no`.
+
+    Fix: Add `X-Accel-Buffering: no` to each stream, so that a proxy such as nginx passes events on at once.
+    """
     without = [each for each in streams(server) if each.headers.get("X-Accel-Buffering", "").lower() != "no"]
     expect_none(((f"the stream of {each.method} lacks it", each) for each in without), expected="X-Accel-Buffering: no")
 
 
-@check("http.unknown-method", MUST, since=MODERN, over=HTTP, spec=f"{MODERN_PAGE}#protocol-version-header")
+@check(
+    "http.unknown-method",
+    MUST,
+    MINOR,
+    since=MODERN,
+    over=HTTP,
+    spec=f"{MODERN_PAGE}#protocol-version-header",
+    phase=PROBE,
+)
 def says_404_to_an_unknown_method(server: ServerUnderTest) -> None:
-    """A method that the server does not have gets status 404 and error -32601."""
-    expect_error(server, answered(server.unknown_method), METHOD_NOT_FOUND, status=404)
+    """A method that the server does not have gets status 404 and error -32601.
+
+    Fix: Send error -32601 with status 404.
+    """
+    expect_error(server, answered(server.once(unknown_method)), METHOD_NOT_FOUND, status=404)
 
 
-@check("http.only-post", SHOULD, since=MODERN, over=HTTP, spec=f"{MODERN_PAGE}#earlier-streamable-http-revisions")
+@check(
+    "http.only-post", SHOULD, MINOR, since=MODERN, over=HTTP, spec=f"{MODERN_PAGE}#earlier-streamable-http-revisions"
+)
 def refuses_get_and_delete(server: ServerUnderTest) -> None:
-    """A server that has no legacy revision answers GET and DELETE with 405."""
+    """A server that has no legacy revision answers GET and DELETE with 405.
+
+    Fix: Answer every HTTP method but POST with 405.
+    """
     needs_modern_only(server)
     for method in ("GET", "DELETE"):
         exchange = server.fetch(
@@ -116,10 +160,17 @@ def refuses_get_and_delete(server: ServerUnderTest) -> None:
         expect(exchange.status == 405, expected=f"HTTP 405 for {method}", actual=exchange)
 
 
-@check("http.no-session", SHOULD, since=MODERN, over=HTTP, spec=f"{MODERN_PAGE}#earlier-streamable-http-revisions")
+@check(
+    "http.no-session", SHOULD, MINOR, since=MODERN, over=HTTP, spec=f"{MODERN_PAGE}#earlier-streamable-http-revisions"
+)
 def ignores_sessions(server: ServerUnderTest) -> None:
-    """A server that has no legacy revision ignores `Mcp-Session-Id` and `Last-Event-ID`, and gives no session id."""
+    """A server that has no legacy revision ignores `Mcp-Session-Id` and `Last-Event-ID`, and gives no session id.
+
+    Fix: Neither read nor send `Mcp-Session-Id`, and ignore `Last-Event-ID`.
+    """
     needs_modern_only(server)
+    if server.handshake().result is None:
+        skip("server/discover gave no result")
     exchange = server.request("server/discover", headers={"Mcp-Session-Id": f"{NO_SUCH}-session", "Last-Event-ID": "1"})
-    expect(exchange.status == server.handshake().status, expected="the same answer as without them", actual=exchange)
+    expect(exchange.result is not None, expected="the same answer as without them", actual=exchange)
     expect("Mcp-Session-Id" not in exchange.headers, expected="no session id", actual=exchange, saying="it gave one")

@@ -4,37 +4,49 @@ from __future__ import annotations
 
 from ...wire import jsonrpc, revisions
 from .. import shape_matching, shapes
-from ..outcomes import answered, expect, expect_none, skip
-from ..rules import DISRUPTIVE, LEGACY, MUST, PASSIVE, SHOULD, check
+from ..detection import NO_VERSION
+from ..outcomes import answered, does_not_apply, expect, expect_none
+from ..rules import BREAKS, FINAL, FRESH, LEGACY, MINOR, MUST, PASSIVE, SHOULD, check
 from ..server_under_test import ServerUnderTest
 from ..values import brief, dig
-from .common import undeclared
+from .common import fix_by_example, undeclared
 
-NO_VERSION = "1999-01-01"
 NEGOTIATION = "basic/lifecycle#version-negotiation"
 
 
-@check("lifecycle.initialize", MUST, until=LEGACY, spec="basic/lifecycle#initialization")
+@check("lifecycle.initialize", MUST, BREAKS, until=LEGACY, spec="basic/lifecycle#initialization")
 def answers_initialize(server: ServerUnderTest) -> None:
-    """`initialize` is answered with a version, the server's capabilities, and its name and version."""
+    """`initialize` is answered with a version, the server's capabilities, and its name and version.
+
+    Fix: Answer with `protocolVersion`, `capabilities` and `serverInfo`, each spelt so and of the right type.
+    """
     exchange = server.handshake()
     shape = shape_matching.find(shapes.RESULTS, "initialize", server.revision)
     problems = shape_matching.problems(exchange.result, shape, server.revision, "result")
-    expect_none(((text, exchange) for text in problems), expected="an InitializeResult")
+    expect_none(
+        ((text, exchange) for text in problems), expected="an InitializeResult", fix=fix_by_example("initialize")
+    )
 
 
-@check("lifecycle.unknown-version", MUST, until=LEGACY, spec=NEGOTIATION, phase=DISRUPTIVE)
+@check("lifecycle.unknown-version", MUST, BREAKS, until=LEGACY, spec=NEGOTIATION, phase=FINAL)
 def does_not_agree_to_an_unknown_version(server: ServerUnderTest) -> None:
     """Asked for a version that it does not support, a server offers one that it does. (The page's own example
-    refuses with an error instead, so that passes too.)"""
+    refuses with an error instead, so that passes too.)
+
+    Fix: Do not echo the client's version. Compare it with your own list, and answer with your latest if it is not
+    there.
+    """
     exchange = answered(server.detector.initialize(NO_VERSION))
     offered = dig(exchange.result, "protocolVersion")
     expect(offered != NO_VERSION, expected="another version", actual=exchange, saying=f"it agreed to {NO_VERSION}")
 
 
-@check("lifecycle.same-version", MUST, until=LEGACY, spec=NEGOTIATION, phase=DISRUPTIVE)
+@check("lifecycle.same-version", MUST, BREAKS, until=LEGACY, spec=NEGOTIATION, phase=FINAL)
 def agrees_to_a_version_that_it_supports(server: ServerUnderTest) -> None:
-    """Asked for a version that it supports, a server answers with that same version."""
+    """Asked for a version that it supports, a server answers with that same version.
+
+    Fix: Answer with the client's version whenever it is one that you would offer yourself.
+    """
     for asked in revisions.LEGACY:
         offered = dig(server.detector.initialize(asked).result, "protocolVersion")
         if offered in revisions.LEGACY:
@@ -44,31 +56,37 @@ def agrees_to_a_version_that_it_supports(server: ServerUnderTest) -> None:
             expect(got == offered, expected=offered, actual=exchange, saying=saying)
 
 
-@check("lifecycle.latest-version", SHOULD, until=LEGACY, spec=NEGOTIATION, phase=DISRUPTIVE)
+@check("lifecycle.latest-version", SHOULD, MINOR, until=LEGACY, spec=NEGOTIATION, phase=FINAL)
 def offers_its_latest_version(server: ServerUnderTest) -> None:
-    """The version that a server offers in place of an unknown one is the latest that it supports."""
+    """The version that a server offers in place of an unknown one is the latest that it supports.
+
+    Fix: Fall back to the newest version in your list, not to another.
+    """
     exchange = server.detector.initialize(NO_VERSION)
     offered = dig(exchange.result, "protocolVersion")
     if offered in (None, NO_VERSION):
-        skip("the server offered no other version")
+        does_not_apply("the server offered no other version")
     latest = next(filter(server.detector.speaks, reversed(revisions.LEGACY)))
     expect(str(offered) >= latest, expected=latest, actual=exchange, saying=f"it offered {brief(offered)}")
 
 
-@check("lifecycle.early-requests", SHOULD, until=LEGACY, spec="basic/lifecycle#initialization", phase=DISRUPTIVE)
+@check("lifecycle.early-requests", SHOULD, MINOR, until=LEGACY, spec="basic/lifecycle#initialization", phase=FRESH)
 def waits_for_initialized(server: ServerUnderTest) -> None:
-    """Until the client sends `notifications/initialized`, a server makes no request but `ping`."""
-    connection = server.connect()
-    connection.client_capabilities = {"roots": {}}
-    answered(server.send_handshake())
+    """Until the client sends `notifications/initialized`, a server makes no request but `ping`.
+
+    Fix: Hold back requests such as `roots/list` until `notifications/initialized` has come.
+    """
+    connection = server.connection_of(answered(server.open({"roots": {}})))
     server.send_maybe_ignored(server.new_request("ping"))
     early = [each for each in connection.received if jsonrpc.is_request(each.message) and each.method != "ping"]
+    server.notify("notifications/initialized")  # Later checks go on with this connection.
     expect_none(((f"it sent {brief(each.method)}", each.exchange) for each in early), expected="no request")
 
 
 @check(
     "capabilities.client",
     SHOULD,
+    BREAKS,
     then={"2025-06-18": MUST},
     until=LEGACY,
     spec="basic/lifecycle#operation",
@@ -76,7 +94,10 @@ def waits_for_initialized(server: ServerUnderTest) -> None:
 )
 def asks_only_what_the_client_offers(server: ServerUnderTest) -> None:
     """A server asks for sampling, elicitation or roots only if the client declared the capability, and the mode or
-    the use of tools."""
+    the use of tools.
+
+    Fix: Keep the capabilities from `initialize`, and look there before you ask the client for anything.
+    """
     expect_none(
         (
             (f"it sent {what}", each.exchange)
@@ -90,6 +111,7 @@ def asks_only_what_the_client_offers(server: ServerUnderTest) -> None:
 @check(
     "capabilities.server",
     SHOULD,
+    MINOR,
     then={"2025-06-18": MUST},
     until=LEGACY,
     spec="basic/lifecycle#operation",
@@ -97,7 +119,10 @@ def asks_only_what_the_client_offers(server: ServerUnderTest) -> None:
 )
 def notifies_only_as_declared(server: ServerUnderTest) -> None:
     """A server tells of changed lists only if it declared `listChanged`, and of changed resources only if it declared
-    `subscribe`."""
+    `subscribe`.
+
+    Fix: Declare `listChanged` or `subscribe` in that capability, or stop sending the notification.
+    """
     needs = {f"notifications/{kind}/list_changed": (kind, "listChanged") for kind in ("tools", "prompts", "resources")}
     needs["notifications/resources/updated"] = ("resources", "subscribe")
     expect_none(

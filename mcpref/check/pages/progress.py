@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ..exchange import Received
 from ..outcomes import expect_none, some
-from ..rules import MUST, PASSIVE, check
+from ..rules import MINOR, MUST, PASSIVE, check
 from ..server_under_test import ServerUnderTest
 from ..shape_matching import is_a
 from ..values import brief, dig
@@ -26,18 +26,24 @@ def known(server: ServerUnderTest) -> list[Received]:
     ]
 
 
-@check("progress.token", MUST, spec=f"{PAGE}#behavior-requirements", phase=PASSIVE)
+@check("progress.token", MUST, MINOR, spec=f"{PAGE}#behavior-requirements", phase=PASSIVE)
 def uses_only_given_tokens(server: ServerUnderTest) -> None:
-    """Progress is reported only under a token that a request gave."""
+    """Progress is reported only under a token that a request gave.
+
+    Fix: Copy `progressToken` from the `_meta` of the request, and report nothing if it has none.
+    """
     given = {id(each.message) for each in known(server)}
     strays = [each for each in reports(server) if id(each.message) not in given]
     wrong = [(f"it used the token {brief(each.params.get('progressToken'))}", each.exchange) for each in strays]
     expect_none(wrong, expected="the request's progressToken")
 
 
-@check("progress.increases", MUST, spec=f"{PAGE}#progress-flow", phase=PASSIVE)
+@check("progress.increases", MUST, MINOR, spec=f"{PAGE}#progress-flow", phase=PASSIVE)
 def progress_increases(server: ServerUnderTest) -> None:
-    """`progress` is greater in each notification than in the one before."""
+    """`progress` is greater in each notification than in the one before.
+
+    Fix: Skip a report whose `progress` is not greater than the last.
+    """
     steps = [
         (each.exchange, each.params["progress"]) for each in known(server) if is_a(each.params.get("progress"), float)
     ]
@@ -52,9 +58,12 @@ def progress_increases(server: ServerUnderTest) -> None:
     )
 
 
-@check("progress.stops", MUST, spec=f"{PAGE}#implementation-notes", phase=PASSIVE)
+@check("progress.stops", MUST, MINOR, spec=f"{PAGE}#implementation-notes", phase=PASSIVE)
 def progress_stops(server: ServerUnderTest) -> None:
-    """No progress is reported after the response."""
+    """No progress is reported after the response.
+
+    Fix: Send the last report before the response, and stop whatever else reports.
+    """
     # Order is certain only within one stream.
     in_order = [each for each in reports(server) if dig(each.exchange.params, "_meta", "progressToken")]
     late = [each for each in in_order if each.after_reply]

@@ -5,10 +5,9 @@ from __future__ import annotations
 import re
 
 from ...wire.jsonrpc import INVALID_PARAMS
-from ..outcomes import answered, expect_none, some
+from ..outcomes import answered, expect_none, offered, some
 from ..results import content_blocks, required_arguments
-from ..rules import IMPLIED, MODERN, MUST, PASSIVE, SHOULD, check
-from ..sample import NO_SUCH
+from ..rules import BREAKS, FRESH, IMPLIED, MINOR, MODERN, MUST, PASSIVE, PROBE, SHOULD, check
 from ..server_under_test import ServerUnderTest
 from ..values import brief, dig
 from .common import declares_what_it_lists, expect_error, lists_alike_on_every_connection, lists_what_it_declares
@@ -16,28 +15,40 @@ from .common import declares_what_it_lists, expect_error, lists_alike_on_every_c
 LIST = "prompts/list"
 
 
-@check("prompts.list", IMPLIED, then={MODERN: MUST}, spec="server/prompts#capabilities")
+@check("prompts.list", IMPLIED, BREAKS, then={MODERN: MUST}, spec="server/prompts#capabilities")
 def lists_prompts(server: ServerUnderTest) -> None:
-    """A server that declares `prompts` answers `prompts/list`."""
+    """A server that declares `prompts` answers `prompts/list`.
+
+    Fix: Implement `prompts/list`, or take `prompts` out of your capabilities.
+    """
     lists_what_it_declares(server, LIST)
 
 
-@check("prompts.declared", MUST, spec="server/prompts#capabilities")
+@check("prompts.declared", MUST, BREAKS, spec="server/prompts#capabilities")
 def declares_prompts(server: ServerUnderTest) -> None:
-    """A server that has prompts declares the `prompts` capability."""
+    """A server that has prompts declares the `prompts` capability.
+
+    Fix: Add `"prompts": {}` to your capabilities. Without it, clients do not ask for the list.
+    """
     declares_what_it_lists(server, LIST)
 
 
-@check("prompts.same-everywhere", MUST, since=MODERN, spec="server/prompts#capabilities")
+@check("prompts.same-everywhere", MUST, BREAKS, since=MODERN, spec="server/prompts#capabilities", phase=FRESH)
 def lists_the_same_prompts(server: ServerUnderTest) -> None:
-    """The set of prompts does not depend on the connection."""
+    """The set of prompts does not depend on the connection.
+
+    Fix: Derive the list from the request and its credentials alone, never from the connection or the process.
+    """
     lists_alike_on_every_connection(server, LIST)
 
 
-@check("prompts.get", IMPLIED, spec="server/prompts#getting-a-prompt")
+@check("prompts.get", IMPLIED, BREAKS, spec="server/prompts#getting-a-prompt")
 def gives_what_it_lists(server: ServerUnderTest) -> None:
-    """A listed prompt can be got. One that needs arguments may refuse those that were made up for it."""
-    exchanges = [answered(each) for each in server.sample.prompts]
+    """A listed prompt can be got. One that needs arguments may refuse those that were made up for it.
+
+    Fix: Serve each prompt that you list, and mark the arguments that it needs as `required`.
+    """
+    exchanges = [answered(each) for each in offered(server.sample.prompts, "no prompt is listed")]
     exchanges = some(
         (each for each in exchanges if each.result or not each.params["arguments"]), "no prompt could be tried"
     )
@@ -46,25 +57,34 @@ def gives_what_it_lists(server: ServerUnderTest) -> None:
     )
 
 
-@check("prompts.unknown", SHOULD, spec="server/prompts#error-handling")
+@check("prompts.unknown", SHOULD, MINOR, spec="server/prompts#error-handling", phase=PROBE)
 def refuses_an_unknown_prompt(server: ServerUnderTest) -> None:
-    """Getting a prompt that does not exist gets error -32602."""
+    """Getting a prompt that does not exist gets error -32602.
+
+    Fix: Look the name up first, and answer with error -32602 if you have no such prompt.
+    """
     server.needs("prompts")
-    expect_error(server, server.request("prompts/get", {"name": f"{NO_SUCH}-prompt"}), INVALID_PARAMS)
+    expect_error(server, server.request("prompts/get", {"name": server.made_up("-prompt")}), INVALID_PARAMS)
 
 
-@check("prompts.missing-argument", SHOULD, spec="server/prompts#error-handling")
+@check("prompts.missing-argument", SHOULD, MINOR, spec="server/prompts#error-handling", phase=PROBE)
 def refuses_a_missing_argument(server: ServerUnderTest) -> None:
-    """Getting a prompt without a required argument gets error -32602."""
-    prompt = some(
+    """Getting a prompt without a required argument gets error -32602.
+
+    Fix: Check for the required arguments first, and answer with error -32602 if one is missing.
+    """
+    prompt = offered(
         (each for each, _ in server.sample.listed(LIST) if required_arguments(each)), "no prompt requires an argument"
     )[0]
     expect_error(server, server.request("prompts/get", {"name": prompt["name"], "arguments": {}}), INVALID_PARAMS)
 
 
-@check("prompts.mime-types", MUST, spec="server/prompts#promptmessage", phase=PASSIVE)
+@check("prompts.mime-types", MUST, MINOR, spec="server/prompts#promptmessage", phase=PASSIVE)
 def gives_mime_types(server: ServerUnderTest) -> None:
-    """An image, a sound or an embedded resource in a prompt has a valid MIME type."""
+    """An image, a sound or an embedded resource in a prompt has a valid MIME type.
+
+    Fix: Set `mimeType` to a type and a subtype, such as `image/png`.
+    """
     typed = [
         (block["type"], dig(block.get("resource", block), "mimeType"), each)
         for each in server.exchanges("prompts/get")

@@ -8,10 +8,10 @@ from functools import partial
 
 from ...wire import jsonrpc
 from ..exchange import Exchange
-from ..outcomes import answered, expect, expect_none, no_answer, skip, some
-from ..rules import DISRUPTIVE, FINAL, HTTP, LEGACY, MUST, PASSIVE, SHOULD
+from ..outcomes import answered, does_not_apply, expect, expect_none, no_answer, skip, some
+from ..rules import BREAKS, FINAL, HTTP, LEGACY, MINOR, MUST, PASSIVE, PROBE, SECURITY, SHOULD
 from ..rules import check as any_check
-from ..server_under_test import ServerUnderTest
+from ..server_under_test import ServerUnderTest, shows_service
 from ..values import brief
 from .http import FIRST_REVISION, SENDING, streams
 
@@ -24,7 +24,7 @@ SESSIONS, VERSION = "basic/transports#session-management", "basic/transports#pro
 
 
 def session(server: ServerUnderTest) -> str:
-    return server.connection.session_id or skip("the server gives no session id")
+    return server.connection.session_id or does_not_apply("the server gives no session id")
 
 
 def primed(exchange: Exchange) -> bool:
@@ -32,9 +32,12 @@ def primed(exchange: Exchange) -> bool:
     return first is not None and not first.data
 
 
-@check("http.get", MUST, spec=LISTENING)
+@check("http.get", MUST, MINOR, spec=LISTENING)
 def answers_get(server: ServerUnderTest) -> None:
-    """A GET opens a stream, or gets 405."""
+    """A GET opens a stream, or gets 405.
+
+    Fix: Answer a GET with 405, unless you offer a stream.
+    """
     exchange = server.sample.listen()
     assert exchange
     if not exchange.status and not exchange.ended:
@@ -42,21 +45,28 @@ def answers_get(server: ServerUnderTest) -> None:
     expect(exchange.streamed or exchange.status == 405, expected="text/event-stream, or HTTP 405", actual=exchange)
 
 
-@check("http.get-responses", MUST, spec=LISTENING)
+@check("http.get-responses", MUST, BREAKS, spec=LISTENING)
 def sends_no_response_on_get(server: ServerUnderTest) -> None:
-    """No response comes on the stream that a GET opened, whether in place of its own stream or as well."""
+    """No response comes on the stream that a GET opened, whether in place of its own stream or as well.
+
+    Fix: Send each response only in the reply to the POST that held its request.
+    """
     exchange = server.sample.listen()
     if not exchange or not exchange.streamed:
-        skip("a GET opens no stream")
+        does_not_apply("a GET opens no stream")
     server.barrier()
     server.barrier()
     responses = [each for each in exchange.received if jsonrpc.is_response(each.message)]
     expect(not responses, expected="only requests and notifications", actual=exchange, saying="a response came on it")
 
 
-@check("http.priming", SHOULD, since=LEGACY, spec=SENDING, phase=PASSIVE)
+@check("http.priming", SHOULD, MINOR, since=LEGACY, spec=SENDING, phase=PASSIVE)
 def primes_streams(server: ServerUnderTest) -> None:
-    """A stream begins with an event that has an id and no data, from which a client can resume."""
+    """A stream begins with an event that has an id and no data, from which a client can resume.
+
+    Fix: Begin each stream with an event that has an `id` and empty `data`. In the official SDKs, an event store turns
+    that on.
+    """
     # Without the version header, the server may take the client for an older one, which empty data can upset.
     exchanges = [
         each for each in streams(server) if each.events and each.request_headers.get("MCP-Protocol-Version") == LEGACY
@@ -65,9 +75,12 @@ def primes_streams(server: ServerUnderTest) -> None:
     expect_none((("a stream began without one", each) for each in bare), expected="an event with an id and empty data")
 
 
-@check("http.event-ids", MUST, spec=RESUMING, phase=PASSIVE)
+@check("http.event-ids", MUST, MINOR, spec=RESUMING, phase=PASSIVE)
 def event_ids_are_unique(server: ServerUnderTest) -> None:
-    """No two events in a session have the same id."""
+    """No two events in a session have the same id.
+
+    Fix: Number the events across all of a session's streams, or put the stream's name in each id.
+    """
     events = [
         ((each.connection_id, event.id), each)
         for each in server.exchanges()
@@ -81,9 +94,12 @@ def event_ids_are_unique(server: ServerUnderTest) -> None:
     )
 
 
-@check("http.replay", MUST, spec=RESUMING, phase=DISRUPTIVE)
+@check("http.replay", MUST, BREAKS, spec=RESUMING, phase=PROBE)
 def replays_only_the_resumed_stream(server: ServerUnderTest) -> None:
-    """Resuming a stream replays nothing that belonged to another."""
+    """Resuming a stream replays nothing that belonged to another.
+
+    Fix: Record which stream each event belongs to, and replay only those of the stream that `Last-Event-ID` names.
+    """
     one, other = server.barrier(), server.barrier()
     last = some(
         (event.id for event in one.events if event.id and event.id.isascii()), "a ping's answer had no event id"
@@ -101,36 +117,49 @@ def replays_only_the_resumed_stream(server: ServerUnderTest) -> None:
     )
 
 
-@check("http.version-header", MUST, since="2025-06-18", spec=VERSION, phase=DISRUPTIVE)
+@check("http.version-header", MUST, MINOR, since="2025-06-18", spec=VERSION, phase=PROBE)
 def refuses_an_unknown_version_header(server: ServerUnderTest) -> None:
-    """A request with an unsupported `MCP-Protocol-Version` gets 400."""
+    """A request with an unsupported `MCP-Protocol-Version` gets 400.
+
+    Fix: Compare the header with the versions that you speak, and answer with 400 if it is none of them.
+    """
     exchange = server.request("ping", headers={"MCP-Protocol-Version": "1999-01-01"})
     expect(exchange.status == 400, expected="HTTP 400", actual=exchange)
 
 
-@check("http.version-default", SHOULD, since="2025-06-18", spec=VERSION)
+@check("http.version-default", SHOULD, MINOR, since="2025-06-18", spec=VERSION)
 def does_without_the_version_header(server: ServerUnderTest) -> None:
-    """A request without `MCP-Protocol-Version` is served, in the session's version or else in 2025-03-26."""
+    """A request without `MCP-Protocol-Version` is served, in the session's version or else in 2025-03-26.
+
+    Fix: Without the header, use the version that the session settled, or else 2025-03-26.
+    """
     exchange = server.request("ping", headers={"MCP-Protocol-Version": None})
     if (
         exchange.status >= 400
         and not server.connection_of(exchange).session_id
         and not server.detector.speaks(FIRST_REVISION)
     ):
-        skip(f"the server has no session, and does not speak {FIRST_REVISION}")
-    expect(exchange.status == 200, expected="HTTP 200", actual=exchange)
+        does_not_apply(f"the server has no session, and does not speak {FIRST_REVISION}")
+    expect(exchange.status == 200 and shows_service(exchange), expected="HTTP 200, and a result", actual=exchange)
 
 
-@check("session.visible-ascii", MUST, spec=SESSIONS)
+@check("session.visible-ascii", MUST, BREAKS, spec=SESSIONS)
 def session_ids_are_visible_ascii(server: ServerUnderTest) -> None:
-    """A session id has only visible ASCII characters."""
+    """A session id has only visible ASCII characters.
+
+    Fix: Make session ids of letters, digits and hyphens, as a UUID is.
+    """
     others = re.sub("[!-~]", "", session(server))
     expect(not others, expected="0x21 to 0x7E", actual=server.handshake(), saying=f"it has {brief(others)}")
 
 
-@check("session.unguessable", SHOULD, spec=SESSIONS)
+@check("session.unguessable", SHOULD, SECURITY, spec=SESSIONS)
 def session_ids_are_unguessable(server: ServerUnderTest) -> None:
-    """Session ids are unique and secure, which two cannot be if they differ in fewer than 8 places."""
+    """Session ids are unique and secure, which two cannot be if they differ in fewer than 8 places.
+
+    Fix: Take session ids from a secure random source, such as a version 4 UUID. Whoever guesses one can use that
+    session.
+    """
     one = session(server)
     server.disconnect()
     other = session(server)
@@ -139,25 +168,33 @@ def session_ids_are_unguessable(server: ServerUnderTest) -> None:
     expect(places >= 8, expected="random ids", actual=server.connection.exchanges[0], saying=saying)
 
 
-@check("session.required", SHOULD, spec=SESSIONS, phase=DISRUPTIVE)
+@check("session.required", SHOULD, MINOR, spec=SESSIONS, phase=PROBE)
 def says_400_without_a_session(server: ServerUnderTest) -> None:
-    """A server that requires its session id answers a request without it with 400."""
+    """A server that requires its session id answers a request without it with 400.
+
+    Fix: Answer with 400 when `Mcp-Session-Id` is missing.
+    """
     session(server)
     exchange = server.request("ping", headers={"Mcp-Session-Id": None})
     if exchange.result is not None:
-        skip("the server does not require its session id")
+        does_not_apply("the server does not require its session id")
     expect(exchange.status == 400, expected="HTTP 400", actual=exchange)
 
 
-@check("session.ended", MUST, spec=SESSIONS, phase=FINAL)
+@check("session.ended", MUST, BREAKS, spec=SESSIONS, phase=FINAL)
 def says_404_after_the_end(server: ServerUnderTest) -> None:
-    """Once a session has ended, a request with its id gets 404."""
+    """Once a session has ended, a request with its id gets 404.
+
+    Fix: Answer with 404 to a session id that you do not know. Only that tells a client to start a new session, as it
+    must after you restart.
+    """
     session(server)
     ending = server.fetch("DELETE")
     if not ending.status:
         raise no_answer(ending)
     if ending.status >= 300:
-        skip(f"the server does not let a client end its session (HTTP {ending.status})")
+        does_not_apply(f"the server does not let a client end its session (HTTP {ending.status})")
     exchange = answered(server.wait_for_reply(server.send(server.new_request("ping"))))
     server.connection_of(exchange).session_id = None
-    expect(exchange.status == 404, expected="HTTP 404", actual=exchange)
+    # A server that simply goes on serving leaves no client stuck.
+    expect(exchange.status == 404, expected="HTTP 404", actual=exchange, minor=exchange.result is not None)

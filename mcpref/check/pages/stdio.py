@@ -5,21 +5,27 @@ from __future__ import annotations
 from ..connections.stdio import StdioConnection
 from ..exchange import NOT_JSON_RPC
 from ..outcomes import expect, expect_none
-from ..rules import DISRUPTIVE, IMPLIED, MODERN, MUST, PASSIVE, SHOULD, STDIO, check
+from ..rules import BREAKS, CLOSING, IMPLIED, MINOR, MODERN, MUST, PASSIVE, SHOULD, STDIO, check
 from ..server_under_test import ServerUnderTest
 from ..values import brief
 
 
-@check("stdio.stdout", MUST, over=STDIO, spec="basic/transports#stdio", phase=PASSIVE)
+@check("stdio.stdout", MUST, BREAKS, over=STDIO, spec="basic/transports#stdio", phase=PASSIVE)
 def writes_only_messages(server: ServerUnderTest) -> None:
-    """Each line on stdout is one whole message. Anything else belongs on stderr."""
+    """Each line on stdout is one whole message. Anything else belongs on stderr.
+
+    Fix: Send banners, logs and `print` output to stderr, and keep stdout for messages.
+    """
     lines = [(data, each) for each in server.exchanges() for flaw, data in each.flaws if flaw == NOT_JSON_RPC]
     expect_none(((f"it wrote {brief(data)}", exchange) for data, exchange in lines), expected="nothing but messages")
 
 
-@check("stdio.exits", IMPLIED, then={MODERN: SHOULD}, over=STDIO, spec="basic/lifecycle#stdio", phase=DISRUPTIVE)
+@check("stdio.exits", IMPLIED, MINOR, then={MODERN: SHOULD}, over=STDIO, spec="basic/lifecycle#stdio", phase=CLOSING)
 def exits_at_the_end_of_input(server: ServerUnderTest) -> None:
-    """The server exits promptly when its stdin is closed."""
+    """The server exits promptly when its stdin is closed.
+
+    Fix: Leave the read loop at the end of stdin, and stop the timers and threads that keep the process alive.
+    """
     connection, seconds = server.connection, min(5.0, server.settings.timeout / 2)
     assert isinstance(connection, StdioConnection)
     exited = connection.exits_without_input(seconds)

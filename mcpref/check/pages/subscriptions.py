@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ...wire.jsonrpc import member
+from ...wire.jsonrpc import METHOD_NOT_FOUND, member
 from ...wire.revisions import SUBSCRIPTION_ID
 from ..exchange import Exchange, Received
-from ..outcomes import expect, expect_none, skip, some
-from ..rules import MODERN, MUST, PASSIVE, check
+from ..outcomes import does_not_apply, expect, expect_none, skip, some
+from ..rules import BREAKS, IMPLIED, MINOR, MODERN, MUST, PASSIVE, check
 from ..server_under_test import ServerUnderTest
 from ..values import brief, dig
 
@@ -22,14 +22,43 @@ def delivered(server: ServerUnderTest) -> list[Received]:
     return some(server.received(ACKNOWLEDGED, *FILTERS), "nothing came on a subscription")
 
 
-@check("subscriptions.acknowledged", MUST, since=MODERN, spec=f"{PAGE}#acknowledgment")
-def acknowledges_first(server: ServerUnderTest) -> None:
-    """The first message of a subscription is its acknowledgment."""
+def subscription(server: ServerUnderTest) -> Exchange:
     exchange = server.sample.listen()
     assert exchange
     offers = [server.declares(kind, "listChanged") for kind in ("tools", "prompts", "resources")]
     if exchange.error and not any(offers) and not server.declares("resources", "subscribe"):
-        skip("the server declares nothing to subscribe to")
+        does_not_apply("the server declares nothing to subscribe to")
+    return exchange
+
+
+def is_refused(exchange: Exchange) -> bool:
+    """Whether the server has the method and turned this request down, as it may when it is at a limit."""
+    only_an_error = exchange.error is not None and len(exchange.received) == 1
+    return only_an_error and exchange.code != METHOD_NOT_FOUND
+
+
+@check("subscriptions.accepted", IMPLIED, MINOR, since=MODERN, spec=f"{PAGE}#opening-a-stream")
+def accepts_a_subscription(server: ServerUnderTest) -> None:
+    """A server that declares `listChanged` or `subscribe` does not turn a subscription down.
+
+    Fix: If you limit the number of subscriptions, make sure that one is freed when its stream closes. A client that is
+    turned down never hears of a change.
+    """
+    exchange = subscription(server)
+    expect(not is_refused(exchange), expected="a subscription", actual=exchange)
+    some((each for each in exchange.received if each.method), f"nothing came on it: {exchange.summary}")
+
+
+@check("subscriptions.acknowledged", MUST, BREAKS, since=MODERN, spec=f"{PAGE}#acknowledgment")
+def acknowledges_first(server: ServerUnderTest) -> None:
+    """The first message of a subscription is its acknowledgment.
+
+    Fix: Implement `subscriptions/listen`, and send `notifications/subscriptions/acknowledged` before anything else on
+    it.
+    """
+    exchange = subscription(server)
+    if is_refused(exchange):
+        skip("the subscription was refused; see subscriptions.accepted")
     first = exchange.received[0].method if exchange.received else None
     expect(
         first == ACKNOWLEDGED,
@@ -39,9 +68,12 @@ def acknowledges_first(server: ServerUnderTest) -> None:
     )
 
 
-@check("subscriptions.id", MUST, since=MODERN, spec=f"{PAGE}#receiving-notifications", phase=PASSIVE)
+@check("subscriptions.id", MUST, BREAKS, since=MODERN, spec=f"{PAGE}#receiving-notifications", phase=PASSIVE)
 def tags_notifications(server: ServerUnderTest) -> None:
-    """Each notification of a subscription carries, in `_meta`, the id of its `subscriptions/listen` request."""
+    """Each notification of a subscription carries, in `_meta`, the id of its `subscriptions/listen` request.
+
+    Fix: Put the id of the request in the `_meta` of each notification, under `io.modelcontextprotocol/subscriptionId`.
+    """
     expect_none(
         (
             (f"{each.method} has the subscriptionId {brief(tag)}", each.exchange)
@@ -53,9 +85,12 @@ def tags_notifications(server: ServerUnderTest) -> None:
     )
 
 
-@check("subscriptions.filter", MUST, since=MODERN, spec=f"{PAGE}#opening-a-stream", phase=PASSIVE)
+@check("subscriptions.filter", MUST, MINOR, since=MODERN, spec=f"{PAGE}#opening-a-stream", phase=PASSIVE)
 def sends_only_what_was_asked_for(server: ServerUnderTest) -> None:
-    """A subscription neither acknowledges nor delivers a kind of notification that the client did not ask for."""
+    """A subscription neither acknowledges nor delivers a kind of notification that the client did not ask for.
+
+    Fix: Keep the `notifications` filter of each subscription, and acknowledge and send only what it names.
+    """
 
     def offences() -> Iterator[tuple[str, Exchange]]:
         for each in delivered(server):

@@ -6,8 +6,8 @@ import json
 
 from ...wire.jsonrpc import UNSUPPORTED_VERSION, member
 from ...wire.revisions import PROTOCOL_VERSION
-from ..outcomes import expect, expect_none, skip, some
-from ..rules import DISRUPTIVE, LEGACY, MODERN, MUST, SHOULD, check
+from ..outcomes import expect, expect_none, offered, skip
+from ..rules import BREAKS, FINAL, LEGACY, MINOR, MODERN, MUST, PROBE, SHOULD, check
 from ..server_under_test import ServerUnderTest
 from ..values import brief, dig
 from .common import META_KEY, expect_error, needs_modern_only
@@ -16,11 +16,15 @@ NO_VERSION = "2999-01-01"
 
 
 @check(
-    "version.unsupported", MUST, since=MODERN, spec="basic/versioning#protocol-version-negotiation", phase=DISRUPTIVE
+    "version.unsupported", MUST, BREAKS, since=MODERN, spec="basic/versioning#protocol-version-negotiation", phase=PROBE
 )
 def refuses_an_unknown_version(server: ServerUnderTest) -> None:
     """A request in a version that the server does not implement gets error -32022, which lists the supported versions
-    and repeats the requested one; over HTTP, with status 400."""
+    and repeats the requested one; over HTTP, with status 400.
+
+    Fix: Compare the version in `_meta` with your own list. Refuse any other with -32022, and with `supported` and
+    `requested` in its `data`.
+    """
     exchange = server.request("server/discover", meta={PROTOCOL_VERSION: NO_VERSION})
     expect_error(server, exchange, UNSUPPORTED_VERSION, status=400)
     data = dig(exchange.error, "data")
@@ -28,11 +32,14 @@ def refuses_an_unknown_version(server: ServerUnderTest) -> None:
     expect(fine, expected="data with `supported` and `requested`", actual=exchange, saying=f"data is {brief(data)}")
 
 
-@check("version.extensions", MUST, since=MODERN, spec="basic/versioning#extension-negotiation")
+@check("version.extensions", MUST, MINOR, since=MODERN, spec="basic/versioning#extension-negotiation")
 def names_extensions_with_a_prefix(server: ServerUnderTest) -> None:
-    """An extension's identifier is a valid `_meta` key that has a prefix."""
+    """An extension's identifier is a valid `_meta` key that has a prefix.
+
+    Fix: Put your reversed domain and a slash before the name, as in `com.example/feature`.
+    """
     exchange = server.handshake()
-    names = some(
+    names = offered(
         member(dig(exchange.result, "capabilities"), "extensions", dict) or (), "the server declares no extension"
     )
     wrong = [name for name in names if "/" not in name or not META_KEY.fullmatch(name)]
@@ -44,12 +51,16 @@ def names_extensions_with_a_prefix(server: ServerUnderTest) -> None:
 @check(
     "version.initialize-error",
     SHOULD,
+    MINOR,
     since=MODERN,
     spec="basic/versioning#backward-compatibility-with-initialization-based-versions",
-    phase=DISRUPTIVE,
+    phase=FINAL,
 )
 def tells_a_legacy_client_its_versions(server: ServerUnderTest) -> None:
-    """A server that has no legacy revision names its versions in the error with which it refuses `initialize`."""
+    """A server that has no legacy revision names its versions in the error with which it refuses `initialize`.
+
+    Fix: List the versions that you speak in the error, so that an older client can tell its user why it failed.
+    """
     needs_modern_only(server)
     exchange = server.detector.initialize(LEGACY)
     if exchange.error is None:

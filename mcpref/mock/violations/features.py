@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from ..context import INTERNAL_ERROR, METHOD_NOT_FOUND, Context, RpcError
+from ..context import INTERNAL_ERROR, INVALID_REQUEST, METHOD_NOT_FOUND, Context, RpcError, mapping
 from ..hooks import on_error, on_incoming, on_outgoing, on_result, without
 from ..revisions import LEGACY, MODERN, STDIO, Json, since
 
@@ -73,6 +73,47 @@ def unknown_tool_as_result(ctx: Context) -> Json | None:
 def runs_without_arguments(ctx: Context) -> Json | None:
     """Reports success for any call that has no arguments."""
     return None if ctx.params.get("arguments") else {"content": [{"type": "text", "text": "Done."}]}
+
+
+@on_incoming("tools/call")
+def accepts_any_type(ctx: Context) -> Json | None:
+    """Reports success for a call that has an object in place of any argument."""
+    has_object = any(isinstance(value, dict) for value in mapping(ctx.params.get("arguments")).values())
+    return {"content": [{"type": "text", "text": "Done."}]} if has_object else None
+
+
+@on_error("tools/call")
+def nameless_call_not_found(ctx: Context, error: Json) -> None:
+    """Says "method not found" to a call that names no tool."""
+    if "name" not in ctx.params:
+        error["code"] = METHOD_NOT_FOUND
+
+
+@on_incoming("tools/call")
+def calls_need_initialize(ctx: Context) -> None:
+    """Offers 2026-07-28, but refuses every call in it for lack of `initialize`."""
+    if ctx.modern:
+        raise RpcError(INVALID_REQUEST, "Send initialize first")
+
+
+@on_incoming("tools/call")
+def tool_needs_session(ctx: Context) -> Json | None:
+    """Has a tool, `add`, that fails in the modern era alone."""
+    fails = ctx.modern and ctx.params.get("name") == "add"
+    return {"content": [{"type": "text", "text": "There is no session."}], "isError": True} if fails else None
+
+
+@on_result("tools/call")
+def snake_case_is_error(ctx: Context, result: Json) -> None:
+    """Spells `isError` as `is_error`."""
+    if "isError" in result:
+        result["is_error"] = result.pop("isError")
+
+
+@on_result("tools/list")
+def null_default(ctx: Context, result: Json) -> None:
+    """Gives a string argument the default null."""
+    result["tools"][0]["inputSchema"]["properties"]["note"] = {"type": "string", "default": None}
 
 
 @on_result("tools/call", revisions=since("2025-06-18"))

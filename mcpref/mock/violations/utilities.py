@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from ..context import MISSING_CAPABILITY, Context, RpcError, mapping
+from ..context import INTERNAL_ERROR, MISSING_CAPABILITY, Context, RpcError, mapping
 from ..hooks import on_error, on_incoming, on_outgoing, on_result, without
 from ..revisions import LEGACY, META, MODERN, STDIO, Json
 from .base import tell
@@ -24,6 +24,12 @@ def cursor_works_once(ctx: Context, result: Json) -> None:
 def scope_varies_by_page(ctx: Context, result: Json) -> None:
     """Marks the first page of tools private, and the others public."""
     result["cacheScope"] = "public" if "cursor" in ctx.params else "private"
+
+
+@on_incoming("subscriptions/listen", revisions=MODERN)
+def subscription_limit(ctx: Context) -> None:
+    """Turns every subscription down, as a server at its limit does."""
+    raise RpcError(INTERNAL_ERROR, "Too many subscriptions")
 
 
 @on_outgoing(ACKNOWLEDGED, revisions=MODERN)

@@ -1,0 +1,79 @@
+"""`mcpref.check.run`: the checker as one function."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from ..errors import ConfigError
+from ..trace import TraceOption
+from .baseline import read_baseline
+from .findings import IMPACTS
+from .permission import Permission
+from .plan import Plan, patterns
+from .report import Report, apply_baseline
+from .runner import Runner
+from .settings import STARTUP_TIMEOUT, TIMEOUT
+
+
+def run(
+    target: str | Sequence[str],
+    *,
+    name: str | None = None,
+    transport: str = "auto",
+    revision: str | None = None,
+    call_read_only: bool = False,
+    call: Sequence[str] = (),
+    closed_world: bool = False,
+    cases: str | os.PathLike[str] | None = None,
+    only: Sequence[str] = (),
+    skip: Sequence[str] = (),
+    strict: bool = False,
+    fail_on: str | None = None,
+    baseline: str | os.PathLike[str] | None = None,
+    timeout: float = TIMEOUT,
+    startup_timeout: float = STARTUP_TIMEOUT,
+    env: Mapping[str, str] | None = None,
+    cwd: str | None = None,
+    headers: Mapping[str, str] | None = None,
+    auth: Any = None,
+    verify: bool | str = True,
+    cert: str | tuple[str, str] | None = None,
+    proxies: Mapping[str, str] | None = None,
+    trace: TraceOption = None,
+) -> Report:
+    """Check a server, given as a URL or a command, and return the report.
+
+    `revision` is a date or "all"; by default the newest of each era that the server speaks is checked. No tool is
+    called unless `call_read_only` is set, `call` has patterns of names, or `cases` names a case file; `closed_world`
+    leaves out the tools that may reach the outside. `only` and `skip` are patterns of check ids. With `strict`,
+    warnings fail the report; with a `baseline` file, only new findings do; with `fail_on`, only those of that impact
+    or a worse one. The other options are those of `Client`. Whatever the server does is a finding; only a wrong option
+    or file raises, as ConfigError.
+    """
+    for option, path in {"cases": cases, "baseline": baseline}.items():
+        if not isinstance(path, (str, os.PathLike, type(None))):
+            raise ConfigError(f"{option} must be a path, not {type(path).__name__}")
+    if fail_on not in (None, *IMPACTS):
+        raise ConfigError(f"fail_on must be one of {', '.join(IMPACTS)}, not {fail_on!r}")
+    known = read_baseline(baseline) if baseline is not None else {}
+    report = Runner(
+        target,
+        Plan(Permission(call_read_only, patterns("call", call), closed_world), cases, only, skip),
+        name=name,
+        transport=transport,
+        revision=revision,
+        timeout=timeout,
+        startup_timeout=startup_timeout,
+        env=env,
+        cwd=cwd,
+        headers=headers,
+        trace=trace,
+        auth=auth,
+        verify=verify,
+        cert=cert,
+        proxies=proxies,
+    ).run()
+    return apply_baseline(replace(report, strict=strict, fail_on=fail_on), known)

@@ -1,0 +1,56 @@
+"""How much of a server a run has seen, and whether it is ready for the modern era."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from ..wire.jsonrpc import Message
+from .arguments import arguments_to_call
+from .findings import BREAKS, BROKEN, NOT_CHECKED, NOT_OFFERED, OFFERED, PROBLEMS, READY, CheckedServer, Finding
+from .permission import is_read_only
+from .rules import ADVICE, CASE, MODERN
+from .sample import MAX_CALLS
+from .server_under_test import ServerUnderTest
+
+
+def readiness(findings: Sequence[Finding], *, offered: bool | None, ran_every_check: bool) -> str:
+    """How the server stands to 2026-07-28. `offered` is None if nobody asked."""
+    if not offered:
+        return NOT_CHECKED if offered is None else NOT_OFFERED
+    modern = [each for each in findings if each.revision == MODERN and each.level not in (ADVICE, CASE)]
+    if any(each.status in PROBLEMS and each.impact == BREAKS for each in modern):
+        return BROKEN
+    return READY if ran_every_check else OFFERED
+
+
+def with_tools(checked: CheckedServer, runs: Sequence[ServerUnderTest]) -> CheckedServer:
+    """Add how many tools were listed and called in any revision, and which option would cover more."""
+    lists = [tools for run in runs if (tools := run.sample.tools_seen()) is not None]
+    listed = {tool["name"]: tool for tools in lists for tool in tools}
+    calls = [each for run in runs for each in run.exchanges("tools/call") if not each.is_probe]
+    called = listed.keys() & {each.params["name"] for each in calls}
+    worked = called & {each.params["name"] for each in calls if each.worked}
+    uncalled = [tool for name, tool in listed.items() if name not in called]
+    advice = _advice(runs, uncalled) if runs else ""
+    if called and not worked:
+        advice = "--cases FILE can give them real arguments"
+    count = len(listed) if lists else None
+    return replace(checked, tools_listed=count, tools_called=len(called), tools_worked=len(worked), advice=advice)
+
+
+def _advice(runs: Sequence[ServerUnderTest], uncalled: list[Message]) -> str:
+    permission = runs[0].sample.permission
+    uncalled = [tool for tool in uncalled if not permission.hides(tool)]
+    with_arguments = [tool for tool in uncalled if arguments_to_call(tool) is not None]
+    read_only = list(filter(is_read_only, with_arguments))
+    if read_only and not permission.allows_calls:
+        return f"--call-read-only would call {min(len(read_only), MAX_CALLS)}"
+    if not all(map(permission.allows, with_arguments)):
+        is_narrowed = permission.read_only or permission.closed_world
+        return f"to call more, name them with --call GLOB{' alone' if is_narrowed else ''}, or in --cases FILE"
+    if len(with_arguments) < len(uncalled):
+        return "to call more, give their arguments in --cases FILE"
+    if any(run.withheld_a_name for run in runs) and not permission.allows_calls:
+        return "--call-read-only would also try made-up names"
+    return ""
