@@ -43,6 +43,15 @@ EXPECTED = [
     ("pagination.invalid-cursor", "warn", EVERY, ANY, REVISIONS, "accepted it"),
     ("schema.negotiated", "warn", ["everything"], ANY, LEGACY[:2], "resource_link"),
     ("tools.unknown", "warn", EVERY, ANY, REVISIONS, "a tool error"),
+    ("tools.missing-name", "warn", NODE, ANY, LEGACY, "-32603"),
+    (
+        "tools.missing-name",
+        "warn",
+        ["python-1.2.0"],
+        ANY,
+        [FIRST],
+        "",
+    ),  # It hangs or exits, as for any invalid request.
     ("tools.structured-text", "warn", ["filesystem"], STDIO, LEGACY[2:], "no such block"),
     ("resources.not-found", "warn", ["everything", "python-2.4.1"], ANY, LEGACY, "error -32602"),
     ("resources.not-found", "warn", SDK_1, ANY, LEGACY, "error 0"),

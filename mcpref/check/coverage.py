@@ -47,8 +47,8 @@ def _advice(runs: Sequence[ServerUnderTest], uncalled: list[Message]) -> str:
     if read_only and not permission.allows_calls:
         return f"--call-read-only would call {min(len(read_only), MAX_CALLS)}"
     if not all(map(permission.allows, with_arguments)):
-        is_narrowed = permission.read_only or permission.closed_world
-        return f"to call more, name them with --call GLOB{' alone' if is_narrowed else ''}, or in --cases FILE"
+        narrowing = " and ".join(permission.flags)
+        return f"to call more, use --call GLOB{' without ' if narrowing else ''}{narrowing}, or --cases FILE"
     if len(with_arguments) < len(uncalled):
         return "to call more, give their arguments in --cases FILE"
     if any(run.withheld_a_name for run in runs) and not permission.allows_calls:

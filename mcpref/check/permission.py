@@ -49,8 +49,11 @@ class Permission:
         return not is_named or (self.closed_world and is_open_world) or bool(self.hides(tool))
 
     @property
+    def flags(self) -> list[str]:
+        flags = {"--call-read-only": self.read_only, "--closed-world": self.closed_world}
+        return [flag for flag, given in flags.items() if given]
+
+    @property
     def options(self) -> list[str]:
         """The same permission in the words of the command line."""
-        flags = {"--call-read-only": self.read_only, "--closed-world": self.closed_world}
-        named = ["--call", ",".join(self.patterns)] if self.patterns else []
-        return [flag for flag, given in flags.items() if given] + named
+        return self.flags + (["--call", ",".join(self.patterns)] if self.patterns else [])

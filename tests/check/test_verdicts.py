@@ -166,7 +166,7 @@ def test_a_server_has_a_line_on_the_modern_era(served, options, modern, line):
     ("tools", "options", "line"),
     [
         (None, {}, "0 of 13 tools called; --call-read-only would call 7"),
-        ([Tool("t")], {}, "0 of 1 tool called; to call more, name them with --call GLOB, or in --cases FILE"),
+        ([Tool("t")], {}, "0 of 1 tool called; to call more, use --call GLOB, or --cases FILE"),
         ([Tool("t")], {"call": "t"}, "1 of 1 tool called"),
         ([], {}, "--call-read-only would also try made-up names"),
     ],

@@ -24,7 +24,7 @@ class Pair(NamedTuple):
 def again(server: ServerUnderTest, call: Exchange) -> Exchange:
     params = {key: call.params[key] for key in ("name", "arguments")}
     with server.outside_any_check():
-        return server.request("tools/call", params, headers=server.sample.param_headers(params))
+        return server.try_request(server.new_request("tools/call", params), server.sample.param_headers(params))
 
 
 def same_calls(server: ServerUnderTest) -> list[Pair]:

@@ -28,13 +28,11 @@ def results(server: ServerUnderTest) -> list[Exchange]:
     return some((each for each in calls if each.complete is not None), "no call got a result")
 
 
-def wrong_call(server: ServerUnderTest, params: Message) -> Exchange:
+def skip_if_all_are_refused(server: ServerUnderTest, wrong_call: Exchange) -> None:
     """A refusal proves nothing if the server refuses the right calls in the same way."""
-    exchange = server.request("tools/call", params)
     calls = server.sample.calls
-    if exchange.error and calls and all(each.code == exchange.code for each in calls):
-        raise Skipped(f"every other call got error {brief(exchange.code)} too", exchange)
-    return exchange
+    if wrong_call.error and calls and all(each.code == wrong_call.code for each in calls):
+        raise Skipped(f"every other call got error {brief(wrong_call.code)} too", wrong_call)
 
 
 def expect_refusal(exchange: Exchange, saying: str) -> None:
@@ -79,7 +77,8 @@ def refuses_an_unknown_tool(server: ServerUnderTest) -> None:
     Fix: Look the name up first, and answer with error -32602 if you have no such tool.
     """
     server.needs("tools")
-    exchange = wrong_call(server, {"name": server.made_up("-tool"), "arguments": {}})
+    exchange = server.request("tools/call", {"name": server.made_up("-tool"), "arguments": {}})
+    skip_if_all_are_refused(server, exchange)
     expect(exchange.error, expected="a JSON-RPC error, such as -32602", actual=exchange)
 
 
@@ -91,11 +90,10 @@ def refuses_a_call_without_a_name(server: ServerUnderTest) -> None:
     """
     server.needs("tools")
     server.made_up("-tool")  # No name at all could run as much as a made-up one.
-    exchange = wrong_call(server, {"arguments": {}})
-    refused = exchange.code in (INVALID_PARAMS, INVALID_REQUEST) or (exchange.status, exchange.code) == (
-        400,
-        HEADER_MISMATCH,
-    )
+    exchange = server.send_maybe_ignored(server.new_request("tools/call", {"arguments": {}}))
+    skip_if_all_are_refused(server, exchange)
+    # Modern HTTP repeats the name in a header, which a server may find missing first.
+    refused = exchange.code in (INVALID_PARAMS, INVALID_REQUEST, HEADER_MISMATCH)
     expect(refused, expected="error -32602", actual=exchange)
 
 
@@ -135,7 +133,10 @@ def validates_types(server: ServerUnderTest) -> None:
                 wrong_calls.append((key, call, {"name": name, "arguments": {**arguments, key: {}}}))
                 break
     for key, call, params in some(wrong_calls, "no read-only tool with such an argument worked")[:MAX_WRONG_CALLS]:
-        exchange = server.request("tools/call", params, headers=server.sample.param_headers(call.params))
+        exchange = server.try_request(
+            server.new_request("tools/call", params), server.sample.param_headers(call.params)
+        )
+        expect(exchange.answered, expected="a refusal", actual=exchange)
         expect_refusal(exchange, f"with {{}} for {brief(key)}")
 
 
