@@ -137,7 +137,7 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
-    if name in ("auth", "check", "mock"):
+    if name in ("auth", "check", "mock", "snapshots"):
         return importlib.import_module(f".{name}", __name__)
     if name in __all__:
         return getattr(importlib.import_module(".recording" if name == "Recorder" else ".hub", __name__), name)

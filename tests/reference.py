@@ -32,7 +32,8 @@ Pass options by keyword. Times are seconds, unless their name ends in `_ms`.
 MADE_BY_USERS = """
     Client Limits Hub Identity Registry ServerConfig Recorder OAuth FileStore MemoryStore MockServer AuthorizationServer
 """.split()
-INTERNAL = ("Error.at", "AuthorizationServer.__call__", "Request")  # needed across modules, and promised to nobody
+# These are needed across modules, and promised to nobody.
+INTERNAL = "Error.at AuthorizationServer.__call__ Request Client.secrets Client.list_exactly Snapshot.document".split()
 SECTION_OF_LAYER = {"errors": "errors", "wire": "values", "config": "the hub", "hub": "the hub"}
 WIDTH = 116
 
@@ -40,7 +41,7 @@ WIDTH = 116
 class Reference:
     def __init__(self):
         self.undocumented, self._todo, self._aliases = [], [], {}
-        packages = [mcpref, mcpref.auth, mcpref.check, mcpref.mock]
+        packages = [mcpref, mcpref.auth, mcpref.snapshots, mcpref.check, mcpref.mock]
         self._seen = {id(getattr(package, name)) for package in packages for name in package.__all__}
         sections = {f"`mcpref`: {part}": [] for part in ("the client", "values", "errors", "the hub")}
         for package in packages:

@@ -15,7 +15,7 @@ import pytest
 from mcpref.mock import MockServer
 
 SOURCE = Path(__file__).resolve().parents[1] / "mcpref"
-LATER = ["auth", "config", "hub", "recording", "check", "mock", "teach", "cli", "__main__.py"]
+LATER = ["auth", "config", "snapshots", "hub", "recording", "check", "mock", "teach", "cli", "__main__.py"]
 # Named as plain folders, so that the .pth file of an editable install is not read.
 PACKAGES = [sysconfig.get_path("purelib"), sysconfig.get_path("platlib")]
 

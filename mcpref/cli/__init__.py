@@ -36,6 +36,8 @@ VERBS = {
     "status": ("hub", "status", "show the state of each server"),
     "watch": ("hub", "watch", "follow changes to a resource"),
     "check": ("check", "check", "check a server against the specification"),
+    "snapshot": ("snapshots", "snapshot", "write down all that a server offers"),
+    "diff": ("snapshots", "diff", "show what has changed since a snapshot"),
     "login": ("login", "login", "sign in to a server with OAuth"),
     "logout": ("login", "logout", "forget a stored login"),
     "tour": ("teaching", "tour", "learn the protocol from live lessons"),

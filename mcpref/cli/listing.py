@@ -123,7 +123,14 @@ def _show_info(answer: Json) -> None:
 
 
 def _ask_tools(server: servers.Server, client: Client) -> list[Json]:
-    return [tool.raw for tool in client.list_tools() if not server.hides(tool.raw)]
+    offered = []
+    for tool in client.list_tools():
+        reason = server.hides(tool.raw)
+        if reason is None:
+            offered.append(tool.raw)
+        elif server.config and not server.config.hides(tool.raw):  # Unlike a filter's work, the pin's is unexpected.
+            output.warn(client.secrets.excerpt(f"mcp[{client.name}]: leaving out '{tool.name}': {reason}", 2000))
+    return offered
 
 
 def _show_tools(answer: list[Json]) -> None:

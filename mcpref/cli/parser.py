@@ -58,19 +58,26 @@ class Parser(argparse.ArgumentParser):
         self._takes_command = False
 
     def add_server(
-        self, need: Literal["one", "any"], *, revisions: Sequence[str] = REVISIONS, timeout: float = 30
+        self,
+        need: Literal["one", "any"],
+        *,
+        revisions: Sequence[str] = REVISIONS,
+        timeout: float = 30,
+        metavar: str = "SERVER",
+        also: str = "",
     ) -> None:
         """Declare SERVER and how to reach it. With "any" it may be left out, and then means every configured one.
 
-        `timeout` is what the verb waits for an answer by default, for the help to say.
+        `timeout` is what the verb waits for an answer by default, for the help to say. `metavar` and `also` are for
+        a verb that takes something else in the same place.
         """
         self.add_command()
         if not self._command:
-            which = "a URL, a configured name or demo; or end the line with '-- COMMAND ...'"
+            which = f"{also}a URL, a configured name or demo; or end the line with '-- COMMAND ...'"
             if need == "any":
-                self.add_argument("server", metavar="SERVER", nargs="?", help=f"{which} (default: all configured)")
+                self.add_argument("server", metavar=metavar, nargs="?", help=f"{which} (default: all configured)")
             else:
-                self.add_argument("server", metavar="SERVER", help=which)
+                self.add_argument("server", metavar=metavar, help=which)
         self._add_reaching(revisions, timeout)
 
     def add_url(self, *, connects: bool) -> None:

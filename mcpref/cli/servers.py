@@ -8,18 +8,20 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from ..client.client import Client
 from ..errors import ConfigError
-from ..masking import mask_command, mask_url
+from ..masking import Secrets, mask_command, mask_url
 from . import output
 from .parser import Args, suggestion
 
 if TYPE_CHECKING:
     from ..config import ServerConfig
+    from ..snapshots.pin import Pin
 
 _NOT_PASSED_ON = ("target", "name", "keep_alive")
 
@@ -31,6 +33,7 @@ class Server:
         self.name = name  # None for a bare URL or command
         self.config = None if isinstance(source, (str, list)) else source
         self._args, self._source = args, source
+        self._client: Client | None = None
 
     @property
     def label(self) -> str:
@@ -76,14 +79,47 @@ class Server:
     def connect(self, args: Args, **more: Any) -> Client:
         """A connected client, which is closed when the verb ends."""
         options = {"name": self.name, "auth": self.auth(), "trace": args.tracer, **self.options, **more}
-        client = Client(self.target, **options)
+        _ = self.pin  # A snapshot that cannot be read is reported before the server is started.
+        self._client = client = Client(self.target, **options)
         args.cleanup.callback(client.close)
         with output.if_slow(f"Waiting for {client.name} to start or answer..."):
             return client.connect()
 
-    def hides(self, tool: Mapping[str, Any]) -> str | None:
-        """Why the config file hides a tool, given as `Tool.raw`; None if it does not."""
-        return self.config.hides(tool) if self.config else None
+    @cached_property
+    def pin(self) -> Pin | None:
+        if self.config is None or self.config.pin is None:
+            return None
+        from ..snapshots.pin import read_pin
+
+        return read_pin(self.config)
+
+    def without_pin(self) -> Server:
+        return Server(self._args, self.name, replace(self.config, pin=None)) if self.config else self
+
+    @property
+    def hides(self) -> Callable[..., str | None]:
+        """A function that says why the config file or its pin hides a tool, given as `Tool.raw`; None if neither does.
+
+        Whoever has connections of their own also passes the `revision` that the tool was listed in. This is a property
+        so that they hear of a snapshot that cannot be read when they ask for it, and not in the middle of their work.
+        """
+        config, pin = self.config, self.pin
+
+        def hides(tool: Mapping[str, Any], revision: str | None = None) -> str | None:
+            reason = config.hides(tool) if config else None
+            if reason or pin is None:
+                return reason
+            if self._client:
+                return pin.withholds(tool, self._client.secrets, self._client.protocol_version)
+            return pin.withholds(tool, self.secrets, revision)
+
+        return hides
+
+    @cached_property
+    def secrets(self) -> Secrets:
+        """Those in its target and options."""
+        options = self.options
+        return Secrets.of(self.target, **{name: options.get(name) for name in ("headers", "env", "auth", "proxies")})
 
     def _own_options(self) -> dict[str, Any]:
         if self.config is None:
@@ -103,7 +139,7 @@ def one(args: Args) -> Server:
 
 def _named(args: Args) -> Server:
     word = args.server or ""
-    if args.command or re.match(r"https?://", word, re.IGNORECASE):
+    if args.command or is_url(word):
         return Server(args, None, args.command or word)
     entries = {entry.name: entry for entry in _configured(args)}
     if word in entries:
@@ -118,6 +154,14 @@ def _named(args: Args) -> Server:
     names = dict.fromkeys([*entries, "demo"])
     hint = suggestion(word, names) or f"; give an http(s) URL, {', '.join(names)}, or '-- COMMAND ...'"
     raise ConfigError(f"unknown server {mask_url(word)!r}{hint}")
+
+
+def is_url(word: str) -> bool:
+    return bool(re.match(r"https?://", word, re.IGNORECASE))
+
+
+def is_name(args: Args, word: str) -> bool:
+    return word == "demo" or any(entry.name == word for entry in _configured(args))
 
 
 def named(args: Args) -> bool:

@@ -9,7 +9,6 @@ from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from ..errors import Error, InvalidArguments, NoTasks, NotFound, RemoteError
-from ..masking import Secrets
 from ..wire.jsonrpc import MISSING_CAPABILITY, URL_ELICITATION_REQUIRED, member
 from ..wire.listings import Prompt, Tool
 from . import output, person, servers, values
@@ -28,10 +27,8 @@ class Visit:
 
     def __init__(self, args: Args, server: servers.Server, **more: Any) -> None:
         self._args, self.server = args, server
-        options = self.server.options
-        self.timeout: float = options.get("timeout", _TIMEOUT)
-        given = {name: options.get(name) for name in ("headers", "env", "auth", "proxies")}
-        self.mask: Callable[[Any], Any] = Secrets.of(self.server.target, **given).mask
+        self.timeout: float = server.options.get("timeout", _TIMEOUT)
+        self.mask: Callable[[Any], Any] = server.secrets.mask
         self._person = person.Person(self.server.label)
         self.client = self.server.connect(
             args, **{"on_elicit": self._person.elicit if person.is_present() else None, **more}

@@ -8,6 +8,7 @@ from typing import Any, Callable, TypeVar
 
 from ..errors import ConfigError, InvalidArguments, NotConnected
 from ..limits import Limits
+from ..masking import Secrets
 from ..protocol.callbacks import OnProgress
 from ..protocol.dialect import Dialect
 from ..protocol.handlers import Extensions, Handler, Handlers, Roots
@@ -143,6 +144,11 @@ class BaseClient:
     def instructions(self) -> str | None:
         """The server's advice to a model on how to use it."""
         return self._latest().instructions
+
+    @property
+    def secrets(self) -> Secrets:
+        """Not public. Only the client knows the tokens that a login has brought."""
+        return self._tracer.secrets
 
     def _operation(
         self,

@@ -241,6 +241,11 @@ class Client(BaseClient):
                 return self._tools.call_raw(operation, params)
             return self._resender.request(operation, method, params)
 
+    def list_exactly(self, kind: paging.ListKind[Any]) -> list[Message]:
+        """Not public. A list's items as they came, for a snapshot. It raises where the other lists leave one out."""
+        with self._operation(kind.method, None, repeatable=True) as operation:
+            return [item.raw for item in self._pager.list_all(operation, kind, exact=True)]
+
     def _list(self, kind: paging.ListKind[T], timeout: float | None) -> list[T]:
         with self._operation(kind.method, timeout, repeatable=True) as operation:
             return self._pager.list_all(operation, kind)

@@ -39,13 +39,16 @@ class Pager:
     def __init__(self, supervisor: Supervisor, resender: Resender, limits: Limits, tracer: Tracer) -> None:
         self._supervisor, self._resender, self._limits, self._tracer = supervisor, resender, limits, tracer
 
-    def list_all(self, operation: Operation, kind: ListKind[T]) -> list[T]:
-        """Every item of a list, once."""
+    def list_all(self, operation: Operation, kind: ListKind[T], *, exact: bool = False) -> list[T]:
+        """Every item of a list, once. With `exact`, a fault that would cost an item is raised and not forgiven."""
         dialect = self._supervisor.dialect(operation)
         capabilities = dialect.capabilities
         # A server that declares nothing at all may have forgotten to, so it is asked anyway.
-        if capabilities and kind.method.partition("/")[0] not in capabilities:
+        is_declared = kind.method.partition("/")[0] in capabilities
+        if capabilities and not is_declared:
             return []
+        # Templates have no capability of their own, so a server that declares resources has not promised any.
+        must_answer = exact and is_declared and kind is not RESOURCE_TEMPLATES
         items: dict[str, T] = {}
         cursors_seen: set[str] = set()
         params: Message | None = None
@@ -54,10 +57,10 @@ class Pager:
                 page = self._resender.request(operation, kind.method, params)
             except RemoteError as error:
                 # A server that lacks the method has no such items. One that has just lost it has lost the session.
-                if error.code == jsonrpc.METHOD_NOT_FOUND and kind.method not in dialect.served:
+                if error.code == jsonrpc.METHOD_NOT_FOUND and kind.method not in dialect.served and not must_answer:
                     return []
                 raise
-            self._read_page(kind, page, items)
+            self._read_page(kind, page, items, exact)
             cursor = page.get("nextCursor")  # It is opaque, so "" is a cursor like any other.
             if cursor is None:
                 return list(items.values())
@@ -68,16 +71,23 @@ class Pager:
             params = {"cursor": cursor}
         raise over_limit("the list has too many pages", "pages", self._limits.pages)
 
-    def _read_page(self, kind: ListKind[T], page: Message, items: dict[str, T]) -> None:
+    def _read_page(self, kind: ListKind[T], page: Message, items: dict[str, T], exact: bool) -> None:
         warn, problem = self._tracer.forgive, None
         for raw in page_items(page, kind.member, warn):
             try:
                 item = kind.read(raw, warn)
             except ProtocolError as error:
                 problem = f"{error.cause}: {raw!r}"
+                if exact:
+                    raise ProtocolError(f"an item cannot be read; {self._tracer.secrets.excerpt(problem)}") from None
                 warn(f"leaving a malformed item out of {kind.method}", problem)
                 continue
-            if items.setdefault(raw[kind.key], item) is not item:
+            first = items.setdefault(raw[kind.key], item)
+            if exact and first != item:
+                # Hosts differ in which of the two they use, so neither can stand for the other.
+                name = self._tracer.secrets.excerpt(raw[kind.key])
+                raise ProtocolError(f"two different items have the {kind.key} '{name}'")
+            if first is not item:
                 warn(f"{kind.method} has the same {kind.key} twice, so the first is kept", raw[kind.key])
         if problem and not items and page.get("nextCursor") is None:
             raise ProtocolError(f"no item of the list could be read; {self._tracer.secrets.excerpt(problem)}")

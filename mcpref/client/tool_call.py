@@ -8,6 +8,7 @@ its headers are wrong, or that it needs a task. Either comes before the tool run
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from contextlib import suppress
 
 from ..errors import Error, NoTasks, ProtocolError, RemoteError
@@ -17,17 +18,29 @@ from ..protocol.tasks import TaskMessages, TaskState, tasks_of
 from ..wire import content, headers, jsonrpc
 from ..wire.content import ToolResult
 from ..wire.jsonrpc import Message, member
+from ..wire.listings import Tool
 from ..wire.revisions import TASKS_EXTENSION
 from .tasks import TIME_TO_CANCEL
 from .tools import Tools
 
 
 class ToolCall:
-    """With `detach`, the caller wants a task. Otherwise one is used only if the server requires it."""
+    """With `detach`, the caller wants a task. Otherwise one is used only if the server requires it.
+
+    `admit` is shown the tool as the server now lists it, or None, just before each send. It raises to stop the call.
+    """
 
     def __init__(
-        self, tools: Tools, operation: Operation, params: Message, validate: str | None, *, detach: bool = False
+        self,
+        tools: Tools,
+        operation: Operation,
+        params: Message,
+        validate: str | None,
+        *,
+        detach: bool = False,
+        admit: Callable[[Tool | None], None] | None = None,
     ) -> None:
+        self._admit = admit
         self._tools, self._operation, self._params, self._detach = tools, operation, params, detach
         self._directions, self._remembered = tools.directions_for(validate), tools.listing
         self._definition = tools.definition_for(operation, params, self._remembered, validate="in" in self._directions)
@@ -82,6 +95,8 @@ class ToolCall:
 
     def _send(self, dialect: Dialect) -> Message:
         operation, definition, params = self._operation, self._definition, self._params
+        if self._admit:
+            self._admit(self._tools.current_definition(operation, params["name"]).tool)
         operation.repeatable = definition.repeatable
         if definition.mirrors or operation.param_headers:
             operation.param_headers = headers.param_headers(definition.mirrors, params["arguments"])

@@ -77,6 +77,12 @@ class Tools:
     def fresh_definition(self, operation: Operation, name: str) -> ToolDefinition:
         return self._list_again(operation, self.listing).get(name, self._unlisted)
 
+    def current_definition(self, operation: Operation, name: str) -> ToolDefinition:
+        """The remembered definition, unless the server has announced a change or was reconnected since."""
+        if self.listing.tool_changes != self._supervisor.tool_changes:
+            return self.fresh_definition(operation, name)
+        return self.listing.definitions.get(name, self._unlisted)
+
     def definition_for(
         self, operation: Operation, params: Message, remembered: Listing, *, validate: bool
     ) -> ToolDefinition:

@@ -10,7 +10,7 @@ import itertools
 import json
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -56,14 +56,16 @@ def read_text(path: Path, max_size: int = MAX_SIZE) -> str:
     return re.sub(r"\r\r?\n|\r", "\n", text).lstrip("\ufeff").rstrip("\x1a\0")
 
 
-def read_document(path: Path, max_size: int = MAX_SIZE) -> tuple[Any, str]:
-    """What the file holds (None if nothing), and its syntax: "json", "yaml" or "toml"."""
+def read_document(path: Path, max_size: int = MAX_SIZE, *, parse_float: Callable[[str], Any] = str) -> tuple[Any, str]:
+    """What the file holds (None if nothing), and its syntax: "json", "yaml" or "toml". `parse_float` is for JSON."""
     # What pasting from a web page leaves: a code fence, and no-break spaces before a line's value.
     text = _FENCE.sub("", read_text(path, max_size))
     text = _LINE_START.sub(lambda found: found[0].replace("\xa0", " "), text) if "\xa0" in text else text
     syntax = _syntax(text, path.suffix.lower())
     try:
-        return {"json": _json, "yaml": _yaml, "toml": _toml}[syntax](text, path), syntax
+        if syntax == "json":
+            return _json(text, path, parse_float), syntax
+        return {"yaml": _yaml, "toml": _toml}[syntax](text, path), syntax
     except _Malformed as error:
         line, cause = error.args
     except RecursionError:
@@ -96,13 +98,13 @@ def _unique(pairs: list[tuple[str, Any]], path: Path) -> dict[str, Any]:
     return found
 
 
-def _json(text: str, path: Path) -> Any:
+def _json(text: str, path: Path, parse_float: Callable[[str], Any]) -> Any:
     for extra in (_COMMENT, _TRAILING_COMMA):  # These are blanked, not removed, to keep the line numbers.
         text = extra.sub(lambda found: found[1] or re.sub(".", " ", found[0]), text)
     if not text.strip():
         return None
     try:
-        return json.loads(text, parse_float=str, object_pairs_hook=lambda pairs: _unique(pairs, path))
+        return json.loads(text, parse_float=parse_float, object_pairs_hook=lambda pairs: _unique(pairs, path))
     except json.JSONDecodeError as error:
         cure = ""
         if "escape" in error.msg:

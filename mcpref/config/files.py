@@ -23,7 +23,7 @@ from .variables import Variables
 DEFAULT_FILES = ("mcp.json", ".mcp.json", "mcp.yaml")
 WRAPPERS = ("mcpServers", "servers", "mcp_servers", "context_servers", "mcp.servers", "tools.mcp_servers")
 _PARTS = ("args", "env", "headers", "type", "transport", "required")
-_OWN_KEYS = ("keep_alive", "tool_policies", "read_only", "policy")
+_OWN_KEYS = ("keep_alive", "tool_policies", "read_only", "policy", "pin")
 
 
 def load_config(
@@ -57,7 +57,7 @@ class _File:
         self.document, self.syntax = read_document(path, max_size)
         if not isinstance(self.document, (dict, list, type(None))):
             raise ConfigError(f'{path}: line 1: expected a map of servers, such as {{"mcpServers": {{...}}}}')
-        folder = Path(os.path.abspath(path)).parent
+        self.folder = folder = Path(os.path.abspath(path)).parent
         self.workspace = folder.parent if folder.name.startswith(".") else folder
         inputs = dig(self.document, "inputs") or dig(self.document, "mcp.inputs")
         self.variables = Variables(self.workspace, inputs, os.environ)
@@ -116,6 +116,8 @@ class _File:
             self.warn(f"{where}: skipped, because it has no command and no url")
             return None
         self.apply_outer_settings(where, name, fields)
+        if fields.get("pin"):
+            fields["pin"] = str(self.folder / fields["pin"])
         if not name:
             name, problems = where, ["name: is missing"]
         if not problems:

@@ -24,7 +24,7 @@ def _or_none(read: Callable[[Any], Any]) -> Callable[[Any], Any]:
 # Each also copies, so that what the caller goes on to do with a list or a map cannot change a config.
 _READERS: dict[str, Callable[[Any], Any]] = {
     **dict.fromkeys(("command", "include_tools"), _or_none(values.texts)),
-    **dict.fromkeys(("url", "cwd"), _or_none(values.text)),
+    **dict.fromkeys(("url", "cwd", "pin"), _or_none(values.text)),
     **dict.fromkeys(("env", "headers"), lambda value: values.text_map(value or {})),
     **dict.fromkeys(("enabled", "required"), values.flag),
     **dict.fromkeys(("timeout", "startup_timeout"), _or_none(values.seconds)),
@@ -64,6 +64,7 @@ class ServerConfig:
     tool_policies: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     error: str | None = None
     file: str | None = field(default=None, compare=False)
+    pin: str | None = None
 
     def __post_init__(self) -> None:
         try:
@@ -99,6 +100,8 @@ class ServerConfig:
             raise ValueError("url: must begin with http:// or https://")
         if not isinstance(self.oauth, (Mapping, bool, type(None))):
             raise ValueError("oauth: must be a map of settings, true or false")
+        if self.pin is not None and not self.pin.strip():
+            raise ValueError("pin: must name a snapshot's file")
         if self.read_only not in READ_ONLY_LEVELS:
             raise ValueError('read_only: must be true, false or "strict"')
         for key in ("timeout", "startup_timeout"):
@@ -136,7 +139,10 @@ class ServerConfig:
         return {key: value for key, value in options.items() if value is not None}
 
     def hides(self, tool: Mapping[str, Any], *, read_only: bool | str = False) -> str | None:
-        """Why a tool, given as `Tool.raw`, is not to be offered; None if it is. The stricter `read_only` counts."""
+        """Why a tool, given as `Tool.raw`, is not to be offered; None if it is. The stricter `read_only` counts.
+
+        This reads no file, so it does not apply `pin`.
+        """
         if any(matches(pattern, tool["name"]) for pattern in self.exclude_tools):
             return "excluded by the config"
         if not allows(self.include_tools, tool["name"]):

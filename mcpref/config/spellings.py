@@ -98,6 +98,7 @@ SPELLINGS: dict[str, tuple[str, Callable[[Any], Any]]] = {
     **dict.fromkeys(("startup_timeout_sec", "startup_timeout"), ("startup_timeout", seconds)),
     "keep_alive": ("keep_alive", seconds),
     "read_only": ("read_only", lambda value: "strict" if value == "strict" else flag(value)),
+    "pin": ("pin", _path),
     "policy": ("policy", values.mapping),
     "tool_policies": ("tool_policies", values.mapping),
 }
@@ -131,6 +132,8 @@ def read_entry(
         meant = None if key in KEYS else values.near_miss(key, KEYS)
         if meant:
             warn(f"{key!r} is ignored; did you mean {meant!r}?")
+    if "pin" in entry and entry["pin"] is None:
+        fields["pin"] = ""  # Any other key counts as unset when it is left empty. This guard must not fail open.
     for spelling, (field, read) in SPELLINGS.items():
         given = dig(entry, spelling)
         if given is None or (spelling == "command" and isinstance(given, dict)):

@@ -16,6 +16,7 @@ from typing import Any
 
 from ..client.events import Event
 from ..errors import AuthRequired, ConfigError, Error, NoThread, TransportError
+from ..snapshots.pin import read_pin
 from ..system.threads import lock_for_closing
 from ..wire.jsonrpc import member
 from .background import Backlog, Latch
@@ -25,6 +26,7 @@ from .history import ServerHistory
 from .hub_client import HubClient
 from .identity import Identity
 from .listing import Listing
+from .pin_gate import PinGate
 from .refresher import Refresher
 from .subscriptions import Subscriptions
 
@@ -53,9 +55,11 @@ class AttachedServer:
         self._backlog, self._on_listing, self._on_event = backlog, on_listing, on_event
         timeout = history.policies.default.timeout_ms / 1000
         options = {**settings.client_options, **history.config.client_options(), "timeout": timeout}
+        self.pin = read_pin(history.config)
+        gate = PinGate(self.pin, settings.read_only) if self.pin else None
         try:
             # The hub retries under its own policy, so the client must not retry as well.
-            self.client = client = HubClient(**options, retry=False, on_event=self._on_client_event)
+            self.client = client = HubClient(**options, gate=gate, retry=False, on_event=self._on_client_event)
         except ConfigError as error:
             raise error.at(self.name, "config") from None
         history.auth, history.client_secrets = options.get("auth"), client.secrets

@@ -73,6 +73,11 @@ class Discoverer:
         server, config, mask = self._history.name, self._history.config, self._history.mask
         kept, dropped = filter_tools(server, tools, lambda t: config.hides(t.raw, read_only=self._read_only), mask)
         levels = {each: logging.WARNING if each.error else logging.INFO for each in dropped}
+        if gate := self._client.gate:
+            secrets, revision = self._client.secrets, self._history.protocol_version
+            kept, withheld = filter_tools(server, kept, lambda tool: gate.withholds(tool, secrets, revision), mask)
+            dropped += withheld
+            levels.update(dict.fromkeys(withheld, logging.WARNING))  # Unlike a filter's work, this is unexpected.
         # The client does not even list some malformed tools, and has warned of those itself.
         for name, cause in self._client.left_out_tools().items():
             dropped.append(drop_for_schema(server, name, cause, mask))

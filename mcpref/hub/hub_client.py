@@ -13,8 +13,7 @@ from ..client import paging
 from ..client import params as build
 from ..client.client import Client
 from ..client.tool_call import ToolCall
-from ..errors import Error, InvalidArguments, NotConnected
-from ..masking import Secrets
+from ..errors import Error, InvalidArguments, NotConnected, NotFound
 from ..protocol.operation import Operation
 from ..system.deadline import Deadline
 from ..wire import content
@@ -24,6 +23,7 @@ from .background import Running
 from .identity import meta_of
 from .listing import Offer
 from .middleware import HubCall, Waiting, step_of
+from .pin_gate import PinGate
 from .size_cap import cap
 
 
@@ -31,8 +31,9 @@ class HubClient(Client):
     # On a client that has been lent to the application, this is the hub's Router, which keeps the hub open.
     lender: object = None
 
-    def __init__(self, *arguments: Any, **options: Any) -> None:
+    def __init__(self, *arguments: Any, gate: PinGate | None = None, **options: Any) -> None:
         super().__init__(*arguments, **options)
+        self.gate = gate
         self.running = Running()
 
     def lend(self, lender: object) -> Client:
@@ -49,11 +50,6 @@ class HubClient(Client):
     def __del__(self) -> None:
         if self.lender is None:
             super().__del__()
-
-    @property
-    def secrets(self) -> Secrets:
-        """Only the client knows the tokens that a login has brought."""
-        return self._tracer.secrets
 
     def left_out_tools(self) -> dict[str, str]:
         return self._tools.left_out()
@@ -89,7 +85,8 @@ class HubClient(Client):
         meta = {**(call.meta or {}), **(meta_of(call.identity) or {})}
         if isinstance(offer.item, Tool):
             params = build.call_tool(name, arguments, meta)
-            return ToolCall(self._tools, operation, params, offer.validate).start().result()
+            admit = self._admit if self.gate else None
+            return ToolCall(self._tools, operation, params, offer.validate, admit=admit).start().result()
         if isinstance(offer.item, Prompt):
             params = build.get_prompt(name, arguments, meta)
             missing = [
@@ -128,6 +125,13 @@ class HubClient(Client):
 
     def attempt_ping(self, operation: Operation) -> float:
         return self._ping(operation)
+
+    def _admit(self, tool: Tool | None) -> None:
+        """The catalog follows a change in the background. Until it has, this keeps a call from a changed tool."""
+        if tool is None:
+            raise NotFound("the tool is withheld: it is pinned, and is not in the server's latest list")
+        if reason := self.gate and self.gate.withholds(tool, self.secrets, self.protocol_version):
+            raise NotFound(f"the tool is withheld: {reason}")
 
     def _operation(self, *arguments: Any, **options: Any) -> Operation:
         operation = super()._operation(*arguments, **options)

@@ -126,8 +126,9 @@ class ServerGroup:
                     self._not_started = configs
                     return
                 servers = self.catalog.servers  # These leave out the ones that are only registered.
-                current = {history.name: history.config for history, _ in self.table.rows() if history.name in servers}
-            rows = self._open_unlisted([config for config in configs if current.get(config.name) != config], strict)
+                current = {row.history.name: row for row in self.table.rows() if row.history.name in servers}
+            changed = [each for each in configs if each.name not in current or not current[each.name].follows(each)]
+            rows = self._open_unlisted(changed, strict)
             with self._lock:
                 self.check_open()
                 leaving, changes = self._replace_all([config.name for config in configs], rows)

@@ -9,7 +9,9 @@ import threading
 from typing import NamedTuple
 
 from ..config import values
+from ..config.server_config import ServerConfig
 from ..errors import ConfigError, NotConnected, NotFound
+from ..snapshots.pin import read_pin
 from .attached_server import AttachedServer
 from .history import ServerHistory
 
@@ -23,6 +25,19 @@ class TableRow(NamedTuple):
         if self.server is None:
             raise NotConnected(self.history.last_error or "it is not attached").at(self.history.name, "connect")
         return self.server
+
+    def follows(self, config: ServerConfig) -> bool:
+        """Whether this is the server that `config` describes, pinned to what its snapshot's file holds now."""
+        if config != self.history.config:
+            return False
+        if config.error is not None:
+            return True
+        try:
+            pin = read_pin(config)
+        except ConfigError:
+            return self.server is None  # Otherwise the file has been damaged since, which a reload must report.
+        held = self.server.pin if self.server else None
+        return (pin and pin.content) == (held and held.content)
 
 
 class ServerTable:

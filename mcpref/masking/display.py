@@ -59,10 +59,10 @@ def mask_headers(headers: Mapping[str, str]) -> dict[str, str]:
     return {name: MASK if is_secret(name, value) else value for name, value in headers.items()}
 
 
-def mask_spans(text: str, spans: Iterable[Span]) -> str:
+def mask_spans(text: str, spans: Iterable[Span], mask: str = MASK) -> str:
     """`text` with a mask in place of each span. The spans are in order and do not overlap."""
     kept, position = [], 0
     for start, end in spans:
         kept.append(text[position:start])
         position = end
-    return MASK.join([*kept, text[position:]])
+    return mask.join([*kept, text[position:]])

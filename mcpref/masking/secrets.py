@@ -98,6 +98,10 @@ class Secrets:
         """A copy of a text or a JSON value, without known secrets and without members named like credentials."""
         return _masked(value, self._current_index())
 
+    def replace(self, text: str, mask: str) -> str:
+        """`text` with `mask` in place of each known secret."""
+        return mask_spans(text, self._current_index().find(text), mask)
+
     def excerpt(self, text: str | bytes, size: int = 300) -> str:
         """The start of a server's text, as one line fit for an error message."""
         index = self._current_index()
