@@ -14,11 +14,14 @@ Json = dict[str, Any]
 Mask = Callable[[str], str]  # Returns a text without one server's secrets.
 
 _WRITTEN_IN_FULL_BELOW = 1e21  # JavaScript, and so many a formatter, writes smaller whole numbers without an exponent.
+_ENCODER = json.JSONEncoder(sort_keys=True, ensure_ascii=False, check_circular=False)
 
 
 def spell(value: Any) -> str:
     """A text that is equal for equal values. Python's own `==` would take true for 1."""
-    return json.dumps(value, sort_keys=True, ensure_ascii=False)
+    if type(value) is int:
+        return str(value)  # An `enum` may have very many, and the encoder is slow to start.
+    return _ENCODER.encode(value)
 
 
 def copy(value: Any, mask: Mask = str) -> Any:

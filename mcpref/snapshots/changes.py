@@ -6,8 +6,10 @@ message are one line with such characters spelled out. New text is never cut sho
 
 from __future__ import annotations
 
+import json
 import os
 import re
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -57,6 +59,8 @@ def describe(old: dict[str, Any], new: dict[str, Any], name: str) -> str:
     before, after = old[name], new[name]
     if isinstance(before, str) and isinstance(after, str):
         before, after = _around_the_edit(before, after)
+        if _may_look_alike(before, after):
+            return f"changed from {json.dumps(before)} to {json.dumps(after)}"
     return f"changed from {spell(before)} to {spell(after)}"
 
 
@@ -67,6 +71,12 @@ def edits(old: dict[str, Any], new: dict[str, Any], path: str) -> Iterator[tuple
             yield from edits(old[name], new[name], below(path, name))
         else:
             yield below(path, name), describe(old, new, name)
+
+
+def _may_look_alike(old: str, new: str) -> bool:
+    """Whether an accent was only encoded in another way, or a Latin letter perhaps exchanged for its double."""
+    has_doubles = len(old) == len(new) and old.isascii() != new.isascii()
+    return has_doubles or unicodedata.normalize("NFKC", old) == unicodedata.normalize("NFKC", new)
 
 
 def _around_the_edit(old: str, new: str) -> tuple[str, str]:

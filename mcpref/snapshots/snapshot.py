@@ -21,6 +21,7 @@ from ..errors import ConfigError, ProtocolError
 from ..masking import Secrets, visible
 from ..wire.jsonrpc import check_nesting, member
 from ..wire.revisions import MODERN
+from ..wire.schema.keywords import is_number
 from . import canonical
 from .canonical import Json, Mask
 
@@ -49,6 +50,8 @@ class Snapshot:
     @classmethod
     def take(cls, client: Client) -> Snapshot:
         """Ask a connected client's server for every list. If one cannot be had in full, that is raised."""
+        if not isinstance(client, Client):
+            raise ConfigError("take needs a connected Client, such as mcpref.connect(target)")
         document: Json = {kind.member: client.list_exactly(kind) for kind in LISTS}
         revisions = [client.protocol_version]  # A handshake names only the revision that was agreed on.
         if client.protocol_version in MODERN:
@@ -114,8 +117,8 @@ def _problem(document: Any) -> str | None:
     """Why a file's content is not a snapshot. Members that a later release may add are ignored."""
     if document is None:
         return "is empty; write it with `mcpref snapshot SERVER`"
-    version = member(document, "version", int)
-    if version is None or isinstance(version, bool):
+    version = document.get("version") if isinstance(document, dict) else None
+    if not is_number(version):
         return 'is not a snapshot: it has no "version" number'
     if version != VERSION:
         return f"is a snapshot of version {version}, and this mcpref reads version {VERSION}"

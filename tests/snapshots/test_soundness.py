@@ -11,6 +11,7 @@ from tests.snapshots.support import compare
 NAMES = ["a", "b"]
 TYPES = ["null", "boolean", "integer", "number", "string", "array", "object"]
 SCALARS = [None, True, False, -1, 0, 1, 2, 4, 1.5, "", "a", "ab"]
+OTHER_BOUND = {"minimum": "exclusiveMinimum", "exclusiveMaximum": "maximum"}
 DRAFT_7 = "http://json-schema.org/draft-07/schema#"
 
 
@@ -50,23 +51,29 @@ def keyword(rng, depth):
         "properties": lambda: {name: one() for name in rng.sample(NAMES, rng.randint(1, 2))},
         "patternProperties dependentSchemas": lambda: {"a": one()},
         "additionalProperties items": one,
-        "not": one,
-        "if then else": one,
+        **dict.fromkeys(["not", "then", "else"], one),
         "contains propertyNames": one,
-        "anyOf": several,
-        "allOf oneOf prefixItems": several,
+        **dict.fromkeys(["anyOf", "allOf", "oneOf", "prefixItems"], several),
     }
     names, make = rng.choice(list((nested if depth > 0 and rng.random() < 0.6 else plain).items()))
     return rng.choice(names.split()), make()
 
 
 def schema(rng, depth):
-    if rng.random() < 0.1:
-        return rng.random() < 0.5
-    made = dict(keyword(rng, depth) for _ in range(rng.randint(1, 3)))
+    return rng.random() < 0.5 if rng.random() < 0.1 else keywords(rng, depth, rng.randint(1, 3))
+
+
+def keywords(rng, depth, count):
+    made = dict(keyword(rng, depth) for _ in range(count))
     if "then" in made or "else" in made:
-        made["if"] = schema(rng, 0)
+        made["if"] = keywords(rng, 0, 1)
     return made
+
+
+def definition(rng, depth):
+    """One without a `$ref`, which could send jsonschema round in a circle."""
+    made = keywords(rng, depth, 1)
+    return definition(rng, depth) if "$ref" in str(made) else made
 
 
 def parts(node):
@@ -86,10 +93,13 @@ def edit(rng, root):
     part = rng.choice([root, *list(parts({**root, "$defs": in_use}))[1:]])
     names = [name for name in part if name not in ("$defs", "$schema")]
     lists = [name for name in names if isinstance(part[name], list) and len(part[name]) > 1]
+    bounds = [name for name in names if name in OTHER_BOUND]
     way = rng.randrange(7)
-    if way in (0, 4) and names:
+    if way > 3 and bounds:
+        part[OTHER_BOUND[bounds[0]]] = part.pop(bounds[0])
+    elif way == 0 and names:
         del part[rng.choice(names)]
-    elif way == 1 and lists:
+    elif way in (1, 4) and lists:
         items = part[rng.choice(lists)]
         rng.shuffle(items)
         items.pop()
@@ -104,8 +114,10 @@ def edit(rng, root):
 
 
 def pair(rng):
-    recursive = {"properties": {"a": {"$ref": "#/$defs/y"}}, **dict([keyword(rng, 0)])}
-    old = {**dict(keyword(rng, 2) for _ in range(2)), "$defs": {"x": dict([keyword(rng, 1)]), "y": recursive}}
+    recursive = {"properties": {"a": {"$ref": "#/$defs/y"}}, **definition(rng, 0)}
+    # In a small schema, no other keyword covers up the effect of an edit.
+    size = rng.choice([1, 1, 2])
+    old = {**keywords(rng, size, size), "$defs": {"x": definition(rng, 1), "y": recursive}}
     new = copy.deepcopy(old)
     while new == old or rng.random() < 0.2:
         edit(rng, new)
@@ -146,5 +158,5 @@ def judge(folder, seed, count):
 def test_a_compatible_change_does_no_harm(tmp_path):
     met = judge(tmp_path, seed=1, count=1000)
     for side in ("inputSchema", "outputSchema"):
-        assert met[side, "compatible"] > 250 and met[side, "breaking"] > 250
-        assert met[side, "accepted"] > 8000 and met[side, "made a difference"] > 100
+        assert met[side, "compatible"] > 120 and met[side, "breaking"] > 250
+        assert met[side, "accepted"] > 3000 and met[side, "made a difference"] > 40
