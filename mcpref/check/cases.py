@@ -22,7 +22,7 @@ MAX_INPUT_ROUNDS = 8
 def run_case(method: str, params: Message, answers: Message, wanted: Message, server: ServerUnderTest) -> None:
     if method == "tools/call":
         tool = server.sample.tool(params["name"])  # This also lists the tools before a call can change them.
-        if reason := server.sample.permission.hides({**tool, "name": params["name"]}):
+        if reason := server.sample.permission.why_hidden({**tool, "name": params["name"]}):
             skip(f"the tool is not called: {reason}")
     with server.answering(answers):
         exchange = _request(server, method, params)

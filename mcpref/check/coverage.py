@@ -40,8 +40,8 @@ def with_tools(checked: CheckedServer, runs: Sequence[ServerUnderTest]) -> Check
 
 
 def _advice(runs: Sequence[ServerUnderTest], uncalled: list[Message]) -> str:
-    permission = runs[0].sample.permission
-    uncalled = [tool for tool in uncalled if not permission.hides(tool)]
+    permission = runs[-1].sample.permission
+    uncalled = [tool for tool in uncalled if not permission.why_hidden(tool)]
     with_arguments = [tool for tool in uncalled if arguments_to_call(tool) is not None]
     read_only = list(filter(is_read_only, with_arguments))
     if read_only and not permission.allows_calls:

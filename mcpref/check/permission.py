@@ -15,6 +15,8 @@ from ..errors import ConfigError
 from ..wire.jsonrpc import Message
 from .values import dig
 
+Hides = Callable[[Message, str], object]  # Why the config file keeps a tool from being called in a revision, or None.
+
 NEEDS_CALLS = "it needs --call-read-only or --call"
 
 
@@ -27,7 +29,8 @@ class Permission:
     read_only: bool = False
     patterns: Sequence[str] = ()  # An allow-list of the names of tools.
     closed_world: bool = False
-    hides: Callable[[Message], object] = lambda tool: None  # Why the config file keeps a tool from being called.
+    hides: Hides = lambda tool, revision: None
+    revision: str = ""  # The one in which the tools are listed. A pin allows for what an older revision lacks.
 
     def __post_init__(self) -> None:
         if self.closed_world and not self.allows_calls:
@@ -41,12 +44,15 @@ class Permission:
         may_write = not is_read_only(tool)
         return self.allows_calls and not (self.read_only and may_write) and not self.leaves_out(tool)
 
+    def why_hidden(self, tool: Message) -> object:
+        return self.hides(tool, self.revision)
+
     def leaves_out(self, tool: Message) -> bool:
         """Whether the user has singled this tool out as one that must not run."""
         # A tool that does not say is open-world (schema, ToolAnnotations).
         is_open_world = dig(tool, "annotations", "openWorldHint") is not False
         is_named = allows(self.patterns or None, tool["name"])
-        return not is_named or (self.closed_world and is_open_world) or bool(self.hides(tool))
+        return not is_named or (self.closed_world and is_open_world) or bool(self.why_hidden(tool))
 
     @property
     def flags(self) -> list[str]:

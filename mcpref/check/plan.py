@@ -4,15 +4,14 @@ from __future__ import annotations
 
 import copy
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 
 from ..errors import ConfigError
-from ..wire.jsonrpc import Message
 from . import pages  # noqa: F401 (Importing the pages is what fills CHECKS.)
 from .case_file import load_cases
-from .permission import Permission
+from .permission import Hides, Permission
 from .rules import CHECKS, Check
 
 
@@ -32,7 +31,7 @@ class Plan:
         skip = _matching_ids(everything, patterns("skip", self.skip))
         self.checks = [each for each in everything if (not only or each.id in only) and each.id not in skip]
 
-    def hiding(self, hides: Callable[[Message], object]) -> Plan:
+    def hiding(self, hides: Hides) -> Plan:
         """The same plan for a server whose config file keeps some tools from being called."""
         plan = copy.copy(self)  # `replace` would read the case file again.
         plan.permission = replace(self.permission, hides=hides)

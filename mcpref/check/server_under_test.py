@@ -7,6 +7,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any, TypeVar
 
 from ..wire import jsonrpc
@@ -32,7 +33,7 @@ class ServerUnderTest(RawClient):
     def __init__(self, detector: Detector, revision: str, permission: Permission) -> None:
         super().__init__(detector.settings, detector.transport, revision)
         self.detector = detector
-        self.sample = Sample(self, permission)
+        self.sample = Sample(self, replace(permission, revision=revision))
         self.withheld_a_name = False  # Whether a check was skipped for want of permission to send a made-up one.
         self._remembered: dict[object, Any] = {}
 

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import enum
 import math
+import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -37,6 +38,8 @@ _NOT_JUDGED = ("minContains", "maxContains", "dependentRequired")
 
 WORDLESS = {*_LOWER_COUNTS, *_UPPER_COUNTS, *_LOWER_BOUND, *_UPPER_BOUND, "type", "multipleOf", "uniqueItems"}
 CONSTRAINTS = {*WORDLESS, *_NOT_JUDGED, "enum", "const", "required", "pattern"}
+
+_PLAIN_CHOICE, _MOST_PLAIN_CHOICES = re.compile(r"[A-Za-z0-9_./-]{1,16}"), 3
 
 # "number" stands here for the numbers that are not integers, so that no two types overlap.
 _TYPE_OF = {type(None): "null", bool: "boolean", int: "integer", float: "number", str: "string", list: "array"}
@@ -125,7 +128,7 @@ def _choices(old: Json, new: Json) -> Iterator[Edit]:
         yield Edit(keyword, Effect.WIDENS, describe(old, new, keyword))
         return
     added = [after[name] for name in after if name not in (before or ())]
-    rewords = Effect.REWORDS if has_words(added) else Effect.NONE
+    rewords = Effect.NONE if _are_mere_values(added) else Effect.REWORDS
     if before is None:
         yield Edit(keyword, Effect.NARROWS | rewords, describe(old, new, keyword))
         return
@@ -133,6 +136,12 @@ def _choices(old: Json, new: Json) -> Iterator[Edit]:
         yield Edit(keyword, Effect.WIDENS | rewords, f"now allows {_listed(added)}")
     if removed := [before[name] for name in before if name not in after]:
         yield Edit(keyword, Effect.NARROWS, f"no longer allows {_listed(removed)}")
+
+
+def _are_mere_values(choices: list[Any]) -> bool:
+    """A model reads the choices too. A few short words, such as "csv", are values; more could spell an instruction."""
+    words = list(texts(choices))
+    return len(words) <= _MOST_PLAIN_CHOICES and all(map(_PLAIN_CHOICE.fullmatch, words))
 
 
 def _required(old: Json, new: Json) -> Iterator[Edit]:

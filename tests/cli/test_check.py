@@ -166,6 +166,13 @@ def test_a_baseline_that_is_not_written_does_not_cost_the_report(run, mock, faul
     assert ran.code == code and results(ran) and path in ran.err and not Path(path).exists()
 
 
+def test_a_pin_allows_for_the_revision_and_a_damaged_one_stops_only_its_server(run, mock):
+    Path("pin.json").write_text(run("snapshot", mock.target).out)
+    configure(good={"url": mock.target, "pin": "pin.json"}, bad={"url": mock.target, "pin": "missing.json"})
+    ran = run("check", "--revision", "2025-03-26", "--only", "tools.call", "--call", "add", "--format", "json")
+    assert {name: each["status"] for name, each in results(ran).items()} == {"connect": "error", "tools.call": "pass"}
+
+
 def test_a_tool_that_the_config_hides_is_never_called(run, mock):
     mock.set_tools([Tool(name, annotations={"readOnlyHint": True}) for name in ("public", "private")])
     configure(notes={"url": mock.target, "exclude_tools": ["private"]})
