@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import Any
 
 from ...errors import SchemaError
-from ...wire.jsonrpc import HEADER_MISMATCH, INVALID_PARAMS, INVALID_REQUEST, METHOD_NOT_FOUND, Message, member
+from ...wire.jsonrpc import HEADER_MISMATCH, INVALID_PARAMS, INVALID_REQUEST, METHOD_NOT_FOUND, member
 from ...wire.schema import Schema
 from ..exchange import Exchange
 from ..outcomes import Skipped, Violation, answered, expect, expect_none, some
