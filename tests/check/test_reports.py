@@ -137,6 +137,7 @@ def test_a_shared_finding_is_shown_once_and_the_worst_impact_leads(fleet):
     assert re.findall(r"(?:fail|warn)</b> <code>(\S+)</code>", fleet.render("html")) == expected
     assert list(dict.fromkeys(each["id"] for each in json.loads(fleet.render("json"))["results"])) == expected
     assert f"FAIL  ping.empty-result  a, b, MUST, {LEGACY}: " in fleet.render()
+    assert all(each.rerun in Page(fleet.render("html")).text for each in fleet.failures)
 
 
 @pytest.mark.parametrize("format", ["text", "markdown"])

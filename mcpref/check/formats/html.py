@@ -131,8 +131,9 @@ def _group(group: Group, anchors: Anchors, *, name_servers: bool, unfolded: bool
     finding, anchor = group.newest, f"f{len(anchors)}"
     anchors.update((id(each), anchor) for each in group.findings)
     rows = [("Requirement", _with_code_spans(finding.requirement))]
-    for variant in group.variants:
-        if len(group.variants) > 1:
+    variants = group.variants_by_server  # Each server has a wire of its own to show.
+    for variant in variants:
+        if len(variants) > 1:
             rows.append(("In", f"<b>{_escaped(', '.join(variant.servers if name_servers else variant.facts))}</b>"))
         rows += _variant_rows(variant.newest)
     rows.append(("Specification", f'<a href="{_escaped(finding.spec)}" rel="noreferrer">{_escaped(finding.spec)}</a>'))

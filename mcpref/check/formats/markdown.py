@@ -50,7 +50,7 @@ def _group(group: Group, name_servers: bool, *, folded: bool) -> Iterator[str]:
     on = f" on {_names(group.servers)}" if name_servers else ""
     heading = f"- **{finding.status}** [{code(finding.id)}]({finding.spec}){on} ({', '.join(group.facts)})"
     if folded:
-        yield f"{heading}: {code(finding.actual)}"
+        yield f"{heading}: {code(group.in_brief)}"
         return
     # A case's requirement has its name, which is the user's text. The others are our own Markdown.
     yield f"{heading}: {code(finding.requirement) if finding.level == 'CASE' else finding.requirement}"

@@ -21,6 +21,7 @@ from ..findings import (
 )
 
 HEADINGS = {SECURITY: "Security", BREAKS: "Breaks ordinary clients", MINOR: "Minor"}
+FOLDED_WIDTH = 100
 COLUMNS = ("Server", "Verdict", *(impact.capitalize() for impact in IMPACTS), "2026-07-28", "Tools called")
 
 
@@ -48,6 +49,16 @@ class Group(NamedTuple):
     def variants(self) -> list[Group]:
         """Its parts, in each of which the same thing happened."""
         return _group_by(self.findings, "expected", "actual")
+
+    @property
+    def variants_by_server(self) -> list[Group]:
+        return _group_by(self.findings, "server", "expected", "actual")
+
+    @property
+    def in_brief(self) -> str:
+        """What happened, cut to fit on the one line that a folded finding has."""
+        text = " ".join(self.newest.actual.split())
+        return text if len(text) <= FOLDED_WIDTH else f"{text[: FOLDED_WIDTH - 3]}..."
 
 
 def _group_by(findings: Iterable[Finding], *fields: str) -> list[Group]:

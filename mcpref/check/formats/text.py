@@ -13,7 +13,6 @@ ARROWS = {"send": "->", "receive": "<-", "note": " *"}
 STYLES = {"fail": "bold red", "error": "bold magenta", "warn": "bold yellow", "pass": "green", "skip": "dim"}
 HEADING_STYLES = {SECURITY: "bold red", BREAKS: "bold", MINOR: "bold"}
 STALE = "in the baseline, but it passes"
-FOLDED_WIDTH = 100  # Of what a folded finding says after its name.
 Line = list[tuple[str, str]]  # Pieces of text, each with its style on a terminal.
 
 
@@ -28,7 +27,7 @@ def lines(report: ReportData, *, verbose: bool = False) -> Iterator[Line]:
         folded = impact == MINOR and not verbose
         yield [(summary.HEADINGS[impact], HEADING_STYLES[impact]), (" (-v shows each fix)" if folded else "", "dim")]
         for group in groups:
-            yield [*_heading(group, several_servers), (_in_brief(group) if folded else "", "")]
+            yield [*_heading(group, several_servers), (f": {_one_line(group.in_brief)}" if folded else "", "")]
             if not folded:
                 yield from ([(f"      {line}", "")] for line in _details(group, several_servers, verbose).split("\n"))
                 yield []
@@ -72,13 +71,6 @@ def _heading(group: Group, name_servers: bool) -> Line:
     finding, where = group.newest, [*(group.servers if name_servers else ()), *group.facts]
     status = (f"{finding.status.upper():5} ", STYLES[finding.status])
     return [status, (finding.id, "bold"), (f"  {_one_line(', '.join(where))}", "dim")]
-
-
-def _in_brief(group: Group) -> str:
-    text = _one_line(group.newest.actual)
-    if len(text) > FOLDED_WIDTH:
-        text = f"{text[: FOLDED_WIDTH - 3]}..."
-    return f": {text}"
 
 
 def _passes_and_skips(report: ReportData, name_servers: bool) -> Iterator[Line]:

@@ -65,7 +65,7 @@ def answers_calls(server: ServerUnderTest) -> None:
         first = (certain or failed)[0]
         saying = f"no call worked; {first.subject} got {first.summary}"
         if certain:
-            fix = "Run the call yourself and read its error. A tool that needs a key or a program cannot work without."
+            fix = "Make the call with `mcpref call`, and read its error. The server may lack a key or a program."
             raise Violation(saying, first, expected="a call that works", fix=fix)
         raise Skipped(f"{saying}; --cases can give real arguments", first)
 
