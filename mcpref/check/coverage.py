@@ -7,21 +7,23 @@ from dataclasses import replace
 
 from ..wire.jsonrpc import Message
 from .arguments import arguments_to_call
-from .findings import BREAKS, BROKEN, NOT_CHECKED, NOT_OFFERED, OFFERED, PROBLEMS, READY, CheckedServer, Finding
+from .findings import BREAKS, BROKEN, OFFERED, PROBLEMS, READY, CheckedServer, Finding
 from .permission import is_read_only
-from .rules import ADVICE, CASE, MODERN
+from .rules import ADVICE, CASE, CHECKS, MODERN
 from .sample import MAX_CALLS
 from .server_under_test import ServerUnderTest
 
 
-def readiness(findings: Sequence[Finding], *, offered: bool | None, ran_every_check: bool) -> str:
-    """How the server stands to 2026-07-28. `offered` is None if nobody asked."""
-    if not offered:
-        return NOT_CHECKED if offered is None else NOT_OFFERED
-    modern = [each for each in findings if each.revision == MODERN and each.level not in (ADVICE, CASE)]
-    if any(each.status in PROBLEMS and each.impact == BREAKS for each in modern):
+def readiness(run: ServerUnderTest, findings: Sequence[Finding]) -> str:
+    """How a server stands to 2026-07-28, from its run in that revision."""
+    modern = {each.id: each for each in findings if each.revision == MODERN}
+    problems = [each for each in modern.values() if each.status in PROBLEMS and each.level not in (ADVICE, CASE)]
+    if any(each.impact == BREAKS for each in problems):
         return BROKEN
-    return READY if ran_every_check else OFFERED
+    needed = [each for each in CHECKS.values() if each.impact == BREAKS and each.applies_to(run)]
+    calls = [each for each in run.exchanges("tools/call") if not each.is_probe]
+    every_call_failed = calls and not any(each.worked for each in calls)
+    return READY if all(each.id in modern for each in needed) and not every_call_failed else OFFERED
 
 
 def with_tools(checked: CheckedServer, runs: Sequence[ServerUnderTest]) -> CheckedServer:

@@ -22,7 +22,7 @@ IMPACTS = (SECURITY, BREAKS, MINOR)  # The worst comes first.
 
 # How a server stands to revision 2026-07-28.
 READY, BROKEN, NOT_OFFERED = "ready", "offered and broken", "not offered"
-OFFERED = "offered"  # Too few checks were run to say more.
+OFFERED = "offered"  # Too little was seen to say more.
 NOT_CHECKED = "not checked"
 
 
@@ -60,8 +60,8 @@ class Finding:
 class CheckedServer:
     """A server that was checked: what it is called here, what it calls itself, and the revisions that it speaks.
 
-    `modern` is how it stands to 2026-07-28: "ready", "offered and broken", "not offered", "offered" if only some checks
-    were run, or "not checked". `tools_listed` is None if the tools were not listed. `advice` names an option with
+    `modern` is how it stands to 2026-07-28: "ready", "offered and broken", "not offered", "offered" if too little was
+    seen to say, or "not checked". `tools_listed` is None if the tools were not listed. `advice` names an option with
     which more of them would be called.
     """
 

@@ -82,6 +82,9 @@ class Check:
     def is_about_auth(self) -> bool:
         return self.id.startswith("auth.")
 
+    def applies_to(self, server: ServerUnderTest) -> bool:
+        return server.revision in self.levels and server.transport in self.over
+
     def spec_url(self, revision: str) -> str:
         """The address of the check's section. A section that names its revision is in that one alone."""
         moved = MOVED_SECTIONS.get(revision, {})

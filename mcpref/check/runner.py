@@ -20,7 +20,7 @@ from ..wire import revisions
 from ..wire.revisions import REVISIONS, SERVER_INFO
 from . import coverage
 from .detection import Detector
-from .findings import BREAKS, CONNECT, MINOR, CheckedServer, Finding
+from .findings import BREAKS, CONNECT, MINOR, NOT_CHECKED, NOT_OFFERED, CheckedServer, Finding
 from .mistakes import why_no_revision
 from .outcomes import DoesNotApply, Inconclusive, Outcome, Skipped, Violation
 from .plan import Plan
@@ -134,7 +134,7 @@ class Runner:
 
     def _check_revision(self, server: ServerUnderTest, checks: list[Check]) -> list[Finding]:
         """The findings in the order of `checks`, which is not the order in which they run."""
-        checks = [each for each in checks if server.revision in each.levels and server.transport in each.over]
+        checks = [each for each in checks if each.applies_to(server)]
         judgements = Schedule(server, checks, lambda text: self.on_progress(f"{server.revision} {text}")).run()
         return [self._finding(each, server.revision, judgements[each.id]) for each in checks]
 
@@ -146,9 +146,10 @@ class Runner:
             if isinstance(info, dict):
                 implementation = masked(f"{info.get('name')} {info.get('version')}".strip())[:200]
         checked = tuple(run.revision for run in self._runs)
-        asked_about_modern = bool(spoken) and self._pinned_revision in (None, MODERN)
-        offered = MODERN in spoken if asked_about_modern else None
-        modern = coverage.readiness(findings, offered=offered, ran_every_check=not self._plan.only)
+        was_asked = spoken and not self._pinned_revision
+        modern = NOT_OFFERED if was_asked else NOT_CHECKED
+        if MODERN in checked:
+            modern = coverage.readiness(self._runs[-1], findings)
         transport = self._detector.transport
         server = CheckedServer(self._name, transport, implementation, tuple(spoken), checked, round(seconds, 3), modern)
         return coverage.with_tools(server, self._runs)

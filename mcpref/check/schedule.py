@@ -18,7 +18,7 @@ from ..errors import ConfigError, NoThread
 from .exchange import Exchange
 from .outcomes import MAX_EXCHANGES_SHOWN, Inconclusive, Outcome, Skipped, Violation, access_denied
 from .rules import CLOSING, FINAL, FRESH, ORDINARY, PASSIVE, PROBE, Check
-from .server_under_test import ServerUnderTest, shows_service
+from .server_under_test import ServerUnderTest
 from .transcript import transcript
 
 
@@ -136,7 +136,7 @@ class Schedule:
         if check.phase == FRESH or not own:
             return True
         with server.outside_any_check():
-            return shows_service(server.wait_for_reply(server.send(server.new_request(server.noop_method))))
+            return server.shows_service(server.wait_for_reply(server.send(server.new_request(server.noop_method))))
 
 
 def checker_failure(error: NoThread) -> Inconclusive:

@@ -18,15 +18,19 @@ from .exchange import Exchange, Received
 from .outcomes import answered, skip
 from .permission import NEEDS_CALLS, Permission
 from .raw_client import RawClient
+from .results import items
 from .sample import NO_SUCH, Sample
-from .values import brief
+from .values import brief, dig
 
 T = TypeVar("T")
 
 
-def shows_service(noop: Exchange) -> bool:
-    """Whether the answer to a request that changes nothing is that of a server in good order."""
-    return noop.result is not None or noop.code == jsonrpc.METHOD_NOT_FOUND
+def _tool_pages(server: ServerUnderTest) -> list[Exchange]:
+    """A server may have tools that it does not declare."""
+    if server.declares("tools"):
+        return server.sample.pages("tools/list")
+    with server.outside_any_check():
+        return [server.send_maybe_ignored(server.new_request("tools/list"))]
 
 
 class ServerUnderTest(RawClient):
@@ -70,8 +74,11 @@ class ServerUnderTest(RawClient):
         if not permission.allows_calls:
             self.withheld_a_name = True
             skip(f"a made-up name could run a tool, so {NEEDS_CALLS}")
-        tools = self.sample.listed("tools/list") if self.declares("tools") else []
-        if left_out := [tool["name"] for tool, _ in tools if permission.leaves_out(tool)]:
+        pages = self.once(_tool_pages)
+        has_gaps = pages[-1].result is None and self.declares("tools")
+        if has_gaps or dig(pages[-1].result, "nextCursor") is not None:
+            skip("a made-up name could run any tool, and not all of them could be listed")
+        if left_out := [tool["name"] for tool, _ in items(pages) if permission.leaves_out(tool)]:
             skip(f"a made-up name could run a tool that was left out, such as {brief(left_out[0])}")
         return f"{NO_SUCH}{name}"
 
@@ -89,6 +96,11 @@ class ServerUnderTest(RawClient):
     def barrier(self) -> Exchange:
         """Make a request that changes nothing. Once it is answered, the server has seen what was sent before it."""
         return self.request(self.noop_method)
+
+    def shows_service(self, noop: Exchange) -> bool:
+        """Whether a request that changes nothing got a result, or else the error that this server always gives it."""
+        usual = next((each for each in self.exchanges(self.noop_method) if each.reply and not each.is_probe), noop)
+        return noop.result is not None or (noop.reply is not None and noop.code == usual.code)
 
     def send_maybe_ignored(self, message: Any, replies: int = 1) -> Exchange:
         """Send what a server may well ignore, and do not wait long if it goes on answering other requests."""

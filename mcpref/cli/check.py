@@ -122,7 +122,8 @@ def _check(args: Args, server: servers.Server, plan: Plan, on_progress: Callable
         runner.on_progress = on_progress
         return runner.run()
     except ConfigError as error:
-        if servers.named(args):
+        lacks_a_package = isinstance(error.__cause__, ImportError)
+        if servers.named(args) or lacks_a_package:
             raise
         return config_error_report(server.label, error, by_name)  # One bad entry does not stop the other servers.
 

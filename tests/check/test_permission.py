@@ -44,6 +44,7 @@ def calls(mock):
 def test_by_default_nothing_is_asked_for_that_is_not_listed(mock):
     report = run(mock.target, revision="all")
     assert not made_up(mock) and not calls(mock)
+    assert not any("no-such" in each.headers.get("mcp-name", "") for each in mock.requests)
     assert "--call-read-only" in next(each for each in report.findings if each.id == "prompts.unknown").actual
 
 
@@ -73,6 +74,27 @@ def test_each_option_narrows_the_others_and_no_made_up_name_gets_round_them(mock
     report = run(mock.target, **options)
     assert {each.get("name") for each in calls(mock)} == called and not made_up(mock)
     assert report.ok and report.servers[0].tools_called == len(called)
+
+
+@pytest.mark.parametrize(
+    ("method", "change", "call"),
+    [("initialize", {"capabilities": {"prompts": {}}}, "peek"), ("tools/list", {"nextCursor": "lost"}, "*")],
+    ids=["undeclared", "on a page that fails"],
+)
+def test_no_made_up_name_gets_round_a_tool_that_is_out_of_sight(mock, method, change, call):
+    mock._hooks.add("result", lambda ctx, result: result.update(change), method)
+    report = run(mock.target, revision=LEGACY, only="prompts.unknown", call=call)
+    assert not made_up(mock) and "made-up name" in report.findings[0].actual
+
+
+def test_the_eras_are_compared_only_for_a_tool_that_both_list_as_read_only(mock):
+    def writes_in_the_legacy_era(ctx, result):
+        if not ctx.modern:
+            result["tools"] = [{**tool, "annotations": {}} for tool in result["tools"] if tool["name"] != "peek"]
+
+    mock._hooks.add("result", writes_in_the_legacy_era, "tools/list")
+    report = run(mock.target, revision=MODERN, only="eras", call_read_only=True)
+    assert report.counts["skip"] == 2 and len(calls(mock)) == 3
 
 
 def test_a_tool_that_may_write_gets_one_right_call_in_each_revision(mock):

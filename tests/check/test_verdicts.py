@@ -13,6 +13,8 @@ from tests.check.proofs import LEGACY, MODERN
 HTTP = "streamable_http"
 READ_ONLY = {"annotations": {"readOnlyHint": True}}
 NEEDS_PATH = {"inputSchema": {"type": "object", "properties": {"path": {"type": "string"}}, "required": ["path"]}}
+TAKES_PATH = {"inputSchema": {"type": "object", "properties": {"path": {"type": "string"}}}}
+UNSURE = "offered, but too little was seen to call it ready"
 
 
 def statuses(report):
@@ -33,7 +35,13 @@ def fails(call):
 
 @pytest.mark.parametrize(
     ("code", "fields", "status"),
-    [(-32600, NEEDS_PATH, "warn"), (-32603, {}, "warn"), (None, {}, "warn"), (None, NEEDS_PATH, "skip")],
+    [
+        (-32600, NEEDS_PATH, "warn"),
+        (-32603, {}, "warn"),
+        (None, {}, "warn"),
+        (None, NEEDS_PATH, "skip"),
+        (None, TAKES_PATH, "skip"),
+    ],
 )
 def test_a_server_on_which_every_call_fails_does_not_pass(code, fields, status):
     with MockServer(transport=HTTP, tools=[Tool("read", fails, **READ_ONLY, **fields)]) as mock:
@@ -110,6 +118,19 @@ def test_a_default_is_judged_through_its_reference(default, status):
         assert statuses(run(mock.target, revision=LEGACY, only="*.defaults")) == {"portability.defaults": status}
 
 
+def test_a_default_behind_another_reference_is_not_judged():
+    schema = {"type": "object", "properties": {"a": {"type": "string"}, "b": {"$ref": "#/properties/a", "default": 5}}}
+    with MockServer(transport=HTTP, tools=[Tool("t", inputSchema=schema)]) as mock:
+        assert statuses(run(mock.target, revision=LEGACY, only="*.defaults")) == {"portability.defaults": "skip"}
+
+
+def test_a_server_that_always_refuses_ping_has_that_one_finding():
+    with MockServer(transport=HTTP) as mock:
+        mock._hooks.add("incoming", refuse(-32603), "ping")
+        report = run(mock.target, revision=LEGACY, strict=True)
+    assert [each.id for each in report.failures] == ["ping.empty-result"]
+
+
 # The two eras
 
 
@@ -126,8 +147,9 @@ def test_a_call_that_only_reaches_its_tool_after_initialize_fails_even_if_the_to
         (lambda call, count: call.revision == LEGACY, "warn"),
         (lambda call, count: count == 1, "pass"),
         (lambda call, count: count == 2, "pass"),
+        (lambda call, count: count >= 2, "skip"),
     ],
-    ids=["always in the legacy era", "once in the modern era", "once in the legacy era"],
+    ids=["always in the legacy era", "once in the modern era", "once in the legacy era", "at a rate limit"],
 )
 def test_the_eras_differ_only_if_they_do_so_twice(fails_when, status):
     seen = []
@@ -145,10 +167,12 @@ def test_the_eras_differ_only_if_they_do_so_twice(fails_when, status):
     ("served", "options", "modern", "line"),
     [
         ({}, {"call_read_only": True}, "ready", "ready"),
-        ({"faults": ["accepts-any-cursor"]}, {}, "ready", "ready, but no call was seen to work"),
+        ({"faults": ["accepts-any-cursor"]}, {}, "ready", "ready, but no tool was called"),
         ({"revision": LEGACY}, {"only": "ping"}, "not offered", "not offered"),
         ({"faults": ["no-result-type"]}, {}, "offered and broken", "offered and broken"),
-        ({}, {"only": "discover"}, "offered", "offered"),
+        ({}, {"only": "discover"}, "offered", UNSURE),
+        ({}, {"skip": "eras"}, "offered", UNSURE),
+        ({"faults": ["tool-needs-session"], "tools": [Tool("add", **NEEDS_PATH)]}, {"call": "add"}, "offered", UNSURE),
         ({}, {"revision": LEGACY, "only": "ping"}, "not checked", None),
     ],
 )

@@ -10,6 +10,7 @@ from ..findings import (
     IMPACTS,
     MINOR,
     NOT_CHECKED,
+    OFFERED,
     PROBLEMS,
     READY,
     SECURITY,
@@ -115,8 +116,9 @@ def coverage(server: CheckedServer, findings: Sequence[Finding]) -> list[str]:
     """How far the verdict on a server goes, as a few lines. None of their words are the server's."""
     lines = []
     if server.modern != NOT_CHECKED:
-        untried = server.modern == READY and server.tools_listed and not server.tools_worked
-        lines.append(f"revision 2026-07-28: {server.modern}" + (", but no call was seen to work" if untried else ""))
+        untried = server.modern == READY and server.tools_listed and not server.tools_called
+        caveat = ", but too little was seen to call it ready" if server.modern == OFFERED else ""
+        lines.append(f"revision 2026-07-28: {server.modern}" + (", but no tool was called" if untried else caveat))
     if server.tools_listed:
         called = (
             f"{server.tools_called} of {server.tools_listed} {'tool' if server.tools_listed == 1 else 'tools'} called"

@@ -12,7 +12,7 @@ from ..exchange import BATCH, NOT_JSON_RPC, NOT_UTF_8, Exchange
 from ..outcomes import Skipped, expect, expect_none, some
 from ..rules import BREAKS, IMPLIED, LEGACY, MINOR, MODERN, MUST, PASSIVE, PROBE, check
 from ..sample import NO_SUCH
-from ..server_under_test import ServerUnderTest, shows_service
+from ..server_under_test import ServerUnderTest
 from ..values import brief, dig
 from .common import expect_error, fix_by_example, results, unknown_method
 
@@ -163,7 +163,10 @@ def refuses_garbage(server: ServerUnderTest, garbage: Any, codes: tuple[int, ...
     expect(exchange.code in codes or 400 <= exchange.status < 500, expected=expected, actual=exchange)
     after = server.try_request(server.new_request(server.noop_method))
     expect(
-        shows_service(after), expected="that it goes on serving", actual=exchange, saying=f"afterwards, {after.summary}"
+        server.shows_service(after),
+        expected="that it goes on serving",
+        actual=exchange,
+        saying=f"afterwards, {after.summary}",
     )
 
 
@@ -171,7 +174,7 @@ def refuses_garbage(server: ServerUnderTest, garbage: Any, codes: tuple[int, ...
 def refuses_what_is_not_json(server: ServerUnderTest) -> None:
     """Text that is not JSON gets error -32700 or an HTTP refusal, and the server goes on.
 
-    Fix: Catch the parser's exception, answer with error -32700 and a null `id`, and go on reading.
+    Fix: Catch the parser's exception, answer with error -32700, and go on reading.
     """
     refuses_garbage(server, b'{"jsonrpc": "2.0", "method": ', (-32700,))
 

@@ -8,7 +8,7 @@ from ..exchange import Exchange
 from ..outcomes import does_not_apply, expect, expect_none, skip, some
 from ..rules import BREAKS, MINOR, MUST, PASSIVE, PROBE, SHOULD, check
 from ..sample import NO_SUCH
-from ..server_under_test import ServerUnderTest, shows_service
+from ..server_under_test import ServerUnderTest
 from ..values import brief
 
 CANCELLED, PAGE = "notifications/cancelled", "basic/utilities/cancellation"
@@ -32,7 +32,9 @@ def ignores_invalid_cancellations(server: ServerUnderTest) -> None:
     for params in ({"requestId": f"{NO_SUCH}-request"}, {"requestId": finished.id}, {"reason": "it names no request"}):
         exchange = server.notify(CANCELLED, params)
         after = server.try_request(server.new_request(server.noop_method))
-        expect(shows_service(after), expected="no effect", actual=exchange, saying=f"afterwards, {after.summary}")
+        expect(
+            server.shows_service(after), expected="no effect", actual=exchange, saying=f"afterwards, {after.summary}"
+        )
         expect(exchange.reply is None or exchange.status >= 400, expected="no response", actual=exchange, minor=True)
 
 

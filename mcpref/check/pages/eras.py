@@ -11,6 +11,7 @@ from ...wire import revisions
 from ...wire.jsonrpc import INVALID_REQUEST, METHOD_NOT_FOUND
 from ..exchange import Exchange
 from ..outcomes import Inconclusive, Violation, does_not_apply, expect_none, skip, some
+from ..permission import is_read_only
 from ..rules import BREAKS, FINAL, IMPLIED, MODERN, MUST, check
 from ..server_under_test import ServerUnderTest
 from .common import needs_input
@@ -28,7 +29,7 @@ def again(server: ServerUnderTest, call: Exchange) -> Exchange:
 
 
 def same_calls(server: ServerUnderTest) -> list[Pair]:
-    """Each call in both eras. One that fails in one era alone gets a second try there, since a tool may be flaky."""
+    """Each call in both eras. Where they differ it is tried again, since a tool may be flaky or limit its rate."""
     calls = [each for each in server.sample.read_only_calls if each.reply and not (each.denied or needs_input(each))]
     server.disconnect()
     revision = next(filter(server.detector.speaks, reversed(revisions.LEGACY)), None)
@@ -37,13 +38,15 @@ def same_calls(server: ServerUnderTest) -> list[Pair]:
     legacy, pairs = ServerUnderTest(server.detector, revision, server.sample.permission), []
     try:
         for call in some(calls, "no read-only tool was called"):
-            exchange = again(legacy, call)
-            pairs.append(Pair(again(legacy, call) if call.worked and not exchange.worked else exchange, call))
+            tool = legacy.sample.tool(call.params["name"])  # The other era may lack it, or say that it writes.
+            if is_read_only(tool) and legacy.sample.permission.allows(tool):
+                exchange = again(legacy, call)
+                pairs.append(Pair(again(legacy, call) if call.worked and not exchange.worked else exchange, call))
     except Inconclusive as outcome:
         skip(f"in {revision}, {outcome.actual}")
     finally:
         legacy.disconnect()
-    return [Pair(old, again(server, new) if old.worked and not new.worked else new) for old, new in pairs]
+    return [Pair(old, again(server, new) if old.worked != new.worked else new) for old, new in pairs]
 
 
 def refused_without_initialize(server: ServerUnderTest) -> list[Pair]:

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import base64
+import re
 from contextlib import suppress
 from functools import partial
 
 from ...wire.jsonrpc import HEADER_MISMATCH, Message
 from ..connections.base import Headers
+from ..exchange import Exchange
 from ..outcomes import Skipped, expect, expect_none, skip, some
 from ..rules import BREAKS, HTTP, MINOR, MODERN, MUST, SECURITY
 from ..rules import check as any_check
-from ..sample import NO_SUCH
 from ..server_under_test import ServerUnderTest
 from .common import needs_modern_only
 
@@ -41,16 +42,17 @@ def mirrored(server: ServerUnderTest, method: str, params: Message | None) -> He
     return server.sample.param_headers(params) if params and method == "tools/call" else {}
 
 
-def named_request(server: ServerUnderTest) -> tuple[str, Message, str]:
-    """A request that has an Mcp-Name, has worked before, and is harmless even if the server goes through with it."""
-    for part, key in (("prompts", "name"), ("reads", "uri")):
+def named_requests(server: ServerUnderTest) -> list[tuple[str, Message, str]]:
+    """Requests of one method that have an Mcp-Name, got a result before, and are harmless if they are served again."""
+    exchanges: list[Exchange] = []
+    for part in ("prompts", "reads", "read_only_calls"):
         with suppress(Skipped):
-            for exchange in getattr(server.sample, part):
-                if exchange.worked:
-                    params = {name: value for name, value in exchange.params.items() if name != "_meta"}
-                    return exchange.method, params, params[key]
-    call = some((each for each in server.sample.read_only_calls if each.result), "no read-only tool could be called")[0]
-    return call.method, {key: call.params[key] for key in ("name", "arguments")}, call.params["name"]
+            exchanges = exchanges or [each for each in getattr(server.sample, part) if each.result is not None]
+    return [
+        (each.method, params, str(params.get("name", params.get("uri"))))
+        for each in some(exchanges, "no prompt, resource or read-only tool gave a result")
+        for params in [{key: value for key, value in each.params.items() if key != "_meta"}]
+    ]
 
 
 @check("headers.version", MUST, MINOR, spec=f"{PAGE}#protocol-version-header")
@@ -89,8 +91,12 @@ def compares_the_name_header(server: ServerUnderTest) -> None:
     Fix: Compare the header with the body, and answer with 400 and error -32020 unless they agree. A gateway may have
     allowed the request by its header.
     """
-    method, params, _ = named_request(server)
-    expect_mismatch(server, method, params, "Mcp-Name", f"{NO_SUCH}-name", None)
+    (method, params, _), *others = named_requests(server)
+    # A server may act on the header, so it names something else that is listed, where that is possible.
+    wrong = [name for _, _, name in others if re.fullmatch("[!-~]+", name)][:1]
+    expect_mismatch(server, method, params, "Mcp-Name", *wrong, None)
+    if not wrong:
+        expect_mismatch(server, method, params, "Mcp-Name", server.made_up("-name"))
 
 
 @check("headers.params", MUST, SECURITY, spec=f"{PAGE}#server-behavior-for-custom-headers")
@@ -111,7 +117,7 @@ def decodes_header_values(server: ServerUnderTest) -> None:
 
     Fix: Decode a value of the form `=?base64?...?=` before you compare it.
     """
-    method, params, name = named_request(server)
+    method, params, name = named_requests(server)[0]
     encoded = f"=?base64?{base64.b64encode(name.encode('utf-8', 'replace')).decode()}?="
     exchange = server.request(method, params, headers={**mirrored(server, method, params), "Mcp-Name": encoded})
     expect(exchange.result is not None, expected="that it is served", actual=exchange)

@@ -68,7 +68,11 @@ def keeps_to_the_level(server: ServerUnderTest) -> None:
             return bool(dig(exchange.params, "_meta", LOG_LEVEL) == LOG_THRESHOLD)
         on_connection = server.connection_of(exchange).exchanges
         earlier = on_connection[: on_connection.index(exchange)]
-        return any(each.params.get("level") == LOG_THRESHOLD and each.result is not None for each in earlier)
+        if exchange.method == "logging/setLevel" and exchange.is_probe:
+            return False
+        # A probe may have set a level of its own since, which the server should have refused.
+        levels = [each.params["level"] for each in earlier if "level" in each.params and each.result is not None]
+        return levels[-1:] == [LOG_THRESHOLD]
 
     received = some(
         (each for each in server.received(MESSAGE) if chosen(each.exchange)), f"{NO_LOGS} once a level was chosen"

@@ -10,7 +10,7 @@ from ...errors import SchemaError
 from ...wire.jsonrpc import Message
 from ...wire.schema import Schema, subschemas
 from ..exchange import Exchange
-from ..outcomes import expect_none, offered
+from ..outcomes import expect_none, offered, some
 from ..rules import ADVICE, BREAKS, MINOR, check
 from ..server_under_test import ServerUnderTest
 from ..values import brief
@@ -81,11 +81,14 @@ def defaults_fit_their_schemas(server: ServerUnderTest) -> None:
         if "default" in schema
     ]
 
-    def offences() -> Iterator[tuple[str, Exchange]]:
-        for tool, path, schema, page in offered(defaults, "no input schema has a default")[:MAX_DEFAULTS]:
-            definitions = {key: value for key, value in tool["inputSchema"].items() if key in ROOT_KEYWORDS}
+    verdicts = []
+    for tool, path, schema, page in offered(defaults, "no input schema has a default")[:MAX_DEFAULTS]:
+        alone = {**{key: value for key, value in tool["inputSchema"].items() if key in ROOT_KEYWORDS}, **schema}
+        references = [str(each["$ref"]) for _, each in every_schema(alone) if "$ref" in each]
+        # Any other reference would point somewhere else, now that the part stands alone.
+        if all(each.startswith(("#/$defs/", "#/definitions/")) for each in references):
             with suppress(SchemaError):  # Such a schema is for other checks to report.
-                if Schema({**definitions, **schema}).problem(schema["default"]):
-                    yield f"{brief(tool['name'])}: the default of {brief(path)} is {brief(schema['default'])}", page
-
-    expect_none(offences(), expected="a default that fits its schema")
+                saying = f"{brief(tool['name'])}: the default of {brief(path)} is {brief(schema['default'])}"
+                verdicts.append((Schema(alone).problem(schema["default"]), saying, page))
+    judged = some(verdicts, "no default could be judged")
+    expect_none(((text, page) for problem, text, page in judged if problem), expected="a default that fits its schema")

@@ -11,7 +11,7 @@ from ..exchange import Exchange
 from ..outcomes import answered, does_not_apply, expect, expect_none, no_answer, skip, some
 from ..rules import BREAKS, FINAL, HTTP, LEGACY, MINOR, MUST, PASSIVE, PROBE, SECURITY, SHOULD
 from ..rules import check as any_check
-from ..server_under_test import ServerUnderTest, shows_service
+from ..server_under_test import ServerUnderTest
 from ..values import brief
 from .http import FIRST_REVISION, SENDING, streams
 
@@ -140,7 +140,9 @@ def does_without_the_version_header(server: ServerUnderTest) -> None:
         and not server.detector.speaks(FIRST_REVISION)
     ):
         does_not_apply(f"the server has no session, and does not speak {FIRST_REVISION}")
-    expect(exchange.status == 200 and shows_service(exchange), expected="HTTP 200, and a result", actual=exchange)
+    expect(
+        exchange.status == 200 and server.shows_service(exchange), expected="HTTP 200, and a result", actual=exchange
+    )
 
 
 @check("session.visible-ascii", MUST, BREAKS, spec=SESSIONS)

@@ -25,16 +25,21 @@ def delivered(server: ServerUnderTest) -> list[Received]:
 def subscription(server: ServerUnderTest) -> Exchange:
     exchange = server.sample.listen()
     assert exchange
+    # Something else may have come first, such as a log message.
+    server.connection_of(exchange).wait(lambda: exchange.reply or is_acknowledged(exchange), server.settings.grace)
     offers = [server.declares(kind, "listChanged") for kind in ("tools", "prompts", "resources")]
     if exchange.error and not any(offers) and not server.declares("resources", "subscribe"):
         does_not_apply("the server declares nothing to subscribe to")
     return exchange
 
 
+def is_acknowledged(exchange: Exchange) -> bool:
+    return any(each.method == ACKNOWLEDGED for each in exchange.received)
+
+
 def is_refused(exchange: Exchange) -> bool:
     """Whether the server has the method and turned this request down, as it may when it is at a limit."""
-    only_an_error = exchange.error is not None and len(exchange.received) == 1
-    return only_an_error and exchange.code != METHOD_NOT_FOUND
+    return exchange.error is not None and exchange.code != METHOD_NOT_FOUND and not is_acknowledged(exchange)
 
 
 @check("subscriptions.accepted", IMPLIED, MINOR, since=MODERN, spec=f"{PAGE}#opening-a-stream")
@@ -46,7 +51,8 @@ def accepts_a_subscription(server: ServerUnderTest) -> None:
     """
     exchange = subscription(server)
     expect(not is_refused(exchange), expected="a subscription", actual=exchange)
-    some((each for each in exchange.received if each.method), f"nothing came on it: {exchange.summary}")
+    if not is_acknowledged(exchange):
+        skip(f"it was not acknowledged: {exchange.summary}")
 
 
 @check("subscriptions.acknowledged", MUST, BREAKS, since=MODERN, spec=f"{PAGE}#acknowledgment")

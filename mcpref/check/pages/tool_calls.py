@@ -35,6 +35,12 @@ def skip_if_all_are_refused(server: ServerUnderTest, wrong_call: Exchange) -> No
         raise Skipped(f"every other call got error {brief(wrong_call.code)} too", wrong_call)
 
 
+def takes_no_arguments(server: ServerUnderTest, call: Exchange) -> bool:
+    return not call.params["arguments"] and not dig(
+        server.sample.tool(call.params["name"]), "inputSchema", "properties"
+    )
+
+
 def expect_refusal(exchange: Exchange, saying: str) -> None:
     expect(not exchange.worked, expected="a refusal", actual=exchange, saying=f"{exchange.subject} succeeded {saying}")
 
@@ -60,8 +66,8 @@ def answers_calls(server: ServerUnderTest) -> None:
     finished = some((each for each in exchanges if each not in server.sample.cancelled), "no tool finished in time")
     if not any(each.worked for each in finished):
         failed = some((each for each in finished if not needs_input(each)), "every tool needs the client's input")
-        # Made-up arguments may be why a call failed, but not if it had none, or if its very form was refused.
-        certain = [each for each in failed if not each.params["arguments"] or each.code == INVALID_REQUEST]
+        # Made-up arguments may be why a call failed, but not if it takes none, or if its very form was refused.
+        certain = [each for each in failed if takes_no_arguments(server, each) or each.code == INVALID_REQUEST]
         first = (certain or failed)[0]
         saying = f"no call worked; {first.subject} got {first.summary}"
         if certain:
@@ -90,7 +96,7 @@ def refuses_a_call_without_a_name(server: ServerUnderTest) -> None:
     """
     server.needs("tools")
     server.made_up("-tool")  # No name at all could run as much as a made-up one.
-    exchange = server.send_maybe_ignored(server.new_request("tools/call", {"arguments": {}}))
+    exchange = server.try_request(server.new_request("tools/call", {"arguments": {}}))
     skip_if_all_are_refused(server, exchange)
     # Modern HTTP repeats the name in a header, which a server may find missing first.
     refused = exchange.code in (INVALID_PARAMS, INVALID_REQUEST, HEADER_MISMATCH)
