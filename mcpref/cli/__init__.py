@@ -40,10 +40,10 @@ VERBS = {
     "diff": ("snapshots", "diff", "show what has changed since a snapshot"),
     "login": ("login", "login", "sign in to a server with OAuth"),
     "logout": ("login", "logout", "forget a stored login"),
-    "tour": ("teaching", "tour", "learn the protocol from live lessons"),
-    "explain": ("teaching", "explain", "explain a recording, message by message"),
-    "tap": ("serving", "tap", "record what any host says to a stdio server"),
-    "mock": ("serving", "mock", "run a mock server"),
+    "tour": ("tour", "tour", "learn the protocol from live lessons"),
+    "explain": ("explain", "explain", "explain a recording, message by message"),
+    "tap": ("tap", "tap", "record what any host says to a server"),
+    "mock": ("mock", "mock", "run a mock server"),
 }
 
 _USAGE = """\

@@ -1,13 +1,11 @@
-"""The verbs that another program starts as its server: mock and tap. Their stdout belongs to the protocol."""
+"""`mcpref tap`. In front of a stdio server, its stdout belongs to the protocol."""
 
 from __future__ import annotations
 
 import os
 import signal
 from contextlib import suppress
-from typing import Any
 
-from ..trace import Tracer
 from .parser import Parser
 
 
@@ -26,18 +24,3 @@ def tap(cli: Parser) -> int:
             signal.signal(-code, signal.SIG_DFL)
         os.kill(os.getpid(), -code)
     return code
-
-
-def mock(cli: Parser) -> int:
-    from ..mock import main
-
-    args, rest = cli.parse_tracing()
-    tracer = Tracer(f"mock[{os.getpid()}]", args.tracer)
-
-    def watch(kind: str, entry: Any) -> None:
-        if kind == "http":
-            tracer.http("send", entry.method, entry.origin + entry.path, entry.headers)
-        else:  # directions are the client's, as in every trace
-            tracer.record("message", direction="send" if kind == "received" else "receive", message=entry)
-
-    return main(rest, watch=watch if tracer.on else None)
