@@ -6,6 +6,8 @@ so a trace costs nothing when it is off.
 
 from __future__ import annotations
 
+import copy
+import itertools
 import json
 import logging
 import os
@@ -22,6 +24,16 @@ TraceOption = Union[bool, TextIO, Callable[[Record], object], None]
 
 log = logging.getLogger("mcpref")
 
+# These hold mcpref's own words. A secret that happened to equal one must not hide it.
+_NEVER_MASKED = ("direction", "by", "problem")
+_RUN = os.urandom(3).hex()
+_numbers = itertools.count(1)
+
+
+def new_label() -> str:
+    """A name for a connection or an exchange. Other processes may add to the same recording, and get other names."""
+    return f"{_RUN}{os.getpid():x}-{next(_numbers)}"
+
 
 class Tracer:
     """Speaks for one server: builds its records, and knows its secrets."""
@@ -31,15 +43,24 @@ class Tracer:
         self.secrets = secrets or Secrets()
         self._sink = _sink(trace)
         self.on = self._sink is not None
+        self.labels: Mapping[str, str | bool] = {}  # Added to each record, as they are.
         self._warned: set[str] = set()
+
+    def labelled(self, **labels: str | bool) -> Tracer:
+        """A tracer like this one, whose records also say which `connection` or `exchange` they belong to."""
+        if not self.on:
+            return self
+        tracer = copy.copy(self)
+        tracer.labels = {**self.labels, **labels}
+        return tracer
 
     def record(self, kind: str, **fields: Any) -> None:
         if self._sink is not None:
             try:
                 masked = {
-                    name: value if name == "direction" else self.secrets.mask(value) for name, value in fields.items()
+                    name: value if name in _NEVER_MASKED else self.secrets.mask(value) for name, value in fields.items()
                 }
-                self._sink({"time": time.time(), "server": self.server, "kind": kind, **masked})
+                self._sink({"time": time.time(), "server": self.server, "kind": kind, **self.labels, **masked})
             except Exception as error:  # A broken trace must not break the connection that it watches.
                 if self._first("trace"):
                     log.warning("mcp[%s]: the trace failed: %r", self.server, error)
@@ -94,8 +115,8 @@ def takes_colour(stream: TextIO) -> bool:
 class Printer:
     """Writes records for a person to read, in colour on a terminal."""
 
-    _ARROWS = {"send": "->", "receive": "<-", "stderr": " !", "note": " *"}
-    _COLOURS = {"send": "36", "receive": "32", "stderr": "35", "note": "33", "http": "2", "sse": "2"}
+    _ARROWS = {"send": "->", "receive": "<-", "stderr": " !", "note": " *", "end": " *"}
+    _COLOURS = {"send": "36", "receive": "32", "stderr": "35", "note": "33", "end": "33", "http": "2", "sse": "2"}
 
     def __init__(self, stream: TextIO) -> None:
         self._stream = stream
@@ -124,6 +145,8 @@ def describe(record: Record) -> str:
     if record["kind"] == "sse":
         fields = (f"{key}: {shorten(record[key])}" for key in ("event", "id", "retry", "data") if key in record)
         return "SSE " + ", ".join(fields)
+    if record["kind"] == "body":
+        return json.dumps(shorten(record["data"]), ensure_ascii=False)
     return str(shorten(record["text"], 2000))
 
 

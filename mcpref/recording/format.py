@@ -22,6 +22,7 @@ from ..errors import ConfigError
 from ..trace import log
 
 FORMAT, VERSION = "mcpref-trace", 1
+AFTER_GAP = "after_gap"  # A field that only `read` adds.
 _HEADER = json.dumps({"format": FORMAT, "version": VERSION}).encode() + b"\n"
 
 
@@ -86,7 +87,11 @@ class Recorder:
 
 
 def read(path: str) -> list[dict[str, Any]]:
-    """The records of a recording, or of a part of one such as `tail` gives, in order. "-" is stdin."""
+    """The records of a recording, or of a part of one such as `tail` gives, in order. "-" is stdin.
+
+    A record that follows something missing, a damaged line or the start of the file, has AFTER_GAP set.
+    """
+    after_gap = False
     try:
         with nullcontext(sys.stdin.buffer) if path == "-" else open(path, "rb") as file:
             path = "stdin" if path == "-" else path
@@ -97,6 +102,7 @@ def read(path: str) -> list[dict[str, Any]]:
                 if not re.search(r'(?m)^{"time": ?[\d.]+, ?"server":', start):
                     raise ConfigError(f"{path} is not a recording; make one with --record")
                 log.warning("%s lacks its first line, so it is read as version %d", path, VERSION)
+                after_gap = True
             lines = (head + file.read()).decode(encoding, "replace").split("\n")
     except OSError as error:
         raise ConfigError(f"cannot read {path}: {error.strerror}") from None
@@ -113,8 +119,10 @@ def read(path: str) -> list[dict[str, Any]]:
             if record.get("version") != VERSION:
                 raise ConfigError(f"{path} has format version {record.get('version')}; this mcpref reads {VERSION}")
         elif _is_record(record):
-            records.append(record)
+            records.append({**record, AFTER_GAP: True} if after_gap else record)
+            after_gap = False
         else:
+            after_gap = True
             damaged.append(number)
     if damaged:
         more = f" and {len(damaged) - 1} more" if len(damaged) > 1 else ""

@@ -91,7 +91,7 @@ def test_appending_after_a_line_that_was_cut_off(tmp_path):
     record(path, "kept", "cut")
     path.write_bytes(path.read_bytes()[:-5])
     record(path, "added", append=True)
-    assert read(path) == [note("kept"), note("added")]
+    assert read(path) == [note("kept"), {**note("added"), "after_gap": True}]
 
 
 def test_threads_do_not_mix_their_lines(tmp_path):
