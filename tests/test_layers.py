@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 PACKAGE = Path(__file__).parent.parent / "mcpref"
-LAYERS = "version errors limits optional masking markdown trace system wire transports protocol client".split()
+LAYERS = "version errors limits optional masking markdown layout trace system wire transports protocol client".split()
 LAYERS += "auth config snapshots hub recording check mock teach cli __main__".split()
 FILES = [path.relative_to(PACKAGE) for path in sorted(PACKAGE.rglob("*.py")) if path != PACKAGE / "__init__.py"]
 

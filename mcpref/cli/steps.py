@@ -6,8 +6,8 @@ import textwrap
 from itertools import islice
 from typing import Any
 
+from .. import layout
 from ..masking import printable
-from ..teach import layout
 from ..teach.explain import Step
 from ..trace import shorten
 from .output import Paint

@@ -7,7 +7,7 @@ import sys
 import textwrap
 from itertools import zip_longest
 
-from ..teach import layout
+from .. import layout
 from ..teach.explain import Step, mermaid
 from ..teach.explain import explain as steps_of
 from ..wire import revisions

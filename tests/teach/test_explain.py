@@ -9,10 +9,11 @@ from pathlib import Path
 
 import pytest
 
+from mcpref import layout
 from mcpref.cli import main
 from mcpref.recording import Recorder
 from mcpref.recording.format import read
-from mcpref.teach import layout, sentences
+from mcpref.teach import sentences
 from mcpref.teach.explain import explain, mermaid
 from mcpref.wire.revisions import REVISIONS
 
