@@ -19,9 +19,12 @@ def step_lines(step: Step, room: int) -> list[Paint]:
     """A step's title, what it means, and what was on the wire."""
     mark = {"send": "->", "receive": "<-"}.get(step.direction or "", " !" if step.kind == "stderr" else " *")
     colour = {"->": "cyan", "<-": "green", " !": "magenta", " *": "yellow"}[mark]
+    colour = "red" if step.failed else colour
     parts = [(f"{mark} {shorten(step.title, 2000)}", f"bold {colour}" if step.is_message else colour)]
     parts += [("   " + step.sentence, "")] if step.sentence else []
-    if step.is_message and step.sentence:
+    if step.kind in ("body", "unparsed") and isinstance(step.detail, str):
+        parts += [("   " + shorten(step.detail, 600), "dim")]
+    elif (step.is_message and step.sentence) or (step.kind == "body" and step.detail is not None):
         parts += [("   " + line, "dim") for line in _json(step.detail, room - 3)]
     elif isinstance(step.detail, dict):
         parts += [(f"   {name}: {shorten(value)}", "dim") for name, value in step.detail.items()]

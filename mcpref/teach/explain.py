@@ -1,209 +1,234 @@
 """From the records of a trace to steps that a person can follow.
 
-- A reply is paired with the request that has its id, on the same server, and that went the other way.
+- A reply is paired with the request that has its id and went the other way: in the same HTTP exchange if there is one,
+  and otherwise on the same connection. Records without those labels count as one connection of their server.
 - Links go to the revision that was in use at that point.
-- A fact about HTTP is told once for each server, where it first shows.
-- Nothing is assumed of a message: explaining a broken exchange is half the use of this.
+- Nothing is assumed of a record: explaining a broken conversation is half the use of this.
 """
 
 from __future__ import annotations
 
 import json
-import re
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable
 from typing import Any
 
-from . import sentences
-from .sentences import TOPICS, UNKNOWN, Topic
+from ..wire.revisions import PROTOCOL_VERSION
+from . import login, messages, transport
+from .diagram import mermaid
+from .sentences import Told, Topic, brief, link, member
+from .step import Step
+from .transport import Record
+
+__all__ = ["Explainer", "Step", "explain", "mermaid"]
+
+_Key = tuple[bool, str]  # Whether the client sent a request, and its id as JSON: 1 is not "1".
 
 
-@dataclass
-class Step:
-    number: int
-    time: float  # seconds since the first record
-    server: str
-    kind: str  # "request", "notification", "result", "error" or "invalid"; else the kind of the record
-    direction: str | None  # "send" is from client to server
-    title: str
-    sentence: str = ""
-    spec: str | None = None
-    pair: int | None = None  # the number of a request's reply; or of the request that this answers or cancels
-    detail: Any = None  # the message, or the HTTP headers
-
-    @property
-    def is_message(self) -> bool:
-        return self.kind in ("request", "notification", "result", "error", "invalid")
-
-
-def explain(records: Iterable[Mapping[str, Any]]) -> list[Step]:
+def explain(records: Iterable[Record]) -> list[Step]:
     """A step for each record, and for each message of a batch."""
-    steps: list[Step] = []
-    servers: dict[str, _Conversation] = {}
-    start = None
-    for record in records:
-        start = record["time"] if start is None else start
-        server, message = str(record.get("server") or "server"), record.get("message")
-        direction = record.get("direction", "receive" if record["kind"] == "sse" else None)
-        for item in message if isinstance(message, list) and message else [message]:
-            step = Step(len(steps) + 1, round(record["time"] - start, 6), server, record["kind"], None, "")
-            step.direction = direction if direction in ("send", "receive") else None
-            conversation = servers.setdefault(server, _Conversation())
-            if step.kind == "message":
-                conversation.follow(step, item)
-            else:
-                _describe(step, record)
-                step.sentence = conversation.news(_facts(step, record))
-            steps.append(step)
-    return steps
+    explainer = Explainer()
+    explainer.add(records)
+    return explainer.steps
 
 
-def mermaid(steps: Sequence[Step]) -> str:
-    """A sequence diagram of the messages and the client's notes."""
-    names = {name: f"S{index}" for index, name in enumerate(dict.fromkeys(step.server for step in steps), 1)}
-    lines = ["sequenceDiagram", "    participant C as client"]
-    lines += [f"    participant {short} as {_label(name)}" for name, short in names.items()]
-    for step in steps:
-        server = names[step.server]
-        if step.is_message:
-            arrow = {"request": "->>", "notification": "-)", "result": "-->>"}.get(step.kind, "--x")
-            ends = ("C", server) if step.direction == "send" else (server, "C")
-            lines.append(f"    {arrow.join(ends)}: {_label(step.title)}")
-        elif step.kind == "note":
-            lines.append(f"    Note over C,{server}: {_label(step.title)}")
-    return "\n".join(lines)
+class _Connection:
+    def __init__(self, number: int | None, revision: str | None) -> None:
+        self.number, self.revision = number, revision
+        self.waiting: dict[_Key, Step] = {}
+        self.progress: dict[_Key, Step] = {}  # The requests that carried each progress token.
+        self.unlabelled = _Exchange(0)  # It stands for the latest exchange, where records do not name theirs.
 
 
-class _Conversation:
-    """What has to be remembered about one server."""
+class _Exchange:
+    def __init__(self, group: int) -> None:
+        self.group = group
+        self.connection: _Connection | None = None
+        self.steps: list[Step] = []  # Those that came before a record named the connection.
+        self.requests: dict[_Key, Step] = {}  # The client's.
+        self.revision: str | None = None  # Clients that share a connection may each speak another.
+        self.status = 0
+        self.stage: login.Stage | None = None
 
+
+class _Server:
     def __init__(self) -> None:
         self.revision: str | None = None
-        self.waiting: dict[tuple[bool, str], Step] = {}  # by (sent by the client, id as JSON): 1 is not "1"
-        self.told: set[str] = set()
+        self.connections: dict[str | None, _Connection] = {}
+        self.exchanges: dict[str, _Exchange] = {}
+        self.told: set[Topic] = set()
 
-    def news(self, facts: Iterable[str]) -> str:
-        fresh = [fact for fact in facts if fact not in self.told]
-        self.told.update(fresh)
-        return " ".join(fresh)
 
-    def follow(self, step: Step, message: Any) -> None:
+class Explainer:
+    """Explains a recording piece by piece. A later record may complete an earlier step, as a reply does its request."""
+
+    def __init__(self) -> None:
+        self.steps: list[Step] = []
+        self._servers: dict[str, _Server] = {}
+        self._start: float | None = None
+        self._records = self._connections = 0
+
+    def add(self, records: Iterable[Record]) -> list[Step]:
+        """The steps of these records, which follow those that were added before."""
+        first = len(self.steps)
+        for record in records:
+            self._add(record)
+            self._records += 1
+        return self.steps[first:]
+
+    def _add(self, record: Record) -> None:
+        if self._start is None:
+            self._start = record["time"]
+        name, kind, message = str(record.get("server") or "server"), record["kind"], record.get("message")
+        server = self._servers.get(name) or self._servers.setdefault(name, _Server())
+        direction = record.get("direction", "receive" if kind == "sse" else None)
+        direction = direction if direction in ("send", "receive") else None
+        connection, exchange = self._place(record, server)
+        for item in message if isinstance(message, list) and message else [message]:
+            number, time = len(self.steps) + 1, round(record["time"] - self._start, 6)
+            step = Step(number, time, name, kind, direction, record=self._records, connection=connection.number)
+            step.group = exchange.group or number
+            self.steps.append(step)
+            if exchange.group and exchange.connection is None:
+                exchange.steps.append(step)
+            if kind == "message":
+                told = self._message(step, item, connection, exchange)
+            else:
+                told = _other(step, record, server, connection, exchange)
+            server.revision = connection.revision
+            step.title, step.sentence, topic, step.failed = told
+            step.spec = link(topic, (exchange.group and exchange.revision) or connection.revision) if topic else None
+
+    def _place(self, record: Record, server: _Server) -> tuple[_Connection, _Exchange]:
+        label = str(record["connection"]) if "connection" in record else None
+        connection = server.connections.get(label)
+        if connection is None:
+            self._connections += label is not None
+            number = None if label is None else self._connections
+            connection = server.connections[label] = _Connection(number, server.revision)
+        if "exchange" not in record:
+            return connection, connection.unlabelled
+        exchange = server.exchanges.get(str(record["exchange"]))
+        if exchange is None:
+            exchange = server.exchanges[str(record["exchange"])] = _Exchange(len(self.steps) + 1)
+        if label is not None and exchange.connection is None:
+            # A tap learns whose `initialize` it saw only from the session id in the response.
+            exchange.connection = connection
+            for step in exchange.steps:
+                step.connection = connection.number
+            exchange.steps.clear()
+        return exchange.connection or connection, exchange
+
+    def _message(self, step: Step, message: Any, connection: _Connection, exchange: _Exchange) -> Told:
         step.detail = message
-        if isinstance(_member(message, "method"), str):
-            topic = self._request(step, message)
-        elif isinstance(message, dict) and ("result" in message or "error" in message):
-            topic = self._reply(step, message)
-        else:
-            step.kind, step.title, topic = "invalid", "not JSON-RPC", UNKNOWN
-            step.sentence = "This has no method, result or error, so it is not a message."
-        step.spec = sentences.link(topic, self.revision)
-
-    def _request(self, step: Step, message: dict[str, Any]) -> Topic:
-        method, params = message["method"], message.get("params")
-        self._adopt(_member(params, "_meta", "io.modelcontextprotocol/protocolVersion"))
-        if method == "initialize":
-            self._adopt(_member(params, "protocolVersion"))
-        topic = TOPICS.get(method, UNKNOWN)
-        step.kind, step.title, step.sentence = "notification", method, sentences.fill(topic.says, params)
-        if method in ("tools/call", "prompts/get", "resources/read"):
-            step.title += sentences.fill(" {uri}" if method == "resources/read" else " {name}", params)
-        if "id" in message:
-            step.kind, step.title = "request", f"{step.title} (id {json.dumps(message['id'])})"
-            self.waiting[step.direction == "send", json.dumps(message["id"])] = step
-        if method == "notifications/cancelled":
-            withdrawn = json.dumps(_member(params, "requestId"))
-            request = self.waiting.get((step.direction == "send", withdrawn))
-            step.pair = request.number if request else None
-        if _member(params, "cursor") is not None:
-            step.sentence = "The client hands the cursor back, to get the next page."
-            return Topic("server/utilities/pagination", "")
-        if _member(params, "inputResponses") is not None or _member(params, "requestState") is not None:
-            step.sentence = "The client repeats the request under a new id, with what the server asked for."
-            return sentences.INPUT_REQUIRED
-        return topic
-
-    def _reply(self, step: Step, message: dict[str, Any]) -> Topic:
-        id_text, result = json.dumps(message.get("id")), message.get("result")
-        request = self.waiting.pop((step.direction != "send", id_text), None)
-        method = request.detail["method"] if request else None
-        topic = TOPICS.get(method or "", UNKNOWN)
-        if request:
-            step.pair, request.pair = request.number, step.number
-        if message.get("error") is not None:
-            code = _member(message, "error", "code")
-            meaning = sentences.ERRORS.get(code) if isinstance(code, int) else None
-            sender = "client" if step.direction == "send" else "server"
-            step.kind, step.title = "error", sentences.fill("error {error.code}", message)
-            step.sentence = f"The {sender} refuses: {meaning or sentences.fill('{error.message}', message)}."
-        else:
-            step.kind = step.title = "result"
-            if method == "initialize":
-                self._adopt(_member(result, "protocolVersion"))
-            if _member(result, "resultType") == "input_required":
-                step.title, topic = "result: input_required", sentences.INPUT_REQUIRED
-            elif _member(result, "isError") is True:
-                step.title, topic = "result: isError", sentences.TOOL_ERROR
-            step.sentence = sentences.fill(topic.reply, result)
-            if _member(result, "structuredContent") is not None:
-                step.sentence += " The structured content is for programs."
-            if _member(result, "nextCursor") is not None:
-                step.sentence += " The cursor means that more follow."
-        step.title += f" (id {id_text})"
-        if not request:
-            step.sentence += " No request was waiting under this id."
-        return topic
-
-    def _adopt(self, revision: Any) -> None:
-        if isinstance(revision, str):
-            self.revision = revision
+        if isinstance(member(message, "method"), str):
+            return _request(step, message, connection, exchange)
+        if isinstance(message, dict) and ("result" in message or "error" in message):
+            return _reply(step, message, connection, exchange)
+        step.kind = "invalid"
+        return messages.invalid(message)
 
 
-def _describe(step: Step, record: Mapping[str, Any]) -> None:
+def _request(step: Step, message: dict[str, Any], connection: _Connection, exchange: _Exchange) -> Told:
+    method, params, by_client = message["method"], message.get("params"), step.direction == "send"
+    meta = member(params, "_meta")
+    _adopt(
+        connection,
+        exchange,
+        member(params, "protocolVersion") if method == "initialize" else member(meta, PROTOCOL_VERSION),
+    )
+    told = messages.request(message, _sender(step))
+    step.kind = "notification"
+    if "id" in message:
+        step.kind, key = "request", (by_client, _as_json(message["id"]))
+        connection.waiting[key] = step
+        if by_client and exchange.group:
+            exchange.requests[key] = step
+        if (token := member(meta, "progressToken")) is not None:
+            connection.progress[by_client, _as_json(token)] = step
+        return Told(f"{told.title} (id {brief(key[1])})", *told[1:])
+    if method == "notifications/cancelled":
+        request = connection.waiting.get((by_client, _as_json(member(params, "requestId"))))
+        if request and request.pair is None:
+            step.pair, step.group, request.outcome = request.number, request.group, f"cancelled by #{step.number}"
+    elif method == "notifications/progress" and not exchange.requests:
+        request = connection.progress.get((not by_client, _as_json(member(params, "progressToken"))))
+        step.group = request.group if request else step.group
+    return told
+
+
+def _reply(step: Step, message: dict[str, Any], connection: _Connection, exchange: _Exchange) -> Told:
+    key = (step.direction != "send", _as_json(message.get("id")))
+    step.kind = "result" if message.get("error") is None else "error"
+    request = exchange.requests.get(key)
+    # Where HTTP does not show who is calling, the same id in another exchange may well be another client's.
+    is_anonymous = connection.number is None and key[0] and exchange.requests
+    if request is None and not is_anonymous:
+        request = connection.waiting.get(key)
+    addition = ""
+    if request is None and step.kind == "error" and key == (True, "null") and len(exchange.requests) == 1:
+        (request,) = exchange.requests.values()
+        addition = " It has no id, but came in the response to that request."
+    if request is None or request.pair is not None:
+        request, addition = None, " No request was waiting under this id."
+    else:
+        step.pair, step.group, request.pair = request.number, request.group, step.number
+        if not request.outcome.startswith("cancelled"):
+            request.outcome = ""  # What HTTP seemed to show was not the end: a login or a resumed stream came after.
+    method = request.detail["method"] if request else None
+    if method == "initialize":
+        _adopt(connection, exchange, member(message, "result", "protocolVersion"))
+    title, sentence, topic, failed = messages.reply(message, method, _sender(step))
+    return Told(f"{title} (id {brief(key[1])})", (sentence + addition).lstrip(), topic, failed)
+
+
+def _other(step: Step, record: Record, server: _Server, connection: _Connection, exchange: _Exchange) -> Told:
     if step.kind == "http":
-        step.title = sentences.fill("{method} {url}" if step.direction == "send" else "HTTP {status}", dict(record))
         step.detail = record.get("headers")
-    elif step.kind == "sse":
-        fields = [f"{key}: {record[key]}" for key in ("event", "id", "retry", "data") if record.get(key) is not None]
-        step.title = "SSE " + ", ".join(fields)
-    else:
-        step.title = str(record.get("text", ""))
-
-
-def _facts(step: Step, record: Mapping[str, Any]) -> list[str]:
-    """What a record of HTTP or SSE shows about the transport."""
-    headers = {name.lower(): str(value) for name, value in step.detail.items()} if isinstance(step.detail, dict) else {}
-    method, status = record.get("method"), record.get("status")
+        headers = transport.headers_of(record)
+        exchange.status = transport.status_of(record)
+        if step.direction == "send":
+            exchange.stage = login.stage_of(record) if record.get("oauth") else None
+        if exchange.stage and record.get("oauth"):
+            step.peer = exchange.stage.peer
+            return login.http(record, exchange.stage)
+        _adopt(connection, exchange, headers.get("mcp-protocol-version"))
+        if exchange.status >= 400:
+            _settle(exchange, f"got HTTP {exchange.status} in #{step.number}")
+        return transport.http(record, headers, server.told)
     if step.kind == "sse":
-        shown = {sentences.ENDPOINT: record.get("event") == "endpoint", sentences.EVENT_ID: bool(record.get("id"))}
-    elif step.kind != "http":
-        return []
-    elif step.direction == "send":
-        shown = {
-            sentences.POST: method == "POST" and "text/event-stream" in headers.get("accept", ""),
-            sentences.GET: method == "GET" and headers.get("accept") == "text/event-stream",
-            sentences.DELETE: method == "DELETE",
-            **{fact: name in headers for name, fact in sentences.REQUEST_HEADERS.items()},
-        }
-    else:
-        body = headers.get("content-type", "") if status == 200 else ""
-        shown = {
-            **{fact: status == code for code, fact in sentences.STATUSES.items()},
-            sentences.JSON_REPLY: method == "POST" and body.startswith("application/json"),
-            sentences.STREAM: body.startswith("text/event-stream"),
-            sentences.NEW_SESSION: status == 200 and "mcp-session-id" in headers,
-        }
-    return [fact for fact, is_shown in shown.items() if is_shown]
+        return transport.sse(record, server.told)
+    if exchange.stage and record.get("oauth"):
+        step.peer = exchange.stage.peer
+    if step.kind == "body":
+        step.detail = record.get("data")
+        if exchange.stage and record.get("oauth"):
+            return login.body(record, exchange.stage, exchange.status)
+        return transport.body(record, exchange.status)
+    if step.kind == "unparsed":
+        step.detail = record.get("data")
+        return transport.unparsed(record, _sender(step))
+    if step.kind == "end":
+        if record.get("complete") is False:
+            how = "hung up on" if record.get("by") == "client" else "cut off"
+            _settle(exchange, f"{how} in #{step.number}")
+        return transport.end(record)
+    return Told(str(record.get("text", "")))
 
 
-def _member(value: Any, *path: str) -> Any:
-    for key in path:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value
+def _settle(exchange: _Exchange, outcome: str) -> None:
+    for request in exchange.requests.values():
+        if request.pair is None and not request.outcome:
+            request.outcome = outcome
 
 
-def _label(text: str) -> str:
-    """Text that Mermaid cannot take for syntax or HTML: all but plain characters become entities."""
-    text = " ".join(text.split())
-    text = text if len(text) <= 100 else text[:97] + "..."
-    plain = re.sub(r"[^\w ./(),:=?'-]", lambda match: f"#{ord(match[0])};" if match[0].isprintable() else "?", text)
-    return plain or "?"
+def _adopt(connection: _Connection, exchange: _Exchange, revision: Any) -> None:
+    if isinstance(revision, str):
+        connection.revision = exchange.revision = revision
+
+
+def _sender(step: Step) -> str:
+    return "client" if step.direction == "send" else "server"
+
+
+def _as_json(value: Any) -> str:
+    return str(value) if type(value) is int else json.dumps(value)

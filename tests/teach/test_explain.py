@@ -13,7 +13,7 @@ from mcpref import layout
 from mcpref.cli import main
 from mcpref.recording import Recorder
 from mcpref.recording.format import read
-from mcpref.teach import sentences
+from mcpref.teach import login, sentences, transport
 from mcpref.teach.explain import explain, mermaid
 from mcpref.wire.revisions import REVISIONS
 
@@ -43,7 +43,7 @@ def test_the_json_form_has_a_sentence_and_a_link_for_each_message(capsys):
     assert main(["explain", VERSION_1, "--format", "json"]) == 0
     steps = json.loads(capsys.readouterr().out)
     assert len(steps) == len(read(VERSION_1))
-    assert list(steps[0]) == "number time server kind direction title sentence spec pair detail".split()
+    assert list(steps[0])[:10] == "number time server kind direction title sentence spec pair detail".split()
     for step in steps:
         if step["kind"] in ("request", "result", "error"):
             other = steps[step["pair"] - 1]
@@ -102,8 +102,8 @@ def test_a_fact_about_http_is_told_once_for_each_server():
             http("receive", "GET", status=405),
         ]
     )
-    told = [sentences.POST, sentences.NEW_SESSION, "", sentences.POST, "", sentences.GET, sentences.STATUSES[405]]
-    assert [step.sentence for step in steps] == told
+    told = [transport.POST, transport.NEW_SESSION, None, transport.POST, None, transport.GET, transport.NO_SUCH_VERB]
+    assert [step.sentence for step in steps] == [fact.says if fact else "" for fact in told]
 
 
 def test_laid_out_json_is_the_same_json_and_fits():
@@ -181,14 +181,17 @@ def test_any_recording_can_be_explained(tmp_path, capsys):
 def test_every_method_has_a_sentence(spec_dir, revision):
     schema = (spec_dir / "schema" / revision / "schema.json").read_text("utf-8")
     methods = set(re.findall(r'"method": {\s*"const": "([^"]+)"', schema))
-    assert methods == {name for name, topic in sentences.TOPICS.items() if topic.since <= revision <= topic.until}
+    links = {name: sentences.link(topic, revision) for name, topic in sentences.TOPICS.items()}
+    assert methods == {name for name, link in links.items() if f"/specification/{revision}/" in link}
 
 
 @pytest.mark.parametrize("revision", REVISIONS)
 def test_every_link_leads_somewhere(spec_dir, revision):
     if not (spec_dir / "docs").is_dir():
         pytest.skip("MCP_SPEC_DIR has only the schemas")
-    for topic in [*sentences.TOPICS.values(), sentences.UNKNOWN, sentences.INPUT_REQUIRED, sentences.TOOL_ERROR]:
+    named = [value for module in (sentences, transport, login) for value in vars(module).values()]
+    topics = [*sentences.TOPICS.values(), *transport.REQUEST_HEADERS.values(), *(stage.topic for stage in login.STAGES)]
+    for topic in [*topics, *(value for value in named if isinstance(value, sentences.Topic))]:
         page, _, anchor = sentences.link(topic, revision).partition(".io/")[2].partition("#")
         paths = [spec_dir / "docs" / (page + ending) for ending in (".mdx", "/index.mdx")]
         headings = re.findall(r"(?m)^#+ (.*)", next(path for path in paths if path.exists()).read_text("utf-8"))
