@@ -236,7 +236,10 @@ def brief(value: Any) -> str:
 
 def quoted(text: Any) -> str:
     """The end of a sentence, which quotes `text` if there is any."""
-    return f': "{brief(text)}".' if text and isinstance(text, str) else "."
+    if not text or not isinstance(text, str):
+        return "."
+    text = brief(text.strip())
+    return f': "{text}"' + ("" if text.endswith((".", "!", "?")) else ".")
 
 
 def fill(template: str, body: Any) -> str:
