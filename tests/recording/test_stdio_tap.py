@@ -39,10 +39,14 @@ def test_any_bytes_and_the_exit_code_pass_unchanged(recording):
     assert (*process.communicate(data, timeout=60), process.returncode) == (data, b"\xff no newline", 42)
     records = read(recording)
     for direction in ("send", "receive"):
-        messages = [record["message"] for record in records if record.get("direction") == direction]
+        messages = [
+            record["message"] for record in records if record.get("direction") == direction and "message" in record
+        ]
         assert (messages[0], messages[-1]) == ({"id": 1, "method": "ping"}, 7)
     texts = [record.get("text", "") for record in records]
     assert "\ufffd no newline" in texts and texts[-1] == "the server exited with code 42"
+    ends = [(record["by"], record.get("code")) for record in records if record["kind"] == "end"]
+    assert ends == [("client", None), ("server", 42)] and len({record["connection"] for record in records}) == 1
     assert any(text.startswith("the server wrote a line that is not JSON") for text in texts)
 
 
@@ -58,7 +62,7 @@ def test_a_line_too_long_to_record_still_passes(recording):
     process = start(recording, f"print('x' * {size}); print('{{}}')")
     out, _ = process.communicate(timeout=100)
     assert out.split() == [b"x" * size, b"{}"]
-    assert [record.get("message", record.get("text")) for record in read(recording)][1:-1] == [
+    assert [record.get("message", record.get("text")) for record in read(recording) if "direction" in record] == [
         "a line was passed on, but is too long to record",
         {},
     ]
@@ -127,6 +131,9 @@ def test_the_runs_of_a_host_add_up_in_one_recording(recording):
 def test_a_missing_command_is_one_message(recording):
     done = subprocess.run(tapped(recording, "no-such-server"), env=ENV, capture_output=True, text=True)
     assert (done.returncode, done.stdout, done.stderr.count("\n")) == (2, "", 1) and "no-such-server" in done.stderr
+    (record,) = read(recording)
+    assert (record["kind"], record["by"], record["started"]) == ("end", "server", False)
+    assert record["text"] in done.stderr
 
 
 def test_the_mock_records_its_own_side(recording):

@@ -1,0 +1,179 @@
+"""From the bytes of one line, event or HTTP body to its records.
+
+- Strict JSON in UTF-8 is a `message`, whatever its value. Judging it is left to whoever reads the recording.
+- Anything else is `unparsed`. The messages that a lenient client would still find in it follow.
+- A payload past the client's limits on size or nesting is `unparsed` too, with the problem "too long".
+"""
+
+from __future__ import annotations
+
+import io
+import json
+import re
+import zlib
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any, NoReturn
+
+from ..errors import ProtocolError
+from ..limits import Limits
+from ..trace import Tracer
+from ..wire import jsonrpc, quirks, sse
+from ..wire.quirks.messages import decode as decode_leniently
+from . import credentials
+
+LIMITS = Limits()
+PIECE = 1 << 16  # Bytes are handled in pieces of this size, and one piece is kept of what is too long.
+_SHOWN = 4000  # The characters that are recorded of what is not JSON.
+
+
+class Buffer:
+    """Collects one payload. Of one that is past the limit, it keeps only the start."""
+
+    def __init__(self) -> None:
+        self._data = io.BytesIO()
+        self.too_long = False
+
+    def add(self, chunk: bytes) -> None:
+        if self.too_long:
+            return
+        self.too_long = self._data.tell() + len(chunk) > LIMITS.message_size
+        self._data.write(chunk[:PIECE] if self.too_long else chunk)
+        if self.too_long:
+            self._data.truncate(PIECE)
+
+    def take(self) -> tuple[bytes, bool]:
+        """What has been collected, and whether it was too long. The buffer starts anew."""
+        taken = self._data.getvalue(), self.too_long
+        self._data, self.too_long = io.BytesIO(), False
+        return taken
+
+
+class Payload:
+    """Bytes, and the JSON `values` in them. `problem` is empty if they are exactly one value in strict JSON."""
+
+    def __init__(self, data: bytes, too_long: bool = False) -> None:
+        self.data = data
+        self.values: list[Any] = []
+        self.problem = "too long"
+        if not too_long:
+            with suppress(ProtocolError, RecursionError):  # It is nested too deeply, or holds no message.
+                self._parse()
+
+    def _parse(self) -> None:
+        try:
+            value = json.loads(self.data.decode(), parse_constant=_refuse_constant)
+        except ValueError as error:
+            self.problem = "not UTF-8" if isinstance(error, UnicodeDecodeError) else "not JSON"
+            found = decode_leniently(self.data, LIMITS.nesting, quirks.ignore)
+            is_batch = found and self.data.lstrip().startswith(b"[")
+            self.values = [found] if is_batch else found
+        else:
+            jsonrpc.check_nesting([value], LIMITS.nesting)
+            self.values, self.problem = [value], ""
+
+    @property
+    def objects(self) -> list[dict[str, Any]]:
+        """The JSON objects among the values, with those of a batch."""
+        items = (item for value in self.values for item in (value if isinstance(value, list) else [value]))
+        return [item for item in items if isinstance(item, dict)]
+
+    @property
+    def is_json_rpc(self) -> bool:
+        return any("jsonrpc" in each or {"id", "error"} <= each.keys() for each in self.objects)
+
+    def record_as_message(self, tracer: Tracer, direction: str, sender: str, unit: str) -> None:
+        """Record bytes that should be a message. `sender` and `unit` are words for people: "host", "a line"."""
+        for message in self.objects:
+            credentials.learn_from_message(tracer.secrets, message)
+        if self.problem:
+            start = start_of(self.data, tracer)
+            text = f"the {sender} wrote {unit} that is {self.problem}: {tracer.secrets.excerpt(start)}"
+            if self.problem == "too long":
+                text = f"{unit} was passed on, but is too long to record"
+            tracer.record("unparsed", direction=direction, problem=self.problem, data=start, text=text)
+        for value in self.values:
+            tracer.record("message", direction=direction, message=value)
+
+
+def start_of(data: bytes, tracer: Tracer) -> str:
+    """The start of `data` as text. It is masked before it is cut, so that the cut cannot split a secret."""
+    text = credentials.mask_members(data[:PIECE].decode(errors="replace"))
+    return str(tracer.secrets.mask(text))[:_SHOWN]
+
+
+def _refuse_constant(name: str) -> NoReturn:
+    raise ValueError(f"JSON has no {name}")
+
+
+class Body(Buffer):
+    """An HTTP body. If its Content-Encoding cannot be undone, `failure` says why and the rest is passed over."""
+
+    def __init__(self, headers: dict[str, str]) -> None:
+        super().__init__()
+        self._decoder = _ContentDecoder(headers.get("content-encoding", ""))
+        self.failure = ""
+
+    def decode(self, chunk: bytes) -> Iterator[bytes]:
+        try:
+            if chunk and not self.failure and not self.too_long:
+                yield from self._decoder.feed(chunk)
+        except ValueError as error:
+            self.failure = str(error)
+
+    def add(self, chunk: bytes) -> None:
+        for piece in self.decode(chunk):
+            super().add(piece)
+            if self.too_long:
+                break
+
+
+class Events:
+    """The events of one stream. One that is too long comes as a Payload, and costs no other."""
+
+    def __init__(self) -> None:
+        self._parser: sse.Parser | None = sse.Parser(LIMITS.message_size)  # None while such an event is skipped.
+        self._last_byte = b""
+
+    def feed(self, piece: bytes) -> Iterator[sse.ServerSentEvent | Payload]:
+        before, self._last_byte = self._last_byte, piece[-1:] or self._last_byte
+        if self._parser is not None:
+            try:
+                yield from self._parser.feed(piece)
+                return
+            except ProtocolError:
+                self._parser = None
+                yield Payload(b"", too_long=True)
+        if empty_line := re.search(rb"\n[\r\n]|\r\r", before + piece):
+            self._parser = sse.Parser(LIMITS.message_size)
+            yield from self._parser.feed((before + piece)[empty_line.end() :])
+
+    def unfinished(self) -> Payload:
+        return Payload(self._parser.unfinished() if self._parser else b"")
+
+
+class _ContentDecoder:
+    """Undoes the Content-Encoding of one body."""
+
+    def __init__(self, encoding: str) -> None:
+        self._encoding = encoding.strip().lower() or "identity"
+        self._inflater: Any = None
+
+    def feed(self, chunk: bytes) -> Iterator[bytes]:
+        """The bytes that `chunk` stands for, in bounded pieces. Raises ValueError if they cannot be had."""
+        if self._encoding == "identity":
+            yield from (chunk[at : at + PIECE] for at in range(0, len(chunk), PIECE))
+            return
+        if self._encoding not in ("gzip", "x-gzip", "deflate"):
+            raise ValueError(f"mcpref cannot read the Content-Encoding {self._encoding!r}")
+        piece = b""
+        while chunk or piece:  # After a piece, zlib may hold more although it has taken all of the chunk.
+            if chunk and (self._inflater is None or self._inflater.eof):  # gzip may come in several members.
+                has_header = chunk[0] == 0x1F or chunk[0] & 0x0F == 8  # Some servers' "deflate" has none.
+                self._inflater = zlib.decompressobj(47 if has_header else -15)
+            try:
+                piece = self._inflater.decompress(chunk, PIECE)
+            except zlib.error as error:
+                raise ValueError(f"its compression is damaged ({error})") from None
+            chunk = self._inflater.unused_data if self._inflater.eof else self._inflater.unconsumed_tail
+            yield piece
