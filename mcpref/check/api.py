@@ -1,4 +1,4 @@
-"""`mcpref.check.run`: the checker as one function."""
+"""The checker as two functions: `run` for a live server, and `judge` for a recording."""
 
 from __future__ import annotations
 
@@ -8,7 +8,9 @@ from dataclasses import replace
 from typing import Any
 
 from ..errors import ConfigError
+from ..recording.format import read
 from ..trace import TraceOption
+from . import recorded
 from .baseline import read_baseline
 from .findings import IMPACTS
 from .permission import Permission
@@ -53,11 +55,7 @@ def run(
     or a worse one. The other options are those of `Client`. Whatever the server does is a finding; only a wrong option
     or file raises, as ConfigError.
     """
-    for option, path in {"cases": cases, "baseline": baseline}.items():
-        if not isinstance(path, (str, os.PathLike, type(None))):
-            raise ConfigError(f"{option} must be a path, not {type(path).__name__}")
-    if fail_on not in (None, *IMPACTS):
-        raise ConfigError(f"fail_on must be one of {', '.join(IMPACTS)}, not {fail_on!r}")
+    _check_options(fail_on, cases=cases, baseline=baseline)
     known = read_baseline(baseline) if baseline is not None else {}
     report = Runner(
         target,
@@ -77,3 +75,31 @@ def run(
         proxies=proxies,
     ).run()
     return apply_baseline(replace(report, strict=strict, fail_on=fail_on), known)
+
+
+def judge(
+    recording: str | os.PathLike[str],
+    *,
+    only: Sequence[str] = (),
+    skip: Sequence[str] = (),
+    strict: bool = False,
+    fail_on: str | None = None,
+    baseline: str | os.PathLike[str] | None = None,
+) -> Report:
+    """Check the client and the server of a recorded conversation, and return the report.
+
+    The options are those of `run`. A finding's `side` says whose it is, and the ids of the client's checks start with
+    "client.". What the recording cannot show is a skip. A file that is not a recording raises ConfigError.
+    """
+    _check_options(fail_on, recording=recording, baseline=baseline)
+    known = read_baseline(baseline) if baseline is not None else {}
+    plan, path = Plan(Permission(), only=only, skip=skip, with_client=True), os.fspath(recording)
+    return apply_baseline(replace(recorded.report(read(path), path, plan), strict=strict, fail_on=fail_on), known)
+
+
+def _check_options(fail_on: str | None, **paths: object) -> None:
+    for option, path in paths.items():
+        if not isinstance(path, (str, os.PathLike, type(None))):
+            raise ConfigError(f"{option} must be a path, not {type(path).__name__}")
+    if fail_on not in (None, *IMPACTS):
+        raise ConfigError(f"fail_on must be one of {', '.join(IMPACTS)}, not {fail_on!r}")

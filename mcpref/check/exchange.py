@@ -36,6 +36,8 @@ class Received(NamedTuple):
     # message refers to, or else the latest.
     exchange: Exchange
     after_reply: bool  # Whether that exchange already had its reply.
+    time: float  # On the clock of the exchange's `started`.
+    record: int = -1  # Its place in a recording.
 
     @property
     def method(self) -> str | None:
@@ -109,6 +111,12 @@ class Exchange:
     def complete(self) -> Message | None:
         """The result, unless it only asks the client for input (basic/patterns/mrtr)."""
         return None if dig(self.result, "resultType") == "input_required" else self.result
+
+    @property
+    def started_a_task(self) -> bool:
+        """Whether the result is only the handle of a task: in the form of 2025-11-25, or of the tasks extension."""
+        result = self.result or {}
+        return result.get("resultType") == "task" or ("task" in self.params and "task" in result)
 
     @property
     def worked(self) -> bool:

@@ -14,6 +14,8 @@ PROBLEMS = ("fail", "error", "warn")
 STATUSES = (*PROBLEMS, "pass", "skip")  # The worst comes first.
 CONNECT = "connect"  # The id of the finding that a server could not be checked at all.
 
+SERVER, CLIENT = "server", "client"  # The sides whose conduct is judged.
+
 # What a broken requirement does to the server's users.
 SECURITY = "security"  # It lets through or gives away what it should not.
 BREAKS = "breaks"  # It stops ordinary clients, or a feature that they use.
@@ -52,7 +54,7 @@ class Finding:
     known: bool = False
     impact: str = BREAKS
     fix: str = ""
-    side: str = "server"
+    side: str = SERVER
     applies: bool = True
 
 
@@ -62,7 +64,7 @@ class CheckedServer:
 
     `modern` is how it stands to 2026-07-28: "ready", "offered and broken", "not offered", "offered" if too little was
     seen to say, or "not checked". `tools_listed` is None if the tools were not listed. `advice` names an option with
-    which more of them would be called.
+    which more of them would be called. `clients` is what those in a recording call themselves.
     """
 
     name: str
@@ -76,6 +78,7 @@ class CheckedServer:
     tools_called: int = 0
     tools_worked: int = 0
     advice: str = ""
+    clients: tuple[str, ...] = ()
 
 
 class ReportData(Protocol):

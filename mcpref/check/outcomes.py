@@ -8,12 +8,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import NoReturn, TypeVar
+from typing import NoReturn, TypeVar, Union
 
-from .exchange import Exchange
+from .exchange import Exchange, Received
 from .findings import MINOR
 
 T = TypeVar("T")
+Offence = tuple[str, Union[Exchange, Received]]  # A sentence, and the exchange or the very message that shows it.
 
 MAX_OFFENCES_NAMED = 5
 MAX_EXCHANGES_SHOWN = 2
@@ -26,10 +27,11 @@ class Outcome(Exception):
         super().__init__(actual)
         self.expected, self.actual, self.exchanges = expected, actual, exchanges
         self.fix, self.impact = fix, impact
+        self.offences: list[Offence] = [(actual, each) for each in exchanges[:1]]  # Also those that it does not name.
 
 
 class Violation(Outcome):
-    """The server broke the requirement."""
+    """The requirement was broken."""
 
 
 class Skipped(Outcome):
@@ -72,9 +74,10 @@ def expect(holds: object, *, expected: str, actual: Exchange, saying: str = "", 
         raise Violation(saying or actual.summary, actual, expected=expected, impact=MINOR if minor else "")
 
 
-def expect_none(offences: Iterable[tuple[str, Exchange]], *, expected: str, fix: str = "", minor: bool = False) -> None:
-    """Report the first few of any offences, each of which is a sentence and the exchange that shows it."""
-    every = list(offences)
+def expect_none(offences: Iterable[Offence], *, expected: str, fix: str = "", minor: bool = False) -> None:
+    """Report the first few of any offences."""
+    offences = list(offences)
+    every = [(text, place.exchange if isinstance(place, Received) else place) for text, place in offences]
     # What ordinary clients meet matters more than what a probe provoked, and the finding must not mix the two.
     ordinary = [(text, exchange) for text, exchange in every if not exchange.is_probe]
     found: dict[str, Exchange] = {}
@@ -84,7 +87,10 @@ def expect_none(offences: Iterable[tuple[str, Exchange]], *, expected: str, fix:
         named = list(found)[:MAX_OFFENCES_NAMED]
         more = f"; and {len(found) - len(named)} more" if len(found) > len(named) else ""
         evidence = dict.fromkeys(found[text] for text in named[:MAX_EXCHANGES_SHOWN])
-        raise Violation("; ".join(named) + more, *evidence, expected=expected, fix=fix, impact=MINOR if minor else "")
+        impact = MINOR if minor else ""
+        violation = Violation("; ".join(named) + more, *evidence, expected=expected, fix=fix, impact=impact)
+        violation.offences = offences
+        raise violation
 
 
 def answered(exchange: Exchange) -> Exchange:

@@ -9,10 +9,10 @@ from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 
 from ..errors import ConfigError
-from . import pages  # noqa: F401 (Importing the pages is what fills CHECKS.)
+from . import client_pages, pages  # noqa: F401 (Importing the pages is what registers their checks.)
 from .case_file import load_cases
 from .permission import Hides, Permission
-from .rules import CHECKS, Check
+from .rules import CHECKS, CLIENT_CHECKS, Check
 
 
 @dataclass
@@ -21,10 +21,11 @@ class Plan:
     cases: str | os.PathLike[str] | None = None
     only: Sequence[str] = ()
     skip: Sequence[str] = ()
+    with_client: bool = False  # Only a recording shows a client.
     checks: list[Check] = field(init=False)
 
     def __post_init__(self) -> None:
-        everything = list(CHECKS.values())
+        everything = [*CHECKS.values(), *(CLIENT_CHECKS.values() if self.with_client else ())]
         if self.cases is not None:
             everything += load_cases(self.cases)
         only = _matching_ids(everything, patterns("only", self.only))
@@ -52,6 +53,9 @@ def _matching_ids(checks: list[Check], wanted: list[str]) -> set[str]:
     for pattern in wanted:
         found = {each.id for each in checks if fnmatchcase(each.id, pattern) or each.id.startswith(f"{pattern}.")}
         if not found:
-            raise ConfigError(f"no check matches {pattern!r}; see mcpref check --list")
+            advice = (
+                "a client is judged with --recording" if pattern.startswith("client") else "see mcpref check --list"
+            )
+            raise ConfigError(f"no check matches {pattern!r}; {advice}")
         ids |= found
     return ids

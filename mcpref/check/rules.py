@@ -2,6 +2,7 @@
 
 - A check is a function whose docstring is the requirement, and then the fix. outcomes.py has the ways it can end.
 - Its level is what the specification says: only a broken MUST or CASE fails. Its impact is what that does to users.
+- A server's check also judges recordings if it is PASSIVE or marked `recorded`. A client's check judges nothing else.
 - A check names its section as the legacy revisions do. MOVED_SECTIONS says where other revisions keep it.
 """
 
@@ -10,12 +11,15 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from ..wire.revisions import REVISIONS
 from .findings import BREAKS as BREAKS
+from .findings import CLIENT, SERVER
 from .findings import MINOR as MINOR
 from .findings import SECURITY as SECURITY
 from .server_under_test import ServerUnderTest
+from .traffic.conversation import Conversation
 
 CheckFunction = Callable[[ServerUnderTest], None]
 
@@ -77,6 +81,12 @@ class Check:
     spec: str  # Its section, such as "server/tools#capabilities".
     phase: int
     run: CheckFunction
+    on_recordings: bool = False
+    side: str = SERVER
+
+    @property
+    def is_about_the_transport(self) -> bool:
+        return self.over != STDIO + HTTP + SSE or self.spec.startswith("basic/transports")
 
     @property
     def is_about_auth(self) -> bool:
@@ -96,6 +106,7 @@ class Check:
 
 
 CHECKS: dict[str, Check] = {}
+CLIENT_CHECKS: dict[str, Check] = {}
 
 
 def check(
@@ -109,6 +120,8 @@ def check(
     then: Mapping[str, str] | None = None,
     over: tuple[str, ...] = STDIO + HTTP + SSE,
     phase: int = ORDINARY,
+    recorded: bool = False,
+    side: str = SERVER,
 ) -> Callable[[CheckFunction], CheckFunction]:
     """Register a check. `then` maps each later revision in which its level changes to the new level."""
 
@@ -120,7 +133,14 @@ def check(
             if since <= revision <= until
         }
         requirement, _, fix = " ".join((inspect.getdoc(run) or id).split()).partition(" Fix: ")
-        CHECKS[id] = Check(id, requirement, fix, impact, levels, over, spec, phase, run)
+        registry = CLIENT_CHECKS if side == CLIENT else CHECKS
+        on_recordings = recorded or phase == PASSIVE
+        registry[id] = Check(id, requirement, fix, impact, levels, over, spec, phase, run, on_recordings, side)
         return run
 
     return register
+
+
+def client_check(id: str, level: str, impact: str, **options: Any) -> Callable[[Callable[[Conversation], None]], Any]:
+    """Register a check of a client, with the options of `check`."""
+    return check(id, level, impact, phase=PASSIVE, side=CLIENT, **options)  # type: ignore[return-value]

@@ -9,6 +9,7 @@ from __future__ import annotations
 import shlex
 import time
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from itertools import islice
 from typing import Any
 
@@ -20,31 +21,18 @@ from ..wire import revisions
 from ..wire.revisions import REVISIONS, SERVER_INFO
 from . import coverage
 from .detection import Detector
-from .findings import BREAKS, CONNECT, MINOR, NOT_CHECKED, NOT_OFFERED, CheckedServer, Finding
+from .findings import CONNECT, NOT_CHECKED, NOT_OFFERED, CheckedServer, Finding
+from .judgement import CONNECT_CHECK, Judgement, finding_of
 from .mistakes import why_no_revision
-from .outcomes import DoesNotApply, Inconclusive, Outcome, Skipped, Violation
+from .outcomes import Inconclusive
 from .plan import Plan
 from .report import Report
 from .rerun import RerunCommand, connection_options
-from .rules import CASE, HTTP, LEGACY, MODERN, MUST, ORDINARY, PASSIVE, SSE, STDIO, Check
-from .schedule import Judgement, Schedule, checker_failure
+from .rules import LEGACY, MODERN, MUST, Check
+from .schedule import Schedule, checker_failure
 from .server_under_test import ServerUnderTest
 from .settings import STARTUP_TIMEOUT, TIMEOUT, Settings
-from .transcript import MAX_CHARACTERS, transcript
 from .values import SECRETS, dig, masked
-
-# This one is never run. It is what a server that cannot be checked at all is reported under.
-CONNECT_CHECK = Check(
-    id=CONNECT,
-    requirement="The server can be reached, and speaks a revision that can be checked.",
-    fix="Correct the command, the URL or the credentials, or start the server. `--trace` shows all that was exchanged.",
-    impact=BREAKS,
-    levels=dict.fromkeys(REVISIONS, MUST),
-    over=STDIO + HTTP + SSE,
-    spec="basic",
-    phase=ORDINARY,
-    run=lambda server: None,
-)
 
 
 class Runner:
@@ -155,59 +143,14 @@ class Runner:
         return coverage.with_tools(server, self._runs)
 
     def _finding(self, check: Check, revision: str, judgement: Judgement) -> Finding:
-        outcome, evidence, seconds = judgement
-        expected = masked(outcome.expected) if outcome else ""
-        actual, fix, impact = _explain(check, outcome) if outcome else ("", check.fix, check.impact)
         if check is CONNECT_CHECK:
             shown_revision, rerun_ids = self._pinned_revision or "", []
         else:
             # What a passive check saw may have been provoked by another check, which the rerun must then include.
-            provokers = [exchange.check_id for exchange in evidence if exchange.check_id]
+            provokers = [exchange.check_id for exchange in judgement.evidence if exchange.check_id]
             shown_revision, rerun_ids = revision, list(dict.fromkeys([*provokers, check.id]))
-        return Finding(
-            id=check.id,
-            status=_status(outcome, check.levels[revision]),
-            level=check.levels[revision],
-            revision=shown_revision,
-            spec=check.spec_url(revision),
-            message=f"expected {expected}; got: {actual}" if expected else actual or check.requirement,
-            requirement=check.requirement,
-            expected=expected,
-            actual=actual,
-            server=self._name,
-            exchange=tuple(line for exchange in evidence for line in transcript(exchange)),
-            rerun=self.rerun.for_checks(rerun_ids, shown_revision, self._plan),
-            seconds=round(seconds, 3),
-            impact=impact,
-            fix=fix,
-            applies=not isinstance(outcome, DoesNotApply),
-        )
-
-
-def _explain(check: Check, outcome: Outcome) -> tuple[str, str, str]:
-    """What happened, what to do about it and how much it matters, with what the evidence adds."""
-    actual, evidence = masked(outcome.actual)[:MAX_CHARACTERS], outcome.exchanges
-    fix, impact = outcome.fix or check.fix, outcome.impact or check.impact
-    if isinstance(outcome, Skipped):
-        return actual, fix, impact
-    if mistake := next((each.mistake for each in evidence if each.mistake), None):
-        return f"{masked(mistake.cause)}; {actual}", mistake.fix, BREAKS
-    if isinstance(outcome, Inconclusive) and check is not CONNECT_CHECK and not outcome.fix:
-        fix = f"Find out why the server did not answer; `--trace` shows its stderr. What the check wants: {fix}"
-    if check.phase == PASSIVE and evidence and all(each.is_probe for each in evidence):
-        what = "a malformed message" if evidence[0].malformed else "a wrong request"
-        actual += f" (provoked by {what} that {evidence[0].check_id} sent on purpose)"
-        if all(each.malformed for each in evidence):
-            impact = MINOR  # No ordinary client sends such a thing.
-    return actual, fix, impact
-
-
-def _status(outcome: Outcome | None, level: str) -> str:
-    if outcome is None:
-        return "pass"
-    if isinstance(outcome, Violation):
-        return "fail" if level in (MUST, CASE) else "warn"
-    return "skip" if isinstance(outcome, Skipped) else "error"
+        rerun = self.rerun.for_checks(rerun_ids, shown_revision, self._plan)
+        return replace(finding_of(check, revision, judgement, self._name, rerun), revision=shown_revision)
 
 
 def config_error_report(name: str, error: ConfigError, server_words: list[str]) -> Report:

@@ -11,21 +11,15 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from collections.abc import Callable
 
 from ..errors import ConfigError, NoThread
 from .exchange import Exchange
+from .judgement import Judgement, broken_check
 from .outcomes import MAX_EXCHANGES_SHOWN, Inconclusive, Outcome, Skipped, Violation, access_denied
 from .rules import CLOSING, FINAL, FRESH, ORDINARY, PASSIVE, PROBE, Check
 from .server_under_test import ServerUnderTest
 from .transcript import transcript
-
-
-class Judgement(NamedTuple):
-    outcome: Outcome | None  # None is a pass.
-    evidence: Sequence[Exchange]  # What its finding is to show.
-    seconds: float
 
 
 class Schedule:
@@ -118,8 +112,7 @@ class Schedule:
             server.disconnect()  # The handshake may be half done, which would make the next check blame the server.
             return checker_failure(error)
         except Exception as error:  # A server can send anything, and the other checks are still worth running.
-            fix = "This is a fault of mcpref. Leave the check out with --skip."
-            return Inconclusive(f"the check itself broke on what the server sent: {error!r}", fix=fix)
+            return broken_check(error)
         return None
 
     def _gets_its_own_connection(self, check: Check) -> bool:

@@ -2,6 +2,7 @@
 
 - `request` ends the check unless there is an answer to judge, so a check need not handle crashes or hangs.
 - That something does not come is proved by the answer to a later request, a barrier. A pause would prove nothing.
+- A check that also judges recordings asks through the last few methods, which traffic/conversation.py replaces.
 """
 
 from __future__ import annotations
@@ -34,6 +35,8 @@ def _tool_pages(server: ServerUnderTest) -> list[Exchange]:
 
 
 class ServerUnderTest(RawClient):
+    is_live = True
+
     def __init__(self, detector: Detector, revision: str, permission: Permission) -> None:
         super().__init__(detector.settings, detector.transport, revision)
         self.detector = detector
@@ -143,3 +146,27 @@ class ServerUnderTest(RawClient):
             if (not methods or each.method in methods)
             and (each.exchange.status < 300 or each.message.get("id") in each.exchange.ids)
         ]
+
+    # A recording answers these from its traffic.
+
+    def requests(self, method: str, params: Message | None = None) -> list[Exchange]:
+        """Ordinary requests that a correct server has to serve: one made now, or all that were recorded."""
+        return [self.request(method, params)]
+
+    def provoke(self, send: Callable[[], Exchange], *methods: str, like: Callable[[Any], object]) -> list[Exchange]:
+        """Requests of a special kind: the one that `send` makes, or the recorded ones that are `like` it."""
+        return [send()]
+
+    def may_declare(self, *path: str) -> bool:
+        """Like `declares`, but also true if the server's capabilities are not known."""
+        return self.declares(*path)
+
+    def needs_all_traffic(self) -> None:
+        """Skip the check if something may have been sent that is not known here."""
+
+    def needs_one_client(self) -> None:
+        """Skip the check if the traffic may be that of several clients."""
+
+    def is_masked(self, value: Any) -> bool:
+        """Whether a secret may have been taken out of a value, so that it is not what was sent."""
+        return False

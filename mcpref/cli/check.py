@@ -5,8 +5,10 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable
 from concurrent.futures import CancelledError
+from dataclasses import replace
 from functools import partial
 
+from ..check import recorded
 from ..check.baseline import read_baseline
 from ..check.findings import IMPACTS
 from ..check.formats import FORMATS, text
@@ -18,6 +20,7 @@ from ..check.rules import Check
 from ..check.runner import Runner, config_error_report
 from ..check.settings import TIMEOUT
 from ..errors import ConfigError
+from ..recording.format import read
 from ..system.threads import at_once
 from ..wire.revisions import REVISIONS
 from . import output, servers
@@ -28,6 +31,7 @@ from .parser import Args, Parser
 def check(cli: Parser) -> int:
     cli.add_server("any", revisions=(*REVISIONS, "all"), timeout=TIMEOUT)
     add = cli.add_argument_group("what to check").add_argument
+    add("--recording", metavar="FILE", help="judge both sides of this recording, and contact no server")
     add("--call-read-only", action="store_true", help="call the tools that are marked read-only (default: call none)")
     add("--call", action="append", default=[], metavar="GLOB", help="call these tools, even if they write")
     add("--closed-world", action="store_true", help="of those, call only the ones that say they reach nothing outside")
@@ -47,13 +51,13 @@ def check(cli: Parser) -> int:
     if args.jobs < 1:
         cli.error("--jobs must be 1 or more")
     permission = Permission(args.call_read_only, patterns("call", args.call), args.closed_world)
-    plan = Plan(permission, args.cases, args.only, args.skip)
+    plan = Plan(permission, args.cases, args.only, args.skip, with_client=args.list or args.recording is not None)
     if args.list:
         return _list(cli, args, plan.checks)
     if args.baseline and args.write_baseline:
         cli.error("give --baseline or --write-baseline, not both")
     known = read_baseline(args.baseline) if args.baseline else {}
-    reports = _check_all(args, servers.every(args), plan)
+    reports = _check_all(args, servers.every(args), plan) if args.recording is None else [_judge(cli, args, plan)]
     checked, findings = sum((each.servers for each in reports), ()), sum((each.findings for each in reports), ())
     report = Report(checked, findings, args.strict, fail_on=args.fail_on)
     try:
@@ -69,6 +73,24 @@ def check(cli: Parser) -> int:
         else:
             output.say_content(report.render(args.format, verbose=args.verbose))
     return 0 if report.ok else 1
+
+
+def _judge(cli: Parser, args: Args, plan: Plan) -> Report:
+    for_a_live_server = {
+        "SERVER": args.server or args.command,
+        "--call, --call-read-only or --cases": plan.permission.allows_calls or args.cases,
+        "option for reaching a server": args.headers or args.env or args.transport or args.timeout or args.config,
+        "--record or --trace": args.tracer,
+    }
+    for words, is_given in for_a_live_server.items():
+        if is_given:
+            cli.error(f"--recording contacts no server, so it takes no {words}")
+    report = recorded.report(read(args.recording), args.recording, plan)
+    if args.revision not in REVISIONS:
+        return report
+    chosen = tuple(each for each in report.findings if each.revision in (args.revision, ""))
+    checked = [replace(each, checked=tuple({args.revision} & set(each.checked))) for each in report.servers]
+    return Report(tuple(checked), chosen)
 
 
 def _check_all(args: Args, every: list[servers.Server], plan: Plan) -> list[Report]:
@@ -140,6 +162,8 @@ def _list(cli: Parser, args: Args, checks: list[Check]) -> int:
                 "transports": each.over,
                 "impact": each.impact,
                 "fix": each.fix,
+                "side": each.side,
+                "on_recordings": each.on_recordings,
             }
             for each in checks
         ]

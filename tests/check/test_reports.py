@@ -74,7 +74,7 @@ def test_json_version_1(mixed):
     assert document["summary"] == {"fail": 2, "error": 0, "warn": 2, "pass": 1, "skip": 1}
     assert list(document["servers"][0]) == [
         *("name", "transport", "implementation", "speaks", "checked", "seconds"),
-        *("modern", "tools_listed", "tools_called", "tools_worked", "advice"),
+        *("modern", "tools_listed", "tools_called", "tools_worked", "advice", "clients"),
     ]
     result = next(each for each in document["results"] if each["status"] == "fail")
     exchange, rerun, seconds = (result.pop(name) for name in ("exchange", "rerun", "seconds"))

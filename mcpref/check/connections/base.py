@@ -124,7 +124,7 @@ class RawConnection:
     def _receive_message(self, message: Message, carrier: Exchange | None) -> None:
         self.tracer.record("message", direction="receive", message=message)
         exchange = carrier or self._exchange_for(message)
-        received = Received(message, exchange, after_reply=exchange.reply is not None)
+        received = Received(message, exchange, after_reply=exchange.reply is not None, time=time.monotonic())
         self.received.append(received)
         exchange.received.append(received)
         if jsonrpc.is_request(message):

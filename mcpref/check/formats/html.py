@@ -59,7 +59,7 @@ def as_html(report: ReportData, verbose: bool) -> str:
         parts.append(f"<p>Stale in the baseline: <code>{check_id}</code> passes in {revision}.</p>")
     anchors: Anchors = {}
     for impact, groups in summary.problems_by_impact(report, with_known=True).items():
-        parts.append(f"<h2>{summary.HEADINGS[impact]} ({len(groups)})</h2>")
+        parts.append(f"<h2>{summary.heading(impact, report)} ({len(groups)})</h2>")
         for group in groups:
             unfolded = (verbose or impact != MINOR) and not all(each.known for each in group.findings)
             parts.append(_group(group, anchors, name_servers=len(report.servers) > 1, unfolded=unfolded))

@@ -22,7 +22,7 @@ def as_markdown(report: ReportData, verbose: bool) -> str:
         name, *cells = summary.row(server, report)
         lines.append(_row([code(name), *cells]))
     for impact, groups in summary.problems_by_impact(report, with_known=verbose).items():
-        lines += ["", f"### {summary.HEADINGS[impact]}", ""]
+        lines += ["", f"### {summary.heading(impact, report)}", ""]
         for group in groups:
             lines += _group(group, len(report.servers) > 1, folded=impact == MINOR and not verbose)
     lines += ["", "### Coverage", ""]

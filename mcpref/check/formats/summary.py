@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from ..findings import (
     BREAKS,
+    CLIENT,
     IMPACTS,
     MINOR,
     NOT_CHECKED,
@@ -91,6 +92,12 @@ def problems_by_impact(report: ReportData, *, with_known: bool) -> dict[str, lis
     return {impact: each for impact, each in found.items() if each}
 
 
+def heading(impact: str, report: ReportData) -> str:
+    if impact == BREAKS and any(each.side == CLIENT for each in report.findings):
+        return "Breaks ordinary clients or servers"
+    return HEADINGS[impact]
+
+
 def passed(server: CheckedServer, report: ReportData) -> bool:
     return all(each.server != server.name for each in report.failures) and server.name not in unchecked_servers(report)
 
@@ -109,7 +116,8 @@ def findings_of(server: CheckedServer, report: ReportData) -> list[Finding]:
 
 def identity(server: CheckedServer) -> str:
     speaks = f"speaks {', '.join(server.speaks)}" if server.speaks else ""
-    return "; ".join(filter(None, [server.implementation, server.transport, speaks]))
+    clients = f"called by {', '.join(server.clients)}" if server.clients else ""
+    return "; ".join(filter(None, [server.implementation, server.transport, speaks, clients]))
 
 
 def coverage(server: CheckedServer, findings: Sequence[Finding]) -> list[str]:

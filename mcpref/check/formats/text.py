@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ...masking import printable
-from ..findings import BREAKS, MINOR, SECURITY, CheckedServer, Finding, ReportData, tally, verdict
+from ..findings import BREAKS, CLIENT, MINOR, SECURITY, CheckedServer, Finding, ReportData, tally, verdict
 from . import summary
 from .summary import Group
 
@@ -25,7 +25,8 @@ def lines(report: ReportData, *, verbose: bool = False) -> Iterator[Line]:
     several_servers = len(report.servers) > 1
     for impact, groups in summary.problems_by_impact(report, with_known=verbose).items():
         folded = impact == MINOR and not verbose
-        yield [(summary.HEADINGS[impact], HEADING_STYLES[impact]), (" (-v shows each fix)" if folded else "", "dim")]
+        heading = (summary.heading(impact, report), HEADING_STYLES[impact])
+        yield [heading, (" (-v shows each fix)" if folded else "", "dim")]
         for group in groups:
             yield [*_heading(group, several_servers), (f": {_one_line(group.in_brief)}" if folded else "", "")]
             if not folded:
@@ -88,8 +89,13 @@ def _server_lines(server: CheckedServer, report: ReportData) -> Iterator[Line]:
     findings = summary.findings_of(server, report)
     yield [(_one_line(server.name), "bold"), (f": {_one_line(summary.identity(server))}", "")]
     yield from ([(f"  {line}", "")] for line in summary.coverage(server, findings))
+    has_client = any(each.side == CLIENT for each in findings)
     for revision in server.checked:
-        yield [(f"  {revision}  {tally(each for each in findings if each.revision == revision)}", "")]
+        inside = [each for each in findings if each.revision == revision]
+        if not has_client:
+            yield [(f"  {revision}  {tally(inside)}", "")]
+        for side in dict.fromkeys(each.side for each in inside if has_client):
+            yield [(f"  {revision}  {side}: {tally(each for each in inside if each.side == side)}", "")]
 
 
 def _table(report: ReportData) -> Iterator[Line]:

@@ -1,0 +1,210 @@
+"""Judging a recording: the server by the checks that need nothing but traffic, and the client by its own.
+
+- Each conversation is judged by itself. A finding sums up a check over those of one server and revision.
+- The client is judged first, whichever checks were chosen, since its faults excuse the server's refusals.
+- An offence that quotes a masked value may be the mask's doing, so it is left out.
+"""
+
+from __future__ import annotations
+
+import shlex
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from ..errors import ConfigError
+from ..masking import MASK
+from ..wire import revisions
+from ..wire.revisions import CLIENT_INFO, SERVER_INFO
+from .exchange import Exchange, Received
+from .findings import CLIENT, CheckedServer, Finding
+from .judgement import CONNECT_CHECK, Judgement, broken_check, finding_of, status_of
+from .mistakes import why_no_reply
+from .outcomes import DoesNotApply, Inconclusive, Outcome, Skipped, Violation, expect_none
+from .permission import Permission
+from .plan import Plan
+from .report import Report
+from .rules import CLIENT_CHECKS, MUST, PASSIVE, Check
+from .traffic import reading
+from .traffic.conversation import Conversation, conversations
+from .traffic.model import RecordedExchange
+from .values import dig
+
+Outcomes = dict[str, "Outcome | None"]  # By the id of the check. None is a pass.
+
+_NEEDS_A_LIVE_SERVER = Skipped("traffic alone cannot show this; check the server itself")
+
+
+class Remark(NamedTuple):
+    """One offence, for showing beside the record that has it."""
+
+    record: int  # An index into the records.
+    id: str
+    status: str
+    level: str
+    side: str
+    impact: str
+    text: str
+    fix: str
+    spec: str
+
+
+def remarks(records: Sequence[Mapping[str, Any]]) -> list[Remark]:
+    """Every offence in a recording, in the order of its records."""
+    checks, found = Plan(Permission(), with_client=True).checks, []
+    for conversation in conversations(reading.connections(records)):
+        outcomes = _judge(conversation, checks)
+        for check in checks:
+            if isinstance(outcome := outcomes.get(check.id), Violation):
+                level, spec = check.levels[conversation.revision], check.spec_url(conversation.revision)
+                facts = check.id, status_of(outcome, level), level, check.side, outcome.impact or check.impact
+                for text, place in outcome.offences:
+                    said = f"expected {outcome.expected}; got: {text}"
+                    found.append(Remark(_record_of(place, check), *facts, said, outcome.fix or check.fix, spec))
+    return sorted(dict.fromkeys(found), key=lambda each: each.record)
+
+
+def report(records: Sequence[Mapping[str, Any]], path: str, plan: Plan) -> Report:
+    by_server: dict[str, list[Conversation]] = {}
+    for conversation in conversations(reading.connections(records)):
+        by_server.setdefault(conversation.name, []).append(conversation)
+    if not by_server:
+        raise ConfigError(f"{path} has no traffic to judge")
+    servers, findings = [], []
+    for name, every in by_server.items():
+        started = time.monotonic()
+        found = list(_findings(name, every, plan.checks, ["mcpref", "check", "--recording", path]))
+        servers.append(_describe(name, every, found, time.monotonic() - started))
+        findings += found
+    return Report(tuple(servers), tuple(findings))
+
+
+def _findings(name: str, every: list[Conversation], checks: list[Check], command: list[str]) -> Iterator[Finding]:
+    if failure := _failure_to_connect(every):
+        judgement = Judgement(failure, failure.exchanges, 0)
+        yield replace(finding_of(CONNECT_CHECK, every[-1].revision, judgement, name, shlex.join(command)), revision="")
+    worst: dict[str, Outcomes] = {}
+    for conversation in every:
+        so_far = worst.setdefault(conversation.revision, {})
+        for check_id, outcome in _judge(conversation, checks).items():
+            so_far[check_id] = min(so_far.get(check_id, outcome), outcome, key=_rank)
+    for revision, outcomes in sorted(worst.items()):
+        for check in checks:
+            if check.id in outcomes:
+                outcome = outcomes[check.id]
+                judgement = Judgement(outcome, outcome.exchanges if outcome else (), 0)
+                yield finding_of(check, revision, judgement, name, shlex.join([*command, "--only", check.id]))
+
+
+def _rank(outcome: Outcome | None) -> int:
+    """A check that passed in one conversation and saw nothing in another has passed."""
+    return (Violation, Inconclusive, type(None), Skipped, DoesNotApply).index(type(outcome))
+
+
+def _judge(conversation: Conversation, checks: list[Check]) -> Outcomes:
+    outcomes: Outcomes = {}
+    offending: set[Exchange] = set()
+    if any(each.sent is not None or each.http_method for each in conversation.exchanges()):
+        for check in filter(lambda each: each.applies_to(conversation), CLIENT_CHECKS.values()):
+            outcomes[check.id] = outcome = _outcome_of(check, conversation, set())
+            if isinstance(outcome, Violation) and check.levels[conversation.revision] == MUST:
+                offending.update(place for _, place in outcome.offences if isinstance(place, Exchange))
+                first = min(_record_of(place, check) for _, place in outcome.offences)
+                conversation.first_client_fault = min(conversation.first_client_fault, first)
+    has_spoken = any(each.received or each.flaws or each.denied for each in conversation.exchanges())
+    if has_spoken and not conversation.is_only_a_probe:
+        # The form of a refusal is not judged where the request was malformed, as its id may have been unreadable.
+        refused = {each for each in offending if each.error is not None}
+        for check in checks:
+            if check.side != CLIENT and check.applies_to(conversation):
+                outcomes[check.id] = _outcome_of(check, conversation, refused if check.phase == PASSIVE else set())
+    return outcomes
+
+
+def _outcome_of(check: Check, conversation: Conversation, excused: set[Exchange]) -> Outcome | None:
+    if not check.on_recordings:
+        return _NEEDS_A_LIVE_SERVER
+    if not conversation.knows_revision and not check.levels.keys() >= set(revisions.LEGACY[1:]):
+        return Skipped("the recording does not show which revision was spoken")
+    if check.is_about_the_transport and not conversation.connection.is_labelled:
+        return Skipped("this recording was made without the evidence of its transport; record it again")
+    try:
+        check.run(conversation)
+    except Violation as violation:
+        return _without_excused(violation, excused)
+    except Outcome as outcome:
+        return outcome
+    except ConfigError:
+        raise
+    except Exception as error:  # A recording can hold anything, and the other checks are still worth running.
+        return broken_check(error)
+    return None
+
+
+def _without_excused(violation: Violation, excused: set[Exchange]) -> Outcome | None:
+    unexcused = [
+        (text, place) for text, place in violation.offences if getattr(place, "exchange", place) not in excused
+    ]
+    certain = [(text, place) for text, place in unexcused if MASK not in text]
+    if len(certain) == len(violation.offences):
+        return violation
+    try:
+        expect_none(certain, expected=violation.expected, fix=violation.fix)
+    except Violation as rest:
+        rest.impact = violation.impact
+        return rest
+    return Skipped("what would show it is masked", *violation.exchanges) if unexcused else None
+
+
+def _record_of(place: Exchange | Received, check: Check) -> int:
+    if isinstance(place, Received):
+        return place.record
+    assert isinstance(place, RecordedExchange)
+    return place.record if check.side == CLIENT else max(place.record, place.reply_record)
+
+
+def _failure_to_connect(every: list[Conversation]) -> Inconclusive | None:
+    """A server that answered nothing before one side gave up. A recording that merely stops may yet go on."""
+    exchanges = [each for conversation in every for each in conversation.exchanges()]
+    if any(each.answered and each.status not in (502, 503, 504) or each.is_ambiguous for each in exchanges):
+        return None
+    for conversation in reversed(every):
+        connection = conversation.connection
+        requests = [each for each in conversation.exchanges() if each.id is not None or each.http_method]
+        ends = [each.end for each in requests if each.end] or list(connection.ends.values())
+        server_failed = [end for end in ends if end.by == "server" and end.code != 0]
+        is_clients_fault = any(each.sent_flaw for each in conversation.exchanges())
+        if server_failed or (requests and ends and not is_clients_fault and not connection.has_gaps):
+            shown = requests[:1]
+            for request in shown:
+                everything = connection.exchanges
+                flaws = [flaw for each in everything for flaw in each.flaws]
+                request.flaws = request.flaws or flaws
+                request.mistake = why_no_reply(request, everything, b"", connection.stderr)
+            said = (server_failed or ends)[0].text
+            actual = f"{shown[0].subject} got no answer: {said}" if shown else said
+            return Inconclusive(
+                actual + (f"; its stderr ends: {connection.stderr}" if connection.stderr else ""), *shown
+            )
+    return None
+
+
+def _describe(name: str, every: list[Conversation], findings: list[Finding], seconds: float) -> CheckedServer:
+    spoken = [each for each in every if not each.is_only_a_probe and each.knows_revision]
+    results = [each.first_handshake.result for each in spoken if each.first_handshake]
+    servers = _names([dig(result, "serverInfo") or dig(result, "_meta", SERVER_INFO) for result in results])
+    requests = [request for each in every for request in each.sent_requests]
+    clients = _names([each.meta.get(CLIENT_INFO) or each.params.get("clientInfo") for each in requests])
+    served = sorted({each.revision for each in spoken if any(one.result is not None for one in each.sent_requests)})
+    checked = sorted({each.revision for each in findings} - {""})
+    transport = (spoken or every)[-1].transport
+    implementation = servers[-1] if servers else ""
+    return CheckedServer(
+        name, transport, implementation, tuple(served), tuple(checked), round(seconds, 3), clients=tuple(clients[:10])
+    )
+
+
+def _names(implementations: list[Any]) -> list[str]:
+    known = (each for each in implementations if isinstance(each, dict))
+    return list(dict.fromkeys(f"{each.get('name')} {each.get('version')}".strip()[:200] for each in known))
