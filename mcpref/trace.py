@@ -16,6 +16,7 @@ import time
 from collections.abc import Mapping
 from typing import Any, Callable, TextIO, Union
 
+from . import layout
 from .errors import ConfigError
 from .masking import Secrets, mask_headers, mask_url, printable
 
@@ -108,15 +109,35 @@ def _sink(trace: TraceOption) -> Callable[[Record], object] | None:
 
 
 def takes_colour(stream: TextIO) -> bool:
-    terminal = hasattr(stream, "isatty") and stream.isatty()
-    return terminal and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+    """A terminal does, and with FORCE_COLOR so does a redirected stdout or stderr. NO_COLOR wins over both."""
+    if os.environ.get("NO_COLOR"):
+        return False
+    # Node's programs are told FORCE_COLOR=0 to turn colour off, so that value must not turn it on.
+    if os.environ.get("FORCE_COLOR", "") not in ("", "0") and stream in (sys.stdout, sys.stderr):
+        return True
+    return _is_terminal(stream) and os.environ.get("TERM") != "dumb"
+
+
+def columns(stream: TextIO) -> int:
+    try:
+        return os.get_terminal_size(stream.fileno()).columns or 80
+    except (AttributeError, OSError, ValueError):
+        return 80
+
+
+def _is_terminal(stream: TextIO) -> bool:
+    return hasattr(stream, "isatty") and stream.isatty()
 
 
 class Printer:
-    """Writes records for a person to read, in colour on a terminal."""
+    """Writes records for a person to read. A terminal gets wrapped JSON, and a pipe one line for each message."""
 
     _ARROWS = {"send": "->", "receive": "<-", "stderr": " !", "note": " *", "end": " *"}
-    _COLOURS = {"send": "36", "receive": "32", "stderr": "35", "note": "33", "end": "33", "http": "2", "sse": "2"}
+    _COLOURS = {
+        **{"send": "36", "receive": "32", "stderr": "35", "note": "33", "end": "33", "unparsed": "31"},
+        **dict.fromkeys(("http", "sse", "body"), "2"),
+    }
+    _LEAST_ROOM = 50  # Columns. Where a long name leaves fewer, the JSON starts on the next line.
 
     def __init__(self, stream: TextIO) -> None:
         self._stream = stream
@@ -124,21 +145,33 @@ class Printer:
         self._start: float | None = None
 
     def __call__(self, record: Record) -> None:
+        self._stream.write(self.render(record))
+        self._stream.flush()
+
+    def render(self, record: Record) -> str:
+        """The record's lines, each with its newline."""
         self._start = self._start or record["time"]
         kind, direction = record["kind"], record.get("direction", "receive")
         arrow = self._ARROWS.get(kind) or self._ARROWS[direction]
         head = f"{max(0, record['time'] - self._start):7.3f} {record['server']} {arrow} "
-        text = printable(head + describe(record).replace("\n", "\n" + " " * len(head)))
+        lines, margin = describe(record).split("\n"), len(head)
+        if _is_terminal(self._stream):
+            width = columns(self._stream)
+            is_too_wide = margin + max(map(len, lines)) > width
+            if is_too_wide and width - margin < self._LEAST_ROOM:
+                head, margin = head.rstrip() + "\n" + " " * 8, 8
+            if is_too_wide and kind in ("message", "body"):
+                lines = describe(record, width - margin).split("\n")
+        text = printable(head + ("\n" + " " * margin).join(lines))
         if self._colour:
             text = f"\x1b[{self._COLOURS.get(kind) or self._COLOURS[direction]}m{text}\x1b[0m"
-        self._stream.write(text + "\n")
-        self._stream.flush()
+        return text + "\n"
 
 
-def describe(record: Record) -> str:
-    """What a record says, without its time and direction. Not yet `printable`."""
+def describe(record: Record, room: int | None = None) -> str:
+    """What a record says, without its time and direction. Not yet `printable`. JSON is wrapped to `room` columns."""
     if record["kind"] == "message":
-        return json.dumps(shorten(record["message"]), ensure_ascii=False)
+        return _json(record["message"], room)
     if record["kind"] == "http":
         first = f"HTTP {record['status']}" if "status" in record else f"{record['method']} {record['url']}"
         return "\n  ".join([first, *(f"{name}: {shorten(value)}" for name, value in record["headers"].items())])
@@ -146,8 +179,16 @@ def describe(record: Record) -> str:
         fields = (f"{key}: {shorten(record[key])}" for key in ("event", "id", "retry", "data") if key in record)
         return "SSE " + ", ".join(fields)
     if record["kind"] == "body":
-        return json.dumps(shorten(record["data"]), ensure_ascii=False)
+        return _json(record["data"], room, head="body: ")
+    if record["kind"] == "unparsed":
+        return _json(record["data"], None, head=f"{record['problem']}: ")  # The quotes show where it begins and ends.
     return str(shorten(record["text"], 2000))
+
+
+def _json(value: Any, room: int | None, head: str = "") -> str:
+    if room is None:
+        return head + json.dumps(shorten(value), ensure_ascii=False)
+    return "\n".join(layout.lines(shorten(value), room, head))
 
 
 def shorten(value: Any, size: int = 200) -> Any:

@@ -178,7 +178,7 @@ def _command_line():
     with ThreadPoolExecutor(4) as pool:
         taken = dict(zip(VERBS, pool.map(options, VERBS)))
     everywhere = set.intersection(*taken.values())
-    reaching = taken["info"] - everywhere
+    reaching = (taken["info"] & taken["check"]) - everywhere
 
     def shown(names):
         return " ".join(f"`{name}`" for name in sorted(names, key=lambda name: name.lstrip("-").lower()))

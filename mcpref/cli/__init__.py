@@ -63,7 +63,7 @@ examples:
   mcpref tools -- python server.py
   mcpref check https://example.com/mcp
 
-'mcpref VERB --help' lists a verb's options; 'mcpref --version' prints the version."""
+'mcpref VERB --help' lists a verb's options; 'mcpref -V' prints the version."""
 
 _USERS_MISTAKES = (ConfigError, InvalidArguments, NotFound)
 
@@ -98,11 +98,11 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _dispatch(words: list[str]) -> int:
-    verb, rest = split_verb(words)
+    verb, rest = split_verb(words, [*VERBS, "help"])
     if verb == "help":
         verb, rest = (rest[0] if rest else None), ["--help"]
     if verb is None:
-        if "--version" in rest:
+        if "--version" in rest or "-V" in rest:
             output.say(f"mcpref {__version__}")
             return 0
         asked = "--help" in rest or "-h" in rest

@@ -40,7 +40,7 @@ def call(cli: Parser) -> int:
         # The tool would be stopped halfway, and its id would lead nowhere.
         raise ConfigError("--detach needs an HTTP server, since a stdio server and its tasks end with this command")
     visit = Visit(args, server)
-    tool = visit.find_tool(args.tool)
+    tool = server.find_tool(visit.client, args.tool)
     arguments = visit.arguments(tool.input_schema)
     config = visit.server.config
     policy = {**config.policy, **config.tool_policies.get(tool.name, {})} if config else {}
@@ -158,7 +158,7 @@ def prompt(cli: Parser) -> int:
     cli.add_examples("demo review code='x = 1' language=go")
     args, shelf = _parse_with_save(cli, "prompt")
     visit = Visit(args, servers.one(args))
-    schema = prompt_schema(visit.find("prompt", args.prompt, visit.client.list_prompts()))
+    schema = prompt_schema(servers.find(visit.client, "prompt", args.prompt, visit.client.list_prompts()))
     arguments = visit.arguments(schema)
     step = f"prompts/get {args.prompt}"
     with visit.request(step, schema) as options:
@@ -187,7 +187,7 @@ def send(cli: Parser) -> int:
     visit = Visit(args, servers.one(args), trace=wire, on_elicit=None)
     if args.method == "tools/call" and visit.server.config:
         name = str(params.get("name"))
-        visit.refuse_hidden(name, visit.client.list_tools())
+        visit.server.refuse_hidden(visit.client, name, visit.client.list_tools())
     wire.reply = None
     try:
         with visit.request(args.method) as options:

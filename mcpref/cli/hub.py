@@ -21,7 +21,7 @@ from ..hub.listing import counts
 from ..hub.views import LatencySample, ProbeResult
 from ..system.threads import at_once
 from ..trace import log
-from . import output, servers
+from . import events, output, servers
 from .output import Paint, Piece
 from .parser import Args, Parser, seconds
 
@@ -148,9 +148,24 @@ def _start(args: Args, unnamed: str | None = None) -> Hub:
     args.cleanup.callback(log.removeFilter, is_not_shown_anyway)
     output.status(f"Connecting to {', '.join(config.name for config in configs)} ...")
     try:
-        return hub.start()
+        hub.start()
     finally:
         output.status()
+    if args.log_level:
+        _show_logs(hub, args.log_level)
+    return hub
+
+
+def _show_logs(hub: Hub, level: str) -> None:
+    """Show the log messages of the servers that have come up."""
+    clients = {view.name: hub.client(view.name) for view in _views(hub) if view.state == "online"}
+
+    def show(event: Event) -> None:
+        if event.server in clients:
+            events.show_log(event, clients[event.server].secrets)
+
+    hub.events.subscribe(show, kinds=["mcp.log"])
+    at_once(lambda client: events.ask_for_logs(client, level), list(clients.values()))
 
 
 def _config(server: servers.Server, name: str) -> ServerConfig:

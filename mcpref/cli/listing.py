@@ -6,10 +6,12 @@ Each is a pair: one function asks a client and returns JSON, and one prints that
 from __future__ import annotations
 
 import json
+import sys
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from .. import layout
 from ..client.client import Client
 from ..errors import Error, NoThread
 from ..system.threads import start_thread
@@ -30,10 +32,18 @@ def info(cli: Parser) -> int:
 
 def tools(cli: Parser) -> int:
     cli.add_server("any")
+    cli.add_argument("name", metavar="NAME", nargs="?", help="show this one tool in full")
     cli.add_argument("--allow", action="append", metavar="GLOB", help="keep SERVER_TOOL names that match; !GLOB drops")
-    cli.add_examples("demo", "--allow 'docs_*' --allow '!docs_delete*' --format openai", "-- python server.py")
+    cli.add_examples(
+        "demo", "demo add", "--allow 'docs_*' --allow '!docs_delete*' --format openai", "-- python server.py"
+    )
     args = cli.parse(formats=("text", "json", "openai", "openai-responses", "anthropic", "gemini", "prompt"))
-    if args.allow or args.format not in ("text", "json") or not servers.named(args):
+    needs_hub = args.allow or args.format not in ("text", "json") or not servers.named(args)
+    if args.name is not None:
+        if needs_hub:
+            cli.error("NAME goes with the formats text and json; for the others, choose tools with --allow alone")
+        return _describe(args, lambda server, client: server.find_tool(client, args.name).raw, _show_tool)
+    if needs_hub:
         from .hub import all_tools
 
         return all_tools(args)
@@ -135,10 +145,26 @@ def _ask_tools(server: servers.Server, client: Client) -> list[Json]:
 
 def _show_tools(answer: list[Json]) -> None:
     for tool in map(listings.tool, answer):
-        hints = [word for hint, word in _HINTS.items() if tool.annotations.get(hint) is True]
-        _entry(tool.name, usage(tool.input_schema), ", ".join(hints), tool.description or tool.title)
+        _entry(tool.name, usage(tool.input_schema), _hints(tool), tool.description or tool.title)
     if not answer:
         output.note("There are no tools.")
+
+
+def _show_tool(answer: Json) -> None:
+    """How to call it and all of its description. Then every other member as JSON, since a model may read those too."""
+    tool = listings.tool(answer)
+    _entry(tool.name, usage(tool.input_schema), _hints(tool), None)
+    for line in (tool.description or "").strip().splitlines():
+        output.say_wrapped(line, indent="    " if line else "")
+    room = min(output.columns(sys.stdout), 120) if sys.stdout.isatty() else 100
+    for key, value in answer.items():
+        if key not in ("name", "description"):
+            head = f"{output.one_line(key)}: "
+            output.say(Paint(head, "bold"), "\n".join(layout.lines(value, room, head)).removeprefix(head))
+
+
+def _hints(tool: listings.Tool) -> str:
+    return ", ".join(word for hint, word in _HINTS.items() if tool.annotations.get(hint) is True)
 
 
 def _ask_resources(server: servers.Server, client: Client) -> Json:

@@ -24,14 +24,16 @@ from ..errors import NoThread
 from ..masking import printable
 from ..system.threads import start_thread
 from ..trace import Printer, log, takes_colour
+from ..trace import columns as columns
 
 _STYLES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "blue": 34, "magenta": 35, "cyan": 36}
 _lock = threading.RLock()  # Events and traces are printed from other threads.
 _status_shown = False
+_colourless: set[TextIO] = set()
 
 
 class Paint(NamedTuple):
-    """Text in a style such as "bold red". The style shows only on a terminal, and not under NO_COLOR."""
+    """Text in a style such as "bold red". The style shows only where the stream takes colour."""
 
     text: str
     style: str
@@ -85,7 +87,7 @@ def say_content(content: str, *, end: str = "\n") -> None:
 
 def say_wrapped(text: str, *, indent: str = "") -> None:
     """Print a paragraph, which on a terminal is broken between words."""
-    for line in wrap(text, min(columns(sys.stdout), 120) - len(indent)) if sys.stdout.isatty() else [text]:
+    for line in wrap(text, min(columns(sys.stdout), 120) - len(indent)) if text and sys.stdout.isatty() else [text]:
         say(indent, line)
 
 
@@ -143,6 +145,16 @@ def if_slow(text: str) -> Iterator[None]:
         status()
 
 
+@contextmanager
+def without_colour(stream: TextIO) -> Iterator[None]:
+    """Write no colour to this stream, whatever FORCE_COLOR says."""
+    _colourless.add(stream)
+    try:
+        yield
+    finally:
+        _colourless.discard(stream)
+
+
 def wrap(text: str, room: int) -> list[str]:
     """Lines that are broken only between words, so that a URL or a name can be copied."""
     return textwrap.wrap(text, max(room, 20), break_long_words=False, break_on_hyphens=False)
@@ -170,13 +182,6 @@ def shorten(text: str, room: int) -> str:
     while text and width(text) > room - 3:
         text = text[:-1]
     return text + "..."
-
-
-def columns(stream: TextIO) -> int:
-    try:
-        return os.get_terminal_size(stream.fileno()).columns or 80
-    except (OSError, ValueError):
-        return 80
 
 
 def is_screen(stream: TextIO) -> bool:
@@ -211,8 +216,7 @@ def trace_printer() -> Callable[[dict[str, Any]], None]:
 
     def show(record: dict[str, Any]) -> None:
         with _lock:
-            status()
-            printer(record)
+            _write(sys.stderr, printer.render(record))
 
     return show
 
@@ -235,7 +239,7 @@ def _painted(piece: Piece) -> Paint:
 
 
 def _render(pieces: Iterable[Piece], stream: TextIO) -> str:
-    colour = takes_colour(stream)
+    colour = takes_colour(stream) and stream not in _colourless
     rendered = ""
     for text, style in map(_painted, pieces):
         text = printable(text)

@@ -11,16 +11,18 @@ from __future__ import annotations
 import argparse
 import os
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import ExitStack
 from typing import Any, Literal, NoReturn
 
 from ..errors import ConfigError
-from ..wire.revisions import REVISIONS
-from . import output
+from ..wire.revisions import LOG_LEVELS, REVISIONS
+from . import output, report_file
 
 TRANSPORTS = ("auto", "stdio", "streamable_http", "sse")
-_TAKE_A_VALUE = "-c --config -H --header --env --timeout --transport --revision --format --record".split()
+_REPORTS = ("check", "snapshot", "diff", "explain", "tour")  # These subcommands take -o FILE.
+_TAKE_A_VALUE = "-c --config -H --header --env --timeout --transport --revision --log-level".split()
+_TAKE_A_VALUE += "--format -o --output --record --call --only --skip --allow --save".split()
 _ID_WITH_A_DASH = re.compile(r"-[\w-]{15,}={0,2}")  # No option has so long a name.
 
 
@@ -35,7 +37,9 @@ class Args(argparse.Namespace):
     timeout: float | None = None
     transport: str | None = None
     revision: str | None = None
+    log_level: str | None = None
     format: str
+    output: str | None = None
     trace: bool
     record: str | None
     tracer: Callable[[dict[str, Any]], None] | None  # --trace and --record together, ready for ``trace=``
@@ -52,10 +56,11 @@ class Parser(argparse.ArgumentParser):
             formatter_class=argparse.RawDescriptionHelpFormatter,
             allow_abbrev=False,
         )
-        self.words = list(words)
+        self.subcommand, self.words = verb, list(words)
         self.cleanup = ExitStack()
         self._own, self._command = _cut(self.words)
         self._takes_command = False
+        self._outputs = self.add_argument_group("output")
 
     def add_server(
         self,
@@ -79,6 +84,9 @@ class Parser(argparse.ArgumentParser):
             else:
                 self.add_argument("server", metavar=metavar, help=which)
         self._add_reaching(revisions, timeout)
+        if self.subcommand != "check":  # Its checks choose the levels that they need.
+            meaning = f"show the server's log messages from this level up: {', '.join(LOG_LEVELS)}"
+            self._outputs.add_argument("--log-level", choices=LOG_LEVELS, metavar="LEVEL", help=meaning)
 
     def add_url(self, *, connects: bool) -> None:
         """Declare SERVER for a verb that is only for HTTP. One that never `connects` needs only the config file."""
@@ -96,7 +104,8 @@ class Parser(argparse.ArgumentParser):
         add(
             "--timeout", type=seconds, metavar="SECONDS", help=f"wait for the start (60), and each answer ({timeout:g})"
         )
-        add("--transport", choices=TRANSPORTS, metavar="NAME", help=f"one of {', '.join(TRANSPORTS)}")
+        names = "auto, stdio, streamable_http (or http), sse"
+        add("--transport", type=_transport, choices=TRANSPORTS, metavar="NAME", help=f"one of {names}")
         add("--revision", choices=revisions, metavar="DATE", help=f"one of {', '.join(revisions)}")
 
     def add_command(self) -> None:
@@ -115,8 +124,13 @@ class Parser(argparse.ArgumentParser):
 
     def parse(self, *, formats: Sequence[str] = ("text", "json"), append_record: bool = False) -> Args:
         """Add the output options and parse. The first of `formats` is the default."""
-        add = self.add_argument_group("output").add_argument
+        self._action_groups.sort(key=lambda group: group is self._outputs)  # The help shows them last.
+        add = self._outputs.add_argument
         add("--format", choices=formats, default=formats[0], help=f"default: {formats[0]}")
+        if "json" in formats:
+            add("--json", dest="format", action="store_const", const="json", help="the same as --format json")
+        if self.subcommand in _REPORTS:
+            add("-o", "--output", type=_file_or_stdout, metavar="FILE", help="write the report to this file")
         _add_tracing(add)
         if self._command is not None and not self._takes_command:
             self.error("this verb takes no '-- COMMAND'")
@@ -132,6 +146,9 @@ class Parser(argparse.ArgumentParser):
         args.headers = dict(map(_header, given.get("headers") or ()))
         args.env = dict(map(_variable, given.get("env") or ()))
         args.command, args.cleanup = self._command or [], self.cleanup
+        if args.output is not None:
+            report_file.refuse_overwriting(args.output, self._files_named(args))
+            self.cleanup.enter_context(report_file.as_stdout(args.output))
         args.tracer = _tracer(args, append_record)
         output.show_warnings(self.cleanup)
         return args
@@ -150,6 +167,12 @@ class Parser(argparse.ArgumentParser):
 
     def error(self, message: str) -> NoReturn:
         raise ConfigError(f"{message} (see '{self.prog} --help')")
+
+    def _files_named(self, args: Args) -> list[str]:
+        """The words of the line that may name a file, apart from the output. A server's script is one of them."""
+        actions = [each for each in self._actions if each.metavar in ("FILE", "OLD", "NEW") and each.dest != "output"]
+        words = [getattr(args, action.dest) for action in actions] + args.command
+        return [word for word in words if isinstance(word, str)]
 
     def _usage(self) -> str:
         """The shapes of the line. argparse's own would bury them in options, and knows nothing of ``--``."""
@@ -171,12 +194,22 @@ class Parser(argparse.ArgumentParser):
         return "too many arguments" + ("; name a SERVER or give a command, not both" if self._command else hint)
 
 
-def split_verb(words: list[str]) -> tuple[str | None, list[str]]:
-    """The verb, and the other words in their order."""
-    for index, word in enumerate(_cut(words)[0]):
-        if not word.startswith("-") and (index == 0 or words[index - 1] not in _TAKE_A_VALUE):
+def split_verb(words: list[str], known: Collection[str]) -> tuple[str | None, list[str]]:
+    """The subcommand, and the other words in their order.
+
+    Only a subcommand's parser knows all of its options. So a word that follows an option is passed over as a value,
+    unless it is `known`. `_TAKE_A_VALUE` has the shared options, and those whose value may well be such a name.
+    """
+    unknown = []
+    for index, (before, word) in enumerate(zip(["", *words], _cut(words)[0])):
+        if word.startswith("-") or before in _TAKE_A_VALUE:
+            continue
+        if word in known:
             return word, words[:index] + words[index + 1 :]
-    return None, words
+        unknown.append(word)
+        if not before.startswith("-"):
+            break
+    return (unknown[0] if unknown else None), words
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:
@@ -196,6 +229,14 @@ def seconds(text: str) -> float:
     except ValueError:
         pass
     raise argparse.ArgumentTypeError(f"expected seconds, above 0 and up to 1000000, not {text!r}")
+
+
+def _transport(name: str) -> str:
+    return "streamable_http" if name == "http" else name
+
+
+def _file_or_stdout(path: str) -> str | None:
+    return None if path == "-" else path
 
 
 def _add_tracing(add: Callable[..., object]) -> None:

@@ -1,6 +1,6 @@
 """From SERVER on the command line to something that can be connected to.
 
-- SERVER is a URL, else a name in the config file, else ``demo``. A config file may give that name to its own server.
+- SERVER is a URL, else a name in the config file, else ``demo`` or a loopback URL without its scheme.
 - Options on the command line win over the config file.
 - A header or a variable is often a secret, so it goes to one server and never to all that are configured.
 """
@@ -11,19 +11,25 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from ..client.client import Client
-from ..errors import ConfigError
+from ..client.events import Event
+from ..errors import ConfigError, NotFound
 from ..masking import Secrets, mask_command, mask_url
-from . import output
+from ..wire.listings import Prompt, Tool
+from . import events, output, report_file
 from .parser import Args, suggestion
 
 if TYPE_CHECKING:
     from ..config import ServerConfig
     from ..snapshots.pin import Pin
 
+Named = TypeVar("Named", Tool, Prompt)
+
 _NOT_PASSED_ON = ("target", "name", "keep_alive")
+_AFTER_HOST = r"(:[0-9]+)?(/\S*)?"
+_LOOPBACK = r"(localhost|127(\.(25[0-5]|2[0-4][0-9]|1?[0-9]?[0-9])){3}|\[::1\])"
 
 
 class Server:
@@ -80,10 +86,21 @@ class Server:
         """A connected client, which is closed when the verb ends."""
         options = {"name": self.name, "auth": self.auth(), "trace": args.tracer, **self.options, **more}
         _ = self.pin  # A snapshot that cannot be read is reported before the server is started.
+
+        def show_logs_too(event: Event) -> None:
+            events.show_log(event, client.secrets)
+            if "on_event" in more:
+                more["on_event"](event)
+
+        if args.log_level:
+            options["on_event"] = show_logs_too
         self._client = client = Client(self.target, **options)
         args.cleanup.callback(client.close)
         with output.if_slow(f"Waiting for {client.name} to start or answer..."):
-            return client.connect()
+            client.connect()
+            if args.log_level:
+                events.ask_for_logs(client, args.log_level)
+        return client
 
     @cached_property
     def pin(self) -> Pin | None:
@@ -115,6 +132,15 @@ class Server:
 
         return hides
 
+    def find_tool(self, client: Client, name: str) -> Tool:
+        tools = client.list_tools()
+        self.refuse_hidden(client, name, tools)
+        return find(client, "tool", name, [tool for tool in tools if not self.hides(tool.raw)])
+
+    def refuse_hidden(self, client: Client, name: str, tools: list[Tool]) -> None:
+        if reason := self.hides(next((tool.raw for tool in tools if tool.name == name), {"name": name})):
+            raise NotFound(f"{name!r} is not offered: {reason}").at(client.name, "find the tool")
+
     @cached_property
     def secrets(self) -> Secrets:
         """Those in its target and options."""
@@ -125,6 +151,15 @@ class Server:
         if self.config is None:
             return {"target": self._source}
         return replace(self.config, oauth=False).client_options()  # `auth` decides, once -H is known
+
+
+def find(client: Client, kind: str, name: str, items: list[Named]) -> Named:
+    """The tool or prompt of that name, or else an error that says which there are."""
+    by_name = {item.name: item for item in items}
+    if name not in by_name:
+        hint = suggestion(name, by_name) or f"; it has {output.shorten(', '.join(by_name), 300) or 'none'}"
+        raise NotFound(f"there is no {kind} {name!r}{hint}").at(client.name, f"find the {kind}")
+    return by_name[name]
 
 
 def one(args: Args) -> Server:
@@ -151,8 +186,13 @@ def _named(args: Args) -> Server:
 
         transport = args.transport if args.transport in ("streamable_http", "sse") else "stdio"
         return Server(args, word, args.cleanup.enter_context(MockServer(transport=transport, record=False)).target)
+    if is_url(url := with_scheme(word)):
+        return Server(args, None, url)
     names = dict.fromkeys([*entries, "demo"])
-    hint = suggestion(word, names) or f"; give an http(s) URL, {', '.join(names)}, or '-- COMMAND ...'"
+    hint = f"; give an http(s) URL, {', '.join(names)}, or '-- COMMAND ...'"
+    if re.match(r"[\w.-]+:[0-9]|[\w-]+(\.[\w-]+)+/", word):
+        hint = "; if it is a URL, write https:// or http:// in front"
+    hint = suggestion(word, names) or hint
     raise ConfigError(f"unknown server {mask_url(word)!r}{hint}")
 
 
@@ -160,8 +200,18 @@ def is_url(word: str) -> bool:
     return bool(re.match(r"https?://", word, re.IGNORECASE))
 
 
+def with_scheme(word: str) -> str:
+    """``localhost:8000/mcp`` as an http URL. Any word that does not start with a loopback host comes back as it is.
+
+    Other hosts get no scheme. A configured name can look like a URL, as ``io.example/docs`` does, and a slip in
+    typing it would send the request and its headers to a stranger.
+    """
+    return f"http://{word}" if re.fullmatch(_LOOPBACK + _AFTER_HOST, word, re.IGNORECASE) else word
+
+
 def is_name(args: Args, word: str) -> bool:
-    return word == "demo" or any(entry.name == word for entry in _configured(args))
+    """Whether the word means a server, although it has no scheme."""
+    return word == "demo" or with_scheme(word) != word or any(entry.name == word for entry in _configured(args))
 
 
 def named(args: Args) -> bool:
@@ -184,4 +234,7 @@ def every(args: Args) -> list[Server]:
 def _configured(args: Args) -> list[ServerConfig]:
     from ..config import load_config
 
-    return load_config(args.config)
+    entries = load_config(args.config)
+    if args.output is not None:  # The config file may have been found without being named.
+        report_file.refuse_overwriting(args.output, {str(entry.file) for entry in entries if entry.file})
+    return entries

@@ -1,4 +1,4 @@
-"""What call, task, read, prompt and send share: a connection, a look-up by name, and errors that say what to do."""
+"""What call, task, read, prompt and send share: a connection, arguments, and errors that say what to do."""
 
 from __future__ import annotations
 
@@ -6,17 +6,14 @@ import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any
 
-from ..errors import Error, InvalidArguments, NoTasks, NotFound, RemoteError
+from ..errors import Error, InvalidArguments, NoTasks, RemoteError
 from ..wire.jsonrpc import MISSING_CAPABILITY, URL_ELICITATION_REQUIRED, member
-from ..wire.listings import Prompt, Tool
 from . import output, person, servers, values
 from .listing import usage
-from .parser import Args, suggestion
+from .parser import Args
 from .values import Json
-
-Named = TypeVar("Named", Tool, Prompt)
 
 _TIMEOUT = 30.0  # the client's default
 _NEEDS_A_TERMINAL = "a server's questions are asked only on a terminal, by call, task, read and prompt"
@@ -33,22 +30,6 @@ class Visit:
         self.client = self.server.connect(
             args, **{"on_elicit": self._person.elicit if person.is_present() else None, **more}
         )
-
-    def find_tool(self, name: str) -> Tool:
-        tools = self.client.list_tools()
-        self.refuse_hidden(name, tools)
-        return self.find("tool", name, [tool for tool in tools if not self.server.hides(tool.raw)])
-
-    def refuse_hidden(self, name: str, tools: list[Tool]) -> None:
-        if reason := self.server.hides(next((tool.raw for tool in tools if tool.name == name), {"name": name})):
-            raise NotFound(f"{name!r} is not offered: {reason}").at(self.client.name, "find the tool")
-
-    def find(self, kind: str, name: str, items: list[Named]) -> Named:
-        by_name = {item.name: item for item in items}
-        if name not in by_name:
-            hint = suggestion(name, by_name) or f"; it has {output.shorten(', '.join(by_name), 300) or 'none'}"
-            raise NotFound(f"there is no {kind} {name!r}{hint}").at(self.client.name, f"find the {kind}")
-        return by_name[name]
 
     def arguments(self, schema: Json) -> Json:
         if self._args.words:

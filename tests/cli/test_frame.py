@@ -64,7 +64,7 @@ def test_every_verb_has_the_output_options(run, verb):
         (["call", "demo"], "required: TOOL"),
         (["info"], "no server is named or configured"),
         (["info", "dmeo"], "did you mean 'demo'?"),
-        (["info", "localhost:1/mcp"], "give an http(s) URL"),
+        (["info", "nowhere"], "give an http(s) URL"),
         (["info", "python", "server.py"], "goes after '--'"),
         (["info", "demo", "--", "server"], "not both"),
         (["info", "--"], "must be followed by"),
