@@ -6,7 +6,7 @@ Without faults, a mock obeys the specification.
 
 from typing import TYPE_CHECKING, Any
 
-from .call import Call, Tool
+from .call import Call, Prompt, Resource, Tool
 from .command import main
 from .handle import MockServer
 from .hooks import FAULTS, Fault
@@ -14,7 +14,7 @@ from .hooks import FAULTS, Fault
 if TYPE_CHECKING:
     from .oauth import AuthorizationServer
 
-__all__ = ["FAULTS", "AuthorizationServer", "Call", "Fault", "MockServer", "Tool", "main"]
+__all__ = ["FAULTS", "AuthorizationServer", "Call", "Fault", "MockServer", "Prompt", "Resource", "Tool", "main"]
 
 
 def __getattr__(name: str) -> Any:

@@ -8,10 +8,13 @@ from __future__ import annotations
 
 import base64
 import json
+import re
 import threading
 import time
-from typing import Any, Callable, NamedTuple
+from collections.abc import Sequence
+from typing import Any, Callable
 
+from . import advice
 from .context import INVALID_PARAMS, MISSING_CAPABILITY, Context, RpcError, key, mapping
 from .revisions import LOG_LEVELS, META, Json, tailor
 
@@ -22,14 +25,15 @@ _INPUTS = {
     "roots/list": ("roots", "", "roots"),
 }
 _STATE_SECONDS = 600
+URI_VARIABLE = r"\{(\+?)(\w+)\}"
 
 
 class Tool:
     """A tool for a mock to offer.
 
-    `run` takes a `Call` and returns text or a whole result; an exception becomes a result with `isError`. Without
-    `run`, the tool returns its arguments as JSON. Other keywords are fields of the listing, spelt as on the wire:
-    `description`, `inputSchema`, `annotations` and so on.
+    `run` takes a `Call` and returns text, a plain dict for structured content, or a whole result. An exception becomes
+    a result with `isError`. Without `run`, the tool returns its arguments as JSON. Other keywords are fields of the
+    listing, spelt as on the wire: `description`, `inputSchema`, `annotations` and so on.
     """
 
     def __init__(self, name: str, run: Callable[[Call], str | Json] | None = None, **fields: Any) -> None:
@@ -51,14 +55,56 @@ class Tool:
         return self._run(call)
 
 
-class Prompt(NamedTuple):
-    listing: Json
-    run: Callable[[Call], list[Json]]  # the content of each of the user's messages
+class Prompt:
+    """A prompt for a mock to offer.
+
+    `run` is text, or takes a `Call` and returns text or a list of messages. In the list, text or a content block
+    stands for a message from the user. Other keywords are fields of the listing, such as `description` and `arguments`.
+    """
+
+    def __init__(self, name: str, run: str | Callable[[Call], str | Sequence[str | Json]], **fields: Any) -> None:
+        self.name, self._run = name, run
+        self._listing: Json = {"name": name, **fields}
+        if not all("name" in mapping(each) for each in fields.get("arguments", ())):
+            raise ValueError(f"the arguments of the prompt {name} must be a list of dicts, each with a name")
+
+    def __repr__(self) -> str:
+        return f"Prompt({self.name!r})"
+
+    @property
+    def listing(self) -> Json:
+        """Its entry in `prompts/list`."""
+        return self._listing
+
+    def run(self, call: Call) -> str | Sequence[str | Json]:
+        """Make its messages, as the mock does for a `prompts/get`."""
+        return self._run(call) if callable(self._run) else self._run
 
 
-class Resource(NamedTuple):
-    listing: Json  # with `uri`, or `uriTemplate` for a template
-    run: Callable[[Call], str | bytes | None]  # None: there is no such resource
+class Resource:
+    """A resource for a mock to offer, or a template if `uri` has variables: `{name}`, or `{+name}` to allow slashes.
+
+    `run` is text or bytes, or takes a `Call` and returns them; None means that there is no such resource. The call's
+    `arguments` are the variables. Other keywords are fields of the listing, such as `name` and `mimeType`.
+    """
+
+    def __init__(self, uri: str, run: str | bytes | Callable[[Call], str | bytes | None], **fields: Any) -> None:
+        self.uri, self._run = uri, run
+        self._listing: Json = {"uriTemplate" if "{" in uri else "uri": uri, "name": uri, **fields}
+        if "{" in re.sub(URI_VARIABLE, "", uri):
+            raise ValueError(f"the variables of the template {uri} must be written {{name}} or {{+name}}")
+
+    def __repr__(self) -> str:
+        return f"Resource({self.uri!r})"
+
+    @property
+    def listing(self) -> Json:
+        """Its entry in `resources/list` or `resources/templates/list`."""
+        return self._listing
+
+    def run(self, call: Call) -> str | bytes | None:
+        """Get its content, as the mock does for a `resources/read`."""
+        return self._run(call) if callable(self._run) else self._run
 
 
 class InputRequired(Exception):
@@ -93,12 +139,8 @@ class Call:
 
     def log(self, level: str, data: Any) -> None:
         """Send a log message, if the client wants that level."""
-        ctx = self._ctx
-        least = self.meta.get(META + "logLevel") if ctx.modern else ctx.session.log_level
-        if least is None and ctx.server.guards("log-opt-in"):
-            return
-        if least not in LOG_LEVELS[LOG_LEVELS.index(level) + 1 :] or not ctx.server.guards("log-filter"):
-            ctx.notify("notifications/message", {"level": level, "logger": "mock", "data": data})
+        if wants_log(self._ctx, level):
+            self._ctx.notify("notifications/message", {"level": level, "logger": "mock", "data": data})
 
     def ask(self, method: str, params: Json | None = None) -> Json:
         """Ask the client for elicitation, sampling or roots, and return its result.
@@ -113,15 +155,17 @@ class Call:
         ctx = self._ctx
         lacking = {name: needs for request in requests.values() for name, needs in lacks(ctx, request).items()}
         if lacking and ctx.server.guards("client-capability"):
-            message = f"This needs a client with the capability {json.dumps(lacking)}"
+            message = advice.missing_capability(ctx, lacking)
             if ctx.modern:
                 raise RpcError(MISSING_CAPABILITY, message, {"requiredCapabilities": lacking}, status=400)
             raise ToolFailure(message)
         if not ctx.modern:
             return {name: _ask_now(ctx, request) for name, request in requests.items()}
         for name in requests.keys() & self._answers.keys():
-            if _INPUTS[requests[name]["method"]][2] not in mapping(self._answers[name]):
-                raise RpcError(INVALID_PARAMS, f"The input response {name} is not a result of its request")
+            field = _INPUTS[requests[name]["method"]][2]
+            if field not in mapping(self._answers[name]):
+                cure = f"send the result object itself, which has {field}"
+                raise RpcError(INVALID_PARAMS, f"The input response {name} is not a result of its request; {cure}")
             self._used[name] = self._answers[name]
         missing = {name: request for name, request in requests.items() if name not in self._used}
         if missing:
@@ -144,6 +188,13 @@ class ServedCall(Call):
 def served(call: Call) -> ServedCall:
     assert isinstance(call, ServedCall)
     return call
+
+
+def wants_log(ctx: Context, level: str) -> bool:
+    least = ctx.meta.get(META + "logLevel") if ctx.modern else ctx.session.log_level
+    if least is None and ctx.server.guards("log-opt-in"):
+        return False
+    return least not in LOG_LEVELS[LOG_LEVELS.index(level) + 1 :] or not ctx.server.guards("log-filter")
 
 
 def lacks(ctx: Context, request: Json) -> Json:
@@ -182,9 +233,8 @@ def _signature(ctx: Context, payload: str) -> str:
     process of the mock must be able to take the retry."""
     import hmac
 
-    signed = json.dumps(
-        [ctx.method, ctx.params.get("name"), ctx.params.get("arguments") or {}, payload], sort_keys=True
-    )
+    subject = ctx.params.get("name", ctx.params.get("uri"))
+    signed = json.dumps([ctx.method, subject, ctx.params.get("arguments") or {}, payload], sort_keys=True)
     return hmac.new(b"mock request state", signed.encode(), "sha256").hexdigest()[:16]
 
 
@@ -201,5 +251,8 @@ def _open_state(ctx: Context) -> Json:
     expiry, answers = 0, {}
     if signature == _signature(ctx, payload):
         expiry, answers = json.loads(base64.urlsafe_b64decode(payload))
-    ctx.require("request-state", expiry > time.time(), INVALID_PARAMS, "requestState is altered or has expired")
+    cure = "send it back unchanged with the same name and arguments, or start again without it"
+    ctx.require(
+        "request-state", expiry > time.time(), INVALID_PARAMS, f"requestState is altered or has expired; {cure}"
+    )
     return answers

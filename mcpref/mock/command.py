@@ -36,7 +36,13 @@ def _parser() -> argparse.ArgumentParser:
         formatter_class=lambda prog: argparse.HelpFormatter(prog, width=100),  # asking the terminal slows the start
     )
     add = parser.add_argument
-    add("--transport", choices=TRANSPORTS, default="stdio", metavar="T", help="%(choices)s (default: stdio)")
+    add(
+        "--transport",
+        choices=(*TRANSPORTS, "http"),
+        default="stdio",
+        metavar="T",
+        help="stdio (default), streamable_http (or http), sse",
+    )
     add("--revision", choices=REVISIONS, metavar="R", help="serve only this one of %(choices)s")
     add("--fault", action="append", default=[], metavar="NAME", help="misbehave in this way; may be repeated")
     add("--list-faults", action="store_true", help="list the faults and exit")
@@ -46,6 +52,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--port", type=int, default=0, help="the loopback port (default: any free one)")
     add("--oauth", action="store_true", help="require a token from the mock's own authorization server")
     add("--format", choices=("text", "json"), default="text", help="of the list of faults, or of the URL")
+    add("--json", action="store_const", const="json", dest="format", help="the same as --format json")
     add("--journal", help=argparse.SUPPRESS)
     return parser
 
@@ -62,7 +69,7 @@ def main(argv: Sequence[str] | None = None, *, watch: Callable[[str, Any], objec
             return _list_faults(options.format)
         try:
             mock = _MockInThisProcess(
-                transport=options.transport,
+                transport="streamable_http" if options.transport == "http" else options.transport,
                 revision=options.revision,
                 faults=options.fault,
                 reply=options.reply,

@@ -190,10 +190,9 @@ def reset(call: Call) -> str:
 
 EXTRAS: dict[str, Any] = {
     "tools": Tool("extra", lambda call: "Extra.", description="A tool that comes and goes."),
-    "prompts": Prompt({"name": "extra", "description": "A prompt that comes and goes."}, lambda call: [text("Extra.")]),
+    "prompts": Prompt("extra", "Extra.", description="A prompt that comes and goes."),
     "resources": Resource(
-        {"uri": "mock://extra", "name": "extra", "description": "It comes and goes.", "mimeType": "text/plain"},
-        lambda call: "Extra.",
+        "mock://extra", "Extra.", name="extra", description="It comes and goes.", mimeType="text/plain"
     ),
 }
 
@@ -235,8 +234,7 @@ def route(call: Call) -> str:
 
 
 def resource(uri: str, name: str, description: str, mime_type: str, run: Callable[[Call], Any]) -> Resource:
-    field = "uriTemplate" if "{" in uri else "uri"
-    return Resource({field: uri, "name": name, "description": description, "mimeType": mime_type}, run)
+    return Resource(uri, run, name=name, description=description, mimeType=mime_type)
 
 
 def _counter(call: Call) -> str:
@@ -261,18 +259,16 @@ def _review(call: Call) -> list[Json]:
 
 
 PROMPTS = [
-    Prompt({"name": "hello", "description": "A prompt without arguments."}, lambda call: [text("Say hello.")]),
+    Prompt("hello", "Say hello.", description="A prompt without arguments."),
     Prompt(
-        {
-            "name": "review",
-            "title": "Code review",
-            "description": "Ask for a review of some code.",
-            "arguments": [
-                {"name": "code", "description": "The code to review.", "required": True},
-                {"name": "language", "description": "Its language; python by default."},
-            ],
-        },
+        "review",
         _review,
+        title="Code review",
+        description="Ask for a review of some code.",
+        arguments=[
+            {"name": "code", "description": "The code to review.", "required": True},
+            {"name": "language", "description": "Its language; python by default."},
+        ],
     ),
-    Prompt({"name": "gallery", "description": "One message of each kind of content."}, lambda call: [*BLOCKS.values()]),
+    Prompt("gallery", lambda call: [*BLOCKS.values()], description="One message of each kind of content."),
 ]

@@ -11,6 +11,7 @@ import re
 import threading
 from typing import Any, Callable
 
+from . import advice
 from .context import INVALID_REQUEST, Context, RpcError, Session, mapping
 from .revisions import LEGACY, MODERN
 from .server import Server, Unparsed
@@ -77,18 +78,26 @@ class Endpoint:
     def _route(self, request: Request) -> Response:
         try:
             local = all(_LOOPBACK.fullmatch(request.headers.get(name, "localhost")) for name in ("origin", "host"))
-            self._require("origin", local, 403, "Forbidden: this Origin or Host is not trusted")
+            cure = "each must name localhost, 127.0.0.1 or [::1], and Origin may be left out"
+            self._require("origin", local, 403, f"Forbidden: this Origin or Host is not trusted; {cure}")
             if self._gate and (refusal := self._gate(request)):
                 return refusal
             verbs = self._routes.get(request.path)
             if verbs is None:
-                return Response.text(404, "Not Found")
+                return Response.text(404, f"Not Found: nothing is at this path. {self._usage()}")
             if request.method not in verbs:
-                return Response.text(405, "Method Not Allowed", {"Allow": ", ".join(verbs)})
+                allowed = ", ".join(verbs)
+                text = f"Method Not Allowed: this path takes {allowed}. {self._usage()}"
+                return Response.text(405, text, {"Allow": allowed})
             return verbs[request.method](request)
         except RpcError as error:
             unread = None if error.status == 403 else request.message
             return Response.json(error.status, self._context(request, _WebSession(), unread).error_reply(error))
+
+    def _usage(self) -> str:
+        if self._server.transport == "sse":
+            return "This server speaks HTTP+SSE: GET /sse, keep it open, and POST to the URL in its endpoint event."
+        return "This server speaks Streamable HTTP: POST each message to /mcp."
 
     def _require(self, guard: str, holds: object, status: int, message: str) -> None:
         if not holds and self._server.guards(guard):
@@ -97,26 +106,33 @@ class Endpoint:
     def _require_accept(self, request: Request, *types: str) -> None:
         accept = request.headers.get("accept", "*/*").lower()
         fine = "*/*" in accept or all(each in accept for each in types)
-        self._require("accept", fine, 406, f"Not Acceptable: Accept must list {' and '.join(types)}")
+        self._require("accept", fine, 406, f"Not Acceptable: send the header Accept: {', '.join(types)}")
 
     def _require_json(self, request: Request) -> None:
         is_json = request.headers.get("content-type", "").lower().startswith("application/json")
-        self._require("content-type", is_json, 415, "Unsupported Media Type: the body must be application/json")
+        self._require(
+            "content-type",
+            is_json,
+            415,
+            "Unsupported Media Type: send JSON, with the header Content-Type: application/json",
+        )
 
     def _context(self, request: Request, session: _WebSession, message: Any, stream: Stream | None = None) -> Context:
         return Context(self._server, session, stream or session.stream, message, request)
 
     def _session(self, request: Request) -> _WebSession:
         session_id = request.headers.get("mcp-session-id")
-        self._require("session-required", session_id, 400, "Bad Request: no Mcp-Session-Id; send initialize first")
+        self._require("session-required", session_id, 400, advice.NO_SESSION)
         session = self._sessions.get(session_id or "")
-        self._require("session-known", session or not session_id, 404, "Session not found")
+        unknown = "Session not found: this Mcp-Session-Id has ended or was never issued; send initialize for a new one"
+        self._require("session-known", session or not session_id, 404, unknown)
         if session is None:  # a guard is off
             session = [_WebSession(), *self._sessions.values()][-1]
             session.revision = session.revision or max(set(self._server.revisions) & set(LEGACY))
         version = request.headers.get("mcp-protocol-version", session.revision)
         known = version in self._server.revisions
-        self._require("legacy-version-header", known, 400, "Bad Request: unsupported MCP-Protocol-Version")
+        unsupported = f"Bad Request: unsupported MCP-Protocol-Version; send {session.revision}, as initialize agreed"
+        self._require("legacy-version-header", known, 400, unsupported)
         return session
 
     def _post(self, request: Request) -> Response:
@@ -162,7 +178,8 @@ class Endpoint:
         if last is not None:
             found = re.fullmatch(r"(\d+)\.(\d{1,18})(\.\d+)?", last)
             if not found or found[1] not in session.streams:
-                raise RpcError(INVALID_REQUEST, "Bad Request: unknown Last-Event-ID", status=400)
+                cure = "send the id of a recent event of this session unchanged, or leave the header out"
+                raise RpcError(INVALID_REQUEST, f"Bad Request: unknown Last-Event-ID; {cure}", status=400)
             stream = session.streams[found[1]]
             stream.rewind(int(found[2]))
         prime = last is None and session.revision == "2025-11-25"
@@ -176,7 +193,10 @@ class Endpoint:
 
     def _refuse_if_modern(self, request: Request) -> Response | None:
         modern = request.headers.get("mcp-protocol-version") in set(MODERN) & set(self._server.revisions)
-        return Response.text(405, "Method Not Allowed", {"Allow": "POST"}) if modern else None
+        text = (
+            f"Method Not Allowed: {MODERN[-1]} has only POST, and no session. For changes, send subscriptions/listen."
+        )
+        return Response.text(405, text, {"Allow": "POST"}) if modern else None
 
     def _open_sse(self, request: Request) -> Response:
         self._require_accept(request, "text/event-stream")
@@ -191,6 +211,6 @@ class Endpoint:
         self._require_json(request)
         session = self._sessions.get(request.query.get("session", ""))
         if session is None:
-            return Response.text(404, "Session not found")
+            return Response.text(404, f"Session not found: no open stream has this URL. {self._usage()}")
         self._server.take(self._context(request, session, request.message))
         return Response(202)

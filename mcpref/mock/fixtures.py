@@ -128,7 +128,7 @@ RESOURCES = [
 
 def _prompt(name: str, run: Callable[[Call], list[Json]], *arguments: str) -> Prompt:
     listed = [{"name": each, "required": True} for each in arguments]
-    return Prompt({"name": f"test_{name}", "description": "For the official suite.", "arguments": listed}, run)
+    return Prompt(f"test_{name}", run, description="For the official suite.", arguments=listed)
 
 
 def _embed_argument(call: Call) -> list[Json]:

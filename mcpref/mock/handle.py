@@ -10,7 +10,7 @@ import sys
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, Callable
 
-from .call import Tool
+from .call import Prompt, Resource, Tool
 from .context import mapping
 from .hooks import Hooks
 from .journal import Journal
@@ -48,8 +48,8 @@ class MockServer:
     with "sse" it streams every reply. `record=False` keeps nothing of what passes. `tasks=True` adds the tools
     `report` and `draft`, which run as tasks in 2025-11-25 and under the tasks extension of 2026-07-28.
 
-    Over HTTP only: `tools` replace the default ones, `port` is the loopback port (any free one by default), and
-    `oauth` is True or an authorization server to put in front of it.
+    Over HTTP only: `tools`, `resources` and `prompts` each replace the default ones, `port` is the loopback port (any
+    free one by default), and `oauth` is True or an authorization server to put in front of it.
     """
 
     def __init__(
@@ -65,17 +65,23 @@ class MockServer:
         tools: Iterable[Tool] | None = None,
         port: int = 0,
         oauth: bool | Callable[[Any], Any] = False,
+        resources: Iterable[Resource] | None = None,
+        prompts: Iterable[Prompt] | None = None,
     ) -> None:
         self.transport, self.revision = transport, revision
         self._faults = [faults] if isinstance(faults, str) else list(faults)
         self._hooks = choose(transport, revision, self._faults, reply, page_size)
-        if transport == "stdio" and (tools is not None or port or oauth):
-            raise ValueError("tools, port and oauth need an HTTP transport: a stdio mock runs in another process")
+        has_own_items = any(items is not None for items in (tools, resources, prompts))
+        if transport == "stdio" and (has_own_items or port or oauth):
+            options = "resources, prompts, tools, port and oauth"
+            raise ValueError(f"{options} need an HTTP transport: a stdio mock runs in another process")
         if not 0 <= port <= 65535:
             raise ValueError("the port must be between 0 and 65535")
         self._reply, self._page_size, self._port = reply, page_size, port
         self._tasks = tasks
         self._tools = None if tools is None else list(tools)
+        self._resources = None if resources is None else list(resources)
+        self._prompts = None if prompts is None else list(prompts)
         if oauth is True:
             from .oauth import AuthorizationServer
 
@@ -196,7 +202,15 @@ class MockServer:
 
     def _new_server(self) -> Server:
         return Server(
-            self.transport, self._hooks, self._reply, self._page_size, self._journal, self._tools, self._tasks
+            self.transport,
+            self._hooks,
+            self._reply,
+            self._page_size,
+            self._journal,
+            self._tools,
+            self._tasks,
+            self._resources,
+            self._prompts,
         )
 
     def _live(self) -> tuple[Server, Endpoint, Listener]:

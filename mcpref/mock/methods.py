@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import base64
+import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any, Callable
 
-from . import demo, task_methods
-from .admission import admit_arguments
-from .call import InputRequired, Prompt, Resource, ServedCall, Tool
+from . import advice, demo, task_methods
+from .admission import admit_arguments, admit_log_level, admit_session
+from .call import URI_VARIABLE, InputRequired, Prompt, Resource, ServedCall, Tool
 from .context import INVALID_PARAMS, INVALID_REQUEST, METHOD_NOT_FOUND, Context, RpcError, Silence, key, mapping
-from .revisions import LEGACY, LOG_LEVELS, META, Json, tailor, tailor_block, tailor_tool
+from .revisions import LEGACY, META, Json, tailor, tailor_block, tailor_result, tailor_tool
 
 CAPABILITIES: Json = {
     "tools": {"listChanged": True},
@@ -35,10 +36,8 @@ def run(ctx: Context) -> Json:
     if not ctx.server.guards("removed-methods"):
         table = {**_LEGACY, **table}
     if ctx.method not in table:
-        hint = f"; this server speaks {', '.join(ctx.server.revisions)}" if ctx.method == "initialize" else ""
-        raise RpcError(METHOD_NOT_FOUND, f"Method not found: {ctx.method}{hint}", status=404 if ctx.modern else 200)
-    ready = ctx.modern or ctx.session.revision or ctx.method in ("initialize", "ping")
-    ctx.require("initialized", ready, INVALID_REQUEST, "Send initialize first")
+        raise RpcError(METHOD_NOT_FOUND, advice.unknown_method(ctx, table), status=404 if ctx.modern else 200)
+    admit_session(ctx)
     return table[ctx.method](ctx)
 
 
@@ -54,7 +53,7 @@ def notified(ctx: Context) -> None:
 def _param(ctx: Context, name: str, kind: type, default: Any = None) -> Any:
     value = ctx.params.get(name, default)
     if not isinstance(value, kind):
-        raise RpcError(INVALID_PARAMS, f"Invalid params: {name} is missing or has the wrong type")
+        raise RpcError(INVALID_PARAMS, advice.bad_param(ctx, name, kind))
     return value
 
 
@@ -70,7 +69,7 @@ def _initialize(ctx: Context) -> Json:
     wanted, capabilities = _param(ctx, "protocolVersion", str), _param(ctx, "capabilities", dict)
     _param(ctx, "clientInfo", dict)
     if ctx.session.revision:
-        raise RpcError(INVALID_REQUEST, "Already initialized")
+        raise RpcError(INVALID_REQUEST, "Already initialized; send initialize only once on a connection")
     if wanted in LEGACY and wanted in ctx.server.revisions:
         ctx.revision = wanted
     ctx.session.revision, ctx.session.capabilities = ctx.revision, capabilities
@@ -92,7 +91,8 @@ def _page(ctx: Context, field: str, items: list[Json]) -> Json:
     size = ctx.server.page_size
     starts = {f"{field}-{start}": start for start in range(size, len(items), size)}
     cursor = ctx.params.get("cursor")
-    ctx.require("cursor", cursor is None or str(cursor) in starts, INVALID_PARAMS, "Invalid cursor")
+    refusal = "Invalid cursor; leave it out for the first page, then send each nextCursor back unchanged"
+    ctx.require("cursor", cursor is None or str(cursor) in starts, INVALID_PARAMS, refusal)
     start = starts.get(str(cursor), 0)
     more = {"nextCursor": f"{field}-{start + size}"} if start + size < len(items) else {}
     return _cacheable(ctx, {field: items[start : start + size], **more})
@@ -123,7 +123,7 @@ def _call_tool(ctx: Context) -> Json:
     name, arguments = _param(ctx, "name", str), _param(ctx, "arguments", dict, {})
     tool: Tool | None = next((each for each in _offered(ctx, "tools") if each.name == name), None)
     if tool is None:
-        raise RpcError(INVALID_PARAMS, f"Unknown tool: {name}")
+        raise RpcError(INVALID_PARAMS, f"Unknown tool: {name}; use a name from tools/list")
     schema = tool.listing["inputSchema"]
     admit_arguments(ctx, schema, arguments)
     problem = next(_problems(schema, arguments), None) if ctx.server.guards("tool-arguments") else None
@@ -132,15 +132,26 @@ def _call_tool(ctx: Context) -> Json:
     if task_methods.runs_as_task(ctx, tool):
         return task_methods.create(ctx, arguments, problem)
     try:
-        result = demo.tool_error(problem) if problem else tool.run(ServedCall(ctx, arguments))
+        result = demo.tool_error(problem) if problem else _as_result(tool.run(ServedCall(ctx, arguments)))
     except (RpcError, Silence, InputRequired):
         raise
     except Exception as error:
         result = demo.tool_error(str(error))
-    if isinstance(result, str):
-        return {"content": [demo.text(result)]}
-    blocks = [tailor_block(block, ctx.revision) for block in result.get("content", ())]
-    return tailor("result", {**result, "content": blocks}, ctx.revision)
+    return tailor_result(result, ctx.revision)
+
+
+def _as_result(returned: object) -> Json:
+    """A dict is a whole result if it is empty or has a field of one. Any other dict is structured content."""
+    if isinstance(returned, str):
+        return {"content": [demo.text(returned)]}
+    if not isinstance(returned, Mapping):
+        raise TypeError(f"A tool of the mock must return text or a dict, not {type(returned).__name__}")
+    fields, content = dict(returned), returned.get("content")
+    has_blocks = isinstance(content, (list, tuple)) and all(isinstance(block, dict) for block in content)
+    if not fields or has_blocks or fields.keys() & {"structuredContent", "isError", "resultType", "_meta"}:
+        return fields
+    # The text is for clients that do not read structured content, and is all that the older revisions get.
+    return {"content": [demo.text(json.dumps(fields, allow_nan=False))], "structuredContent": fields}
 
 
 def _problems(schema: Json, arguments: Json) -> Iterator[str]:
@@ -148,24 +159,27 @@ def _problems(schema: Json, arguments: Json) -> Iterator[str]:
     properties = mapping(schema.get("properties"))
     for name in schema.get("required", ()):
         if name not in arguments:
-            yield f"The argument {name} is required"
+            yield f"The argument {name} is required; put it in params.arguments"
     for name, value in arguments.items():
         rules = mapping(properties.get(name))
         kind = type(int(value) if isinstance(value, float) and value.is_integer() else value)
         if name not in properties and schema.get("additionalProperties") is False:
-            yield f"There is no argument {name}"
+            yield f"There is no argument {name}; this tool takes {', '.join(properties) or 'none'}"
         elif kind not in _TYPES.get(str(rules.get("type")), (kind,)):
             yield f"The argument {name} must be of type {rules['type']}"
         elif value not in rules.get("enum", [value]):
             yield f"The argument {name} must be one of {rules['enum']}"
         elif kind in (int, float) and not rules.get("minimum", value) <= value <= rules.get("maximum", value):
-            yield f"The argument {name} is out of range"
+            bounds = " and ".join(
+                f"the {bound} is {rules[bound]}" for bound in ("minimum", "maximum") if bound in rules
+            )
+            yield f"The argument {name} is out of range; {bounds}"
 
 
 def _find_prompt(ctx: Context, name: object) -> Prompt:
-    prompt: Prompt | None = next((each for each in _offered(ctx, "prompts") if each.listing["name"] == name), None)
+    prompt: Prompt | None = next((each for each in _offered(ctx, "prompts") if each.name == name), None)
     if prompt is None:
-        raise RpcError(INVALID_PARAMS, f"Unknown prompt: {name}")
+        raise RpcError(INVALID_PARAMS, f"Unknown prompt: {name}; use a name from prompts/list")
     return prompt
 
 
@@ -173,16 +187,35 @@ def _get_prompt(ctx: Context) -> Json:
     prompt, arguments = _find_prompt(ctx, _param(ctx, "name", str)), _param(ctx, "arguments", dict, {})
     for each in prompt.listing.get("arguments", ()):
         fine = isinstance(arguments.get(each["name"], None if each.get("required") else ""), str)
-        ctx.require("prompt-arguments", fine, INVALID_PARAMS, f"The argument {each['name']} is missing or is not text")
-    blocks = prompt.run(ServedCall(ctx, arguments))
-    messages = [{"role": "user", "content": tailor_block(block, ctx.revision)} for block in blocks]
-    return {"description": prompt.listing["description"], "messages": messages}
+        refusal = f"The argument {each['name']} is missing or is not text; put it in params.arguments as a string"
+        ctx.require("prompt-arguments", fine, INVALID_PARAMS, refusal)
+    returned = prompt.run(ServedCall(ctx, arguments))
+    if not isinstance(returned, (str, list, tuple)):
+        raise TypeError(f"A prompt of the mock must return text or a list, not {type(returned).__name__}")
+    messages = [_as_message(each, ctx.revision) for each in ([returned] if isinstance(returned, str) else returned)]
+    return {**_only(prompt.listing, "description"), "messages": messages}
+
+
+def _as_message(item: str | Json, revision: str) -> Json:
+    message = item if isinstance(item, dict) and "role" in item else {"role": "user", "content": item}
+    content = message["content"]
+    return {**message, "content": tailor_block(demo.text(content) if isinstance(content, str) else content, revision)}
+
+
+def _only(listing: Json, field: str) -> Json:
+    return {field: listing[field]} if field in listing else {}
 
 
 def _match(resource: Resource, uri: str) -> Json | None:
-    template = resource.listing.get("uri") or resource.listing["uriTemplate"]
-    found = re.fullmatch(re.sub(r"\\{(\w+)\\}", r"(?P<\1>[^/]+)", re.escape(template)), uri)
-    return found.groupdict() if found else None
+    """The values of the resource's variables, or None if `uri` is not one of its URIs."""
+    from urllib.parse import unquote  # A stdio mock starts faster without it.
+
+    start, *rest = re.split(URI_VARIABLE, resource.uri)
+    pattern = re.escape(start)
+    for allows_slashes, literal in zip(rest[::3], rest[2::3]):
+        pattern += ("(.+)" if allows_slashes else "([^/]+)") + re.escape(literal)
+    found = re.fullmatch(pattern, uri)
+    return dict(zip(rest[1::3], map(unquote, found.groups()))) if found else None
 
 
 def _read_resource(ctx: Context) -> Json:
@@ -191,9 +224,12 @@ def _read_resource(ctx: Context) -> Json:
         variables = _match(resource, uri)
         data = None if variables is None else resource.run(ServedCall(ctx, variables))
         if data is not None:
+            if not isinstance(data, (str, bytes)):
+                raise TypeError(f"A resource of the mock must return text or bytes, not {type(data).__name__}")
             body = {"text": data} if isinstance(data, str) else {"blob": base64.b64encode(data).decode()}
-            return _cacheable(ctx, {"contents": [{"uri": uri, "mimeType": resource.listing["mimeType"], **body}]}, 0)
-    raise RpcError(INVALID_PARAMS if ctx.modern else -32002, "Resource not found", {"uri": uri})
+            return _cacheable(ctx, {"contents": [{"uri": uri, **_only(resource.listing, "mimeType"), **body}]}, 0)
+    refusal = "Resource not found; use a URI from resources/list, or fill in one from resources/templates/list"
+    raise RpcError(INVALID_PARAMS if ctx.modern else -32002, refusal, {"uri": uri})
 
 
 def _complete(ctx: Context) -> Json:
@@ -201,12 +237,12 @@ def _complete(ctx: Context) -> Json:
     if ref.get("type") == "ref/prompt":
         _find_prompt(ctx, ref.get("name"))
     elif ref.get("type") != "ref/resource" or not any(
-        each.listing.get("uriTemplate", each.listing.get("uri")) == ref.get("uri")
-        for each in _offered(ctx, "resources")
+        each.uri == ref.get("uri") for each in _offered(ctx, "resources")
     ):
-        raise RpcError(INVALID_PARAMS, "Unknown reference")
+        cure = "ref needs the type ref/prompt and a listed name, or ref/resource and a listed template as its uri"
+        raise RpcError(INVALID_PARAMS, f"Unknown reference; {cure}")
     if not all(isinstance(argument.get(field), str) for field in ("name", "value")):
-        raise RpcError(INVALID_PARAMS, "Invalid params: argument needs a name and a value")
+        raise RpcError(INVALID_PARAMS, "Invalid params: params.argument needs a name and a value, both strings")
     values = [each for each in demo.COMPLETIONS.get(argument["name"], ()) if each.startswith(argument["value"])]
     return {"completion": {"values": values, "total": len(values), "hasMore": False}}
 
@@ -222,7 +258,7 @@ def _unsubscribe(ctx: Context) -> Json:
 
 
 def _set_level(ctx: Context) -> Json:
-    ctx.require("log-level", ctx.params.get("level") in LOG_LEVELS, INVALID_PARAMS, "Unknown log level")
+    admit_log_level(ctx, ctx.params.get("level"))
     ctx.session.log_level = str(ctx.params.get("level"))
     return {}
 
@@ -231,7 +267,7 @@ def _listen(ctx: Context) -> Json:
     wanted = _param(ctx, "notifications", dict)
     uris = wanted.get("resourceSubscriptions", [])
     if not isinstance(uris, list) or not all(isinstance(uri, str) for uri in uris):
-        raise RpcError(INVALID_PARAMS, "Invalid params: resourceSubscriptions is not a list of URIs")
+        raise RpcError(INVALID_PARAMS, "Invalid params: resourceSubscriptions must be an array of URIs, as strings")
     if ctx.server.serves_tasks and "taskIds" in wanted:
         task_methods.require_extension(ctx)
     known = ("toolsListChanged", "promptsListChanged", "resourcesListChanged", "resourceSubscriptions")

@@ -26,6 +26,11 @@ BASE_SCOPE = "mcp"
 _LOOPBACK = re.compile(r"http://(127\.0\.0\.1|\[::1\]|localhost)(:\d+)?(/[!-\"$-~]*)?")
 _RESOURCE_METADATA = "/.well-known/oauth-protected-resource"
 _ASSERTION = "urn:ietf:params:oauth:client-assertion-type:jwt-bearer"
+_CHALLENGES = {
+    "": "no token; follow resource_metadata in WWW-Authenticate to get one, and send Authorization: Bearer TOKEN",
+    "invalid_token": "the token is unknown, expired or for another URL; get a new one, and send it as a Bearer token",
+    "insufficient_scope": "the token lacks a scope; authorize again, adding the scope in WWW-Authenticate",
+}
 
 
 class _Client(NamedTuple):
@@ -101,7 +106,10 @@ class AuthorizationServer:
         }
         route = routes.get((request.method, request.path))
         if not route and "/.well-known/" in request.path:
-            return Response.text(404, "Not Found")
+            return Response.text(
+                404,
+                f"Not Found: start at {_RESOURCE_METADATA}{PATHS[request.server.transport]}, which names the issuer",
+            )
         try:
             with self._lock:
                 return route(request) if route else self._guard(request)
@@ -146,9 +154,17 @@ class AuthorizationServer:
         asked = mapping(request.message)
         uris, method = asked.get("redirect_uris"), asked.get("token_endpoint_auth_method", "client_secret_basic")
         local = isinstance(uris, list) and uris and all(_LOOPBACK.fullmatch(str(uri)) for uri in uris)
-        _require(local, "invalid_redirect_uri", "redirect_uris must be on loopback")
-        _require(asked.get("application_type") == "native", "invalid_redirect_uri", "loopback is for native clients")
-        _require(method in self._methods, "invalid_client_metadata", "unsupported token_endpoint_auth_method")
+        _require(local, "invalid_redirect_uri", "send JSON whose redirect_uris is an array of loopback http URLs")
+        _require(
+            asked.get("application_type") == "native",
+            "invalid_redirect_uri",
+            "loopback is for native clients; set application_type to native",
+        )
+        _require(
+            method in self._methods,
+            "invalid_client_metadata",
+            f"unsupported token_endpoint_auth_method; use {' or '.join(self._methods)}",
+        )
         client_id, secret = f"client-{secrets.token_hex(4)}", None if method == "none" else _new("secret")
         self._clients[client_id] = _Client(secret, method, uris, str(asked.get("scope", BASE_SCOPE)))
         issued = {"client_secret": secret, "client_secret_expires_at": 0} if secret else {}
@@ -159,11 +175,21 @@ class AuthorizationServer:
         client_id, uri = query.get("client_id", ""), query.get("redirect_uri", "")
         client = self._client(client_id)  # these two refusals must not be redirected
         known = _LOOPBACK.fullmatch(uri) if client.redirect_uris is None else uri in client.redirect_uris
-        _require(known, "invalid_request", "this redirect_uri is not registered")
+        _require(
+            known, "invalid_request", "this redirect_uri is not registered; send the loopback URL that was, unchanged"
+        )
         try:
-            _require(query.get("response_type") == "code", "unsupported_response_type", "only code is supported")
+            _require(
+                query.get("response_type") == "code",
+                "unsupported_response_type",
+                "only code is supported; send response_type=code",
+            )
             challenge = query.get("code_challenge", "")
-            _require(challenge and query.get("code_challenge_method") == "S256", "invalid_request", "S256 is required")
+            _require(
+                challenge and query.get("code_challenge_method") == "S256",
+                "invalid_request",
+                "S256 is required; send code_challenge and code_challenge_method=S256",
+            )
             answer = {"code": _new("code")}
             scope, resource = self._scope(client, query), _target(request, query)
             self._codes[answer["code"]] = _Grant(client_id, scope, resource, time.monotonic() + 600, uri, challenge)
@@ -179,16 +205,32 @@ class AuthorizationServer:
         client_id, kind = self._authenticate(request, form), form.get("grant_type", "")
         resource = _target(request, form)
         if kind == "client_credentials":
-            _require(self._client(client_id).secret, "unauthorized_client", "a public client needs a user")
+            _require(
+                self._client(client_id).secret,
+                "unauthorized_client",
+                "a public client needs a user; use authorization_code",
+            )
             scope = self._scope(self._client(client_id), form)
         elif kind == "refresh_token":
             scope = _spend(self._refresh, form.get("refresh_token"), client_id, resource).scope
         else:
-            _require(kind == "authorization_code", "unsupported_grant_type", "unknown grant_type")
+            _require(
+                kind == "authorization_code",
+                "unsupported_grant_type",
+                "unknown grant_type; use authorization_code, refresh_token or client_credentials",
+            )
             code = _spend(self._codes, form.get("code"), client_id, resource)
             proof = base64.urlsafe_b64encode(hashlib.sha256(form.get("code_verifier", "").encode()).digest())
-            _require(proof.decode().rstrip("=") == code.challenge, "invalid_grant", "wrong code_verifier")
-            _require(form.get("redirect_uri") == code.redirect_uri, "invalid_grant", "wrong redirect_uri")
+            _require(
+                proof.decode().rstrip("=") == code.challenge,
+                "invalid_grant",
+                "wrong code_verifier; its SHA-256, in base64url without padding, must be the code_challenge",
+            )
+            _require(
+                form.get("redirect_uri") == code.redirect_uri,
+                "invalid_grant",
+                "wrong redirect_uri; repeat that of the authorization request",
+            )
             scope = code.scope
         tokens = {"access_token": _new("access")}
         self._access[tokens["access_token"]] = _Grant(client_id, scope, resource, time.monotonic() + self._lifetime)
@@ -206,25 +248,47 @@ class AuthorizationServer:
                 pair = base64.b64decode(request.headers["authorization"][6:]).decode()
                 client_id, proofs["client_secret_basic"] = map(unquote_plus, pair.split(":"))
             except ValueError:
-                raise _Refusal("invalid_client", "malformed Basic credentials") from None
+                raise _Refusal(
+                    "invalid_client", "malformed Basic credentials; send base64 of id:secret, each form-encoded"
+                ) from None
         if "client_secret" in form:
             proofs["client_secret_post"] = form["client_secret"]
         if form.get("client_assertion_type") == _ASSERTION:
             proofs["private_key_jwt"] = form.get("client_assertion", "")
-        _require(len(proofs) <= 1, "invalid_request", "more than one way of authentication")
+        _require(len(proofs) <= 1, "invalid_request", "more than one way of authentication; send the secret once")
         client, (method, proof) = self._client(client_id), next(iter(proofs.items()), ("none", None))
-        _require(method in self._methods and client.method in (None, method), "invalid_client", f"not by {method}")
-        _require(proof == client.secret, "invalid_client", "wrong credentials")
+        _require(
+            method in self._methods and client.method in (None, method),
+            "invalid_client",
+            f"not by {method}; authenticate by {client.method or ' or '.join(self._methods)}",
+        )
+        _require(
+            proof == client.secret,
+            "invalid_client",
+            "wrong credentials; send the secret that this client_id was given, if any",
+        )
         return client_id
 
     def _client(self, client_id: str) -> _Client:
-        _require(client_id in self._clients or client_id.startswith("https://"), "invalid_client", "unknown client")
+        _require(
+            client_id in self._clients or client_id.startswith("https://"),
+            "invalid_client",
+            "unknown client; register, and send the client_id (form-encoded, in a token request)",
+        )
         return self._clients.get(client_id, _Client(None))
 
     def _scope(self, client: _Client, parameters: dict[str, str]) -> str:
         scope = parameters.get("scope", BASE_SCOPE)
-        _require(set(scope.split()) <= {BASE_SCOPE, *self._tool_scopes.values()}, "invalid_scope", "unknown scope")
-        _require(set(scope.split()) <= set((client.scope or scope).split()), "invalid_scope", "not registered for it")
+        _require(
+            set(scope.split()) <= {BASE_SCOPE, *self._tool_scopes.values()},
+            "invalid_scope",
+            "unknown scope; ask for those in the WWW-Authenticate header",
+        )
+        _require(
+            set(scope.split()) <= set((client.scope or scope).split()),
+            "invalid_scope",
+            "not registered for it; register again with this scope",
+        )
         return scope
 
 
@@ -247,14 +311,20 @@ def _resource(request: Request) -> str:
 
 
 def _target(request: Request, parameters: dict[str, str]) -> str:
-    _require(parameters.get("resource") == _resource(request), "invalid_target", "resource must name this server")
+    _require(
+        parameters.get("resource") == _resource(request),
+        "invalid_target",
+        f"resource must name this server; send resource={_resource(request)}",
+    )
     return _resource(request)
 
 
 def _spend(issued: dict[str, _Grant], value: str | None, client_id: str, resource: str) -> _Grant:
     grant = issued.pop(value or "", None)
     if not grant or (grant.client_id, grant.resource) != (client_id, resource) or grant.expires <= time.monotonic():
-        raise _Refusal("invalid_grant", "unknown, expired or already used")
+        raise _Refusal(
+            "invalid_grant", "unknown, expired or already used; a code or refresh token works once, so authorize again"
+        )
     return grant
 
 
@@ -262,4 +332,5 @@ def _challenge(request: Request, status: int, error: str, scope: str) -> Respons
     metadata = _origin(request) + _RESOURCE_METADATA + PATHS[request.server.transport]
     fields = {"error": error, "scope": scope, "resource_metadata": metadata}
     header = "Bearer " + ", ".join(f'{name}="{value}"' for name, value in fields.items() if value)
-    return Response.json(status, {"error": error or "unauthorized"}, {"WWW-Authenticate": header})
+    body = {"error": error or "unauthorized", "error_description": _CHALLENGES[error]}
+    return Response.json(status, body, {"WWW-Authenticate": header})

@@ -55,6 +55,12 @@ def tailor_tool(tool: Json, revision: str) -> Json:
     return tool
 
 
+def tailor_result(result: Json, revision: str) -> Json:
+    """For the result of a tool."""
+    blocks = [tailor_block(block, revision) for block in result.get("content", ())]
+    return tailor("result", {**result, "content": blocks}, revision)
+
+
 def tailor_block(block: Json, revision: str) -> Json:
     """A kind of content that `revision` does not have is told of in words."""
     if _BLOCK_SINCE.get(block.get("type", ""), "") > revision:

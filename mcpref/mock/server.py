@@ -12,9 +12,9 @@ import time
 from collections.abc import Iterable, Iterator
 from typing import Any, Callable
 
-from . import demo, methods
+from . import advice, demo, methods
 from .admission import admit
-from .call import InputRequired, Tool
+from .call import InputRequired, Prompt, Resource, Tool
 from .context import (
     INTERNAL_ERROR,
     INVALID_REQUEST,
@@ -60,14 +60,19 @@ class Server:
         page_size: int,
         journal: Journal,
         tools: Iterable[Tool] | None,
-        serves_tasks: bool = False,
+        serves_tasks: bool,
+        resources: Iterable[Resource] | None,
+        prompts: Iterable[Prompt] | None,
     ) -> None:
         self.transport, self.hooks, self.page_size, self.journal = transport, hooks, page_size, journal
         self.revisions, self.reply = hooks.revisions, hooks.reply or reply
         self.info = demo.INFO
         self.serves_tasks = serves_tasks
         self.set_tools(demo.TOOLS if tools is None else tools)
-        self.prompts, self.resources = list(demo.PROMPTS), list(demo.RESOURCES)
+        self.resources = list(demo.RESOURCES if resources is None else resources)
+        self.prompts = list(demo.PROMPTS if prompts is None else prompts)
+        # A test's own resource may wait too, as the default ones never do.
+        self._may_wait = _MAY_WAIT if resources is None else (*_MAY_WAIT, "resources/read")
         self.state: Json = {}  # for tools and faults to keep things in
         self.serial = itertools.count(1)
         self.lock = threading.Lock()  # over `state`
@@ -112,7 +117,7 @@ class Server:
         message = ctx.message
         ctx.finished.then(ctx.channel.done)
         if isinstance(message, Unparsed):
-            return ctx.fail(RpcError(PARSE_ERROR, "Parse error", status=400))
+            return ctx.fail(RpcError(PARSE_ERROR, f"Parse error: {advice.not_json(ctx, message)}", status=400))
         if isinstance(message, list) and message and ctx.revision == "2025-03-26":
             batch = _Batch(ctx)
             for each in message:
@@ -121,7 +126,7 @@ class Server:
         self.journal.add("received", message)
         if not ctx.method:
             if not mapping(message).keys() & {"result", "error"}:
-                return ctx.fail(RpcError(INVALID_REQUEST, "Invalid Request", status=400))
+                return ctx.fail(RpcError(INVALID_REQUEST, f"Invalid Request: {advice.not_a_message(ctx)}", status=400))
             ctx.session.asked.pop(key(ctx.id), lambda reply: None)(message)
             return ctx.finish()
         if ctx.is_request:
@@ -130,7 +135,7 @@ class Server:
             ctx.finished.then(lambda: self._open.discard(ctx))
             if self.closing.is_set():
                 return ctx.finish()
-        if ctx.method in _MAY_WAIT:
+        if ctx.method in self._may_wait:
             return self.spawn("call", lambda: self._serve(ctx))
         return self._serve(ctx)
 

@@ -10,10 +10,10 @@
 
 from __future__ import annotations
 
-import json
 from typing import Callable
 
-from .admission import admit_task_id
+from . import advice
+from .admission import admit_name
 from .call import Tool, lacks
 from .context import INVALID_PARAMS, METHOD_NOT_FOUND, MISSING_CAPABILITY, Context, RpcError, Silence, key, mapping
 from .demo import tool_error
@@ -24,6 +24,7 @@ _LEGACY_REVISION = "2025-11-25"
 _EXTENSION = META + "tasks"
 _RELATED_TASK = META + "related-task"
 _QUESTION_KEY = "name"
+_BAD_ANSWER = "is not a result of its request; its action must be decline, cancel, or accept with a name in content"
 
 
 def _has_tasks(ctx: Context) -> bool:
@@ -66,10 +67,12 @@ def runs_as_task(ctx: Context, tool: Tool) -> bool:
         return tool in TASK_TOOLS and _declares_extension(ctx)
     if "task" not in ctx.params:
         if tool is REPORT:
-            raise RpcError(METHOD_NOT_FOUND, f"The tool {tool.name} must be called as a task")
+            raise RpcError(
+                METHOD_NOT_FOUND, f'The tool {tool.name} must be called as a task; add "task": {{}} to params'
+            )
         return False
     if tool not in TASK_TOOLS:
-        raise RpcError(METHOD_NOT_FOUND, f"The tool {tool.name} cannot be called as a task")
+        raise RpcError(METHOD_NOT_FOUND, f"The tool {tool.name} cannot be called as a task; leave out params.task")
     wanted = ctx.params["task"]
     if not isinstance(wanted, dict) or type(wanted.get("ttl", 0)) is not int:
         raise RpcError(INVALID_PARAMS, "Invalid params: task must be an object, and its ttl an integer")
@@ -82,7 +85,7 @@ def create(ctx: Context, arguments: Json, problem: str | None) -> Json:
     if problem:
         arguments = {}
     if ctx.modern and arguments.get("ask") and (lacking := lacks(ctx, QUESTION)):
-        raise _missing_capability(lacking)
+        raise _missing_capability(ctx, lacking)
     task = Task(arguments, _authorization(ctx), lambda changed: _notify_status(ctx, changed))
     created = {"resultType": "task", **_modern_fields(task)} if ctx.modern else {"task": _legacy_fields(task)}
     if arguments.get("outcome") == "lost":
@@ -104,14 +107,16 @@ def _authorization(ctx: Context) -> str | None:
 def _find(ctx: Context) -> Task:
     task_id = ctx.params.get("taskId")
     if not isinstance(task_id, str):
-        raise RpcError(INVALID_PARAMS, "Invalid params: taskId is missing or has the wrong type")
+        raise RpcError(INVALID_PARAMS, advice.bad_param(ctx, "taskId", str))
     if ctx.modern:
-        admit_task_id(ctx)
+        admit_name(ctx, "taskId")
         require_extension(ctx)
     task: Task | None = ctx.server.state.get("tasks", {}).get(task_id)
     # Someone else's task looks like no task, so that the answer does not confirm a guessed id.
     if task is None or task.owner != _authorization(ctx):
-        raise RpcError(INVALID_PARAMS, "Task not found")
+        raise RpcError(
+            INVALID_PARAMS, "Task not found; use the taskId that tools/call returned, with the same credentials"
+        )
     return task
 
 
@@ -146,7 +151,7 @@ def _get_legacy(ctx: Context) -> Json:
 def _cancel_legacy(ctx: Context) -> Json:
     task = _find(ctx)
     if not task.cancel():
-        raise RpcError(INVALID_PARAMS, "The task has already ended, so it cannot be cancelled")
+        raise RpcError(INVALID_PARAMS, "The task has already ended, so it cannot be cancelled; send tasks/result")
     return _legacy_fields(task)
 
 
@@ -173,7 +178,7 @@ def _ask(ctx: Context, task: Task) -> None:
     if ctx.finished.is_set():  # The client has given up this request, and its next one will carry the question.
         return
     if lacking := lacks(ctx, QUESTION):
-        task.end(tool_error(str(_missing_capability(lacking))))
+        task.end(tool_error(str(_missing_capability(ctx, lacking))))
         return
     request_id = f"mock-{next(ctx.session.ids)}"
     ctx.session.asked[key(request_id)] = lambda reply: _take_reply(task, reply)
@@ -188,9 +193,10 @@ def _take_reply(task: Task, reply: Json) -> None:
     if "error" in reply:
         task.end(tool_error(f"The client refused {QUESTION['method']}: {mapping(reply['error']).get('message')}"))
     elif related_id != task.id:
-        task.end(RpcError(INVALID_PARAMS, f"The _meta of the answer does not name the task in {_RELATED_TASK}"))
+        problem = f"The _meta of the answer does not name the task in {_RELATED_TASK}"
+        task.end(RpcError(INVALID_PARAMS, f"{problem}; copy that from the question"))
     elif not is_answer(answer):
-        task.end(RpcError(INVALID_PARAMS, "The answer is not a result of its request"))
+        task.end(RpcError(INVALID_PARAMS, f"The answer {_BAD_ANSWER}"))
     else:
         task.answer(answer)
 
@@ -204,11 +210,11 @@ def _declares_extension(ctx: Context) -> bool:
 
 def require_extension(ctx: Context) -> None:
     if not _declares_extension(ctx):
-        raise _missing_capability({"extensions": {_EXTENSION: {}}})
+        raise _missing_capability(ctx, {"extensions": {_EXTENSION: {}}})
 
 
-def _missing_capability(lacking: Json) -> RpcError:
-    message = f"This needs a client with the capability {json.dumps(lacking)}"
+def _missing_capability(ctx: Context, lacking: Json) -> RpcError:
+    message = advice.missing_capability(ctx, lacking)
     return RpcError(MISSING_CAPABILITY, message, {"requiredCapabilities": lacking}, status=400)
 
 
@@ -231,12 +237,12 @@ def _get_modern(ctx: Context) -> Json:
 def _update(ctx: Context) -> Json:
     task, responses = _find(ctx), ctx.params.get("inputResponses")
     if not isinstance(responses, dict):
-        raise RpcError(INVALID_PARAMS, "Invalid params: inputResponses is missing or has the wrong type")
+        raise RpcError(INVALID_PARAMS, advice.bad_param(ctx, "inputResponses", dict))
     # The extension asks servers to ignore a response to anything that is not outstanding.
     if task.status == "input_required" and _QUESTION_KEY in responses:
         answer = mapping(responses[_QUESTION_KEY])
         if not is_answer(answer):
-            raise RpcError(INVALID_PARAMS, f"The input response {_QUESTION_KEY} is not a result of its request")
+            raise RpcError(INVALID_PARAMS, f"The input response {_QUESTION_KEY} {_BAD_ANSWER}")
         task.answer(answer)
     return {}
 

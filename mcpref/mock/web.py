@@ -21,6 +21,10 @@ from .server import Server, parse
 _LINE_LIMIT = 1 << 16
 _HEADER_LIMIT = 200
 _BODY_LIMIT = 1 << 28
+_MALFORMED = (
+    f"Malformed HTTP request: send a line such as POST /mcp HTTP/1.1, fewer than {_HEADER_LIMIT} headers, "
+    f"an empty line, and a body of up to {_BODY_LIMIT >> 20} MiB whose size in bytes is its Content-Length"
+)
 
 
 class HangUp(Exception):
@@ -117,7 +121,7 @@ class Listener:
                     self._start(connection, request, served)
         except ValueError:
             with contextlib.suppress(OSError):
-                _write(connection, Response.text(400, "Malformed HTTP request", {"Connection": "close"}))
+                _write(connection, Response.text(400, _MALFORMED, {"Connection": "close"}))
         except OSError:
             pass
         finally:
