@@ -154,7 +154,9 @@ class AuthorizationServer:
         asked = mapping(request.message)
         uris, method = asked.get("redirect_uris"), asked.get("token_endpoint_auth_method", "client_secret_basic")
         local = isinstance(uris, list) and uris and all(_LOOPBACK.fullmatch(str(uri)) for uri in uris)
-        _require(local, "invalid_redirect_uri", "send JSON whose redirect_uris is an array of loopback http URLs")
+        _require(
+            local, "invalid_redirect_uri", "redirect_uris must be on loopback; send a JSON array of such http URLs"
+        )
         _require(
             asked.get("application_type") == "native",
             "invalid_redirect_uri",
