@@ -54,6 +54,7 @@ class Exchange:
     sent: Any  # A message, a batch, malformed bytes, or None for an HTTP request without a body.
     check_id: str  # The check that sent it. This is empty for the handshake and the sample, which all checks share.
     is_probe: bool = False  # That check sends something wrong on purpose.
+    in_batch: bool = False  # In a recording, each message of a batch has an exchange of its own.
 
     # These stay empty over stdio.
     request_line: str = ""
@@ -128,6 +129,17 @@ class Exchange:
         """Whether what was sent is not even a JSON-RPC message."""
         has_odd_method = isinstance(self.sent, dict) and "method" in self.sent and not self.method
         return has_odd_method or isinstance(self.sent, bytes)
+
+    @property
+    def is_well_formed(self) -> bool:
+        """Whether the envelope of what was sent is right. If it is not, a server may refuse it without an id."""
+        sent = self.sent
+        if not isinstance(sent, dict):
+            return False
+        has_valid_id = "id" not in sent or type(sent["id"]) in (str, int)
+        has_valid_params = isinstance(sent.get("params", {}), dict)
+        is_known_kind = bool(self.method) or "result" in sent or "error" in sent
+        return sent.get("jsonrpc") == "2.0" and has_valid_id and has_valid_params and is_known_kind
 
     @property
     def answered(self) -> bool:

@@ -16,6 +16,7 @@ from .findings import MINOR
 T = TypeVar("T")
 Offence = tuple[str, Union[Exchange, Received]]  # A sentence, and the exchange or the very message that shows it.
 
+NOT_SENT = "the client sent nothing of this kind"
 MAX_OFFENCES_NAMED = 5
 MAX_EXCHANGES_SHOWN = 2
 

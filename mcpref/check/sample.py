@@ -89,11 +89,14 @@ class Sample:
         pages = self._pages.get("tools/list")
         return [tool for tool, _ in items(pages)] if pages and pages[0].result is not None else None
 
-    def tool(self, name: Any) -> Message:
-        """The listed tool of this name, or an empty object."""
+    def definition(self, method: str, name: Any) -> Message:
+        """The tool or the prompt that a list has under this name, or an empty object."""
         with suppress(Skipped):
-            return next((tool for tool, _ in self.listed("tools/list") if tool["name"] == name), {})
+            return next((item for item, _ in self.listed(method) if item["name"] == name), {})
         return {}
+
+    def tool(self, name: Any) -> Message:
+        return self.definition("tools/list", name)
 
     # Using what is listed
 

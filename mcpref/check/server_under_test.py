@@ -24,6 +24,7 @@ from .sample import NO_SUCH, Sample
 from .values import brief, dig
 
 T = TypeVar("T")
+Like = Callable[[Exchange], object]
 
 
 def _tool_pages(server: ServerUnderTest) -> list[Exchange]:
@@ -147,15 +148,30 @@ class ServerUnderTest(RawClient):
             and (each.exchange.status < 300 or each.message.get("id") in each.exchange.ids)
         ]
 
+    def with_results(self) -> list[Exchange]:
+        return [each for each in self.exchanges() if each.result is not None]
+
     # A recording answers these from its traffic.
 
     def requests(self, method: str, params: Message | None = None) -> list[Exchange]:
         """Ordinary requests that a correct server has to serve: one made now, or all that were recorded."""
         return [self.request(method, params)]
 
-    def provoke(self, send: Callable[[], Exchange], *methods: str, like: Callable[[Any], object]) -> list[Exchange]:
-        """Requests of a special kind: the one that `send` makes, or the recorded ones that are `like` it."""
+    def provoke(self, send: Callable[[], Exchange], *methods: str, like: Like = bool) -> list[Exchange]:
+        """Requests that a server may refuse: the one that `send` makes, or the recorded ones that are `like` it."""
         return [send()]
+
+    def provoke_unlisted(self, send: Callable[[], Exchange], method: str, list_method: str) -> list[Exchange]:
+        """Requests with a `name` that is not in the server's list."""
+        return [send()]
+
+    def is_servers_doing(self, exchange: Exchange) -> bool:
+        """Whether a request has an outcome, for which no mistake of the client's can be the reason."""
+        return True
+
+    def client_erred_by(self, exchange: Exchange) -> bool:
+        """Whether the client broke a requirement in this exchange, or before it."""
+        return False
 
     def may_declare(self, *path: str) -> bool:
         """Like `declares`, but also true if the server's capabilities are not known."""

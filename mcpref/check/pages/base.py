@@ -9,7 +9,7 @@ from ...wire import jsonrpc
 from ...wire.jsonrpc import METHOD_NOT_FOUND
 from .. import shape_matching, shapes
 from ..exchange import BATCH, NOT_JSON_RPC, NOT_UTF_8, Exchange
-from ..outcomes import Skipped, expect, expect_none, some
+from ..outcomes import Offence, Skipped, Violation, expect, expect_none, some
 from ..rules import BREAKS, IMPLIED, LEGACY, MINOR, MODERN, MUST, PASSIVE, PROBE, check
 from ..sample import NO_SUCH
 from ..server_under_test import ServerUnderTest
@@ -60,23 +60,25 @@ def speaks_utf_8(server: ServerUnderTest) -> None:
     expect_none(((f"the answer to {each.subject} is not", each) for each in wrong), expected="UTF-8")
 
 
-@check("jsonrpc.same-id", MUST, BREAKS, spec="basic#responses")
+def with_odd_ids(server: ServerUnderTest) -> Iterator[Exchange]:
+    server.barrier()
+    for request_id in ("mcpref-\u00e9", "424242", 0, 2**53 - 1):
+        yield server.send_maybe_ignored({**server.new_request(server.noop_method), "id": request_id})
+
+
+@check("jsonrpc.same-id", MUST, BREAKS, spec="basic#responses", recorded=True)
 def echoes_any_id(server: ServerUnderTest) -> None:
     """A response has the id of its request, be that a string, a string of digits, zero or a large integer.
 
     Fix: Copy the request's `id` into the response as it is, without changing its type. An id of 0 is an id too.
     """
-    server.barrier()
-    for request_id in ("mcpref-\u00e9", "424242", 0, 2**53 - 1):
-        exchange = server.send_maybe_ignored({**server.new_request(server.noop_method), "id": request_id})
+    for exchange in with_odd_ids(server) if server.is_live else some(server.with_results(), "no request got a result"):
+        request_id = exchange.id
         got = [each.message.get("id") for each in exchange.received if jsonrpc.is_response(each.message)]
-        expect(got, expected=f"a response with the id {brief(request_id)}", actual=exchange)
-        expect(
-            got[0] == request_id,
-            expected=f"the id {brief(request_id)}",
-            actual=exchange,
-            saying=f"the id {brief(got[0])}",
-        )
+        if not got:
+            raise Violation(exchange.summary, exchange, expected=f"a response with the id {brief(request_id)}")
+        if request_id not in got[:1]:
+            raise Violation(f"the id {brief(got[0])}", exchange, expected=f"the id {brief(request_id)}")
 
 
 @check("jsonrpc.one-response", MUST, BREAKS, spec="basic#responses", phase=PASSIVE)
@@ -86,7 +88,9 @@ def responds_once(server: ServerUnderTest) -> None:
     Fix: Send exactly one response to each request, and copy the request's `id` into it as it is.
     """
 
-    def offences() -> Iterator[tuple[str, Exchange]]:
+    server.needs_all_traffic()
+
+    def offences() -> Iterator[Offence]:
         seen = set()
         for each in server.received():
             named, exchange = each.message.get("id"), each.exchange
@@ -96,10 +100,10 @@ def responds_once(server: ServerUnderTest) -> None:
                 or (named is None and exchange.id is None)
             ):
                 continue  # A response to a GET or to a notification has a check of its own.
-            if named not in exchange.ids:
-                yield f"a response to {exchange.subject} has the id {brief(named)}", exchange
+            if named != exchange.id and named not in exchange.ids:
+                yield f"a response to {exchange.subject} has the id {brief(named)}", each
             elif (exchange, str(named)) in seen:
-                yield f"{exchange.subject} was answered twice", exchange
+                yield f"{exchange.subject} was answered twice", each
             seen.add((exchange, str(named)))
 
     expect_none(offences(), expected="one response, with the request's id")
@@ -111,27 +115,33 @@ def never_reuses_an_id(server: ServerUnderTest) -> None:
 
     Fix: Take the ids of your own requests from a counter.
     """
+    server.needs_one_client()
     requests = some(
         (each for each in server.received() if jsonrpc.is_request(each.message)), "the server made no request"
     )
     keys = [(each.exchange.connection_id, repr(each.message["id"])) for each in requests]
     first = {key: index for index, key in reversed(list(enumerate(keys)))}
     again = [each for index, each in enumerate(requests) if first[keys[index]] < index]
-    expect_none(((f"it used {brief(each.message['id'])} again", each.exchange) for each in again), expected="a new id")
+    expect_none(((f"it used {brief(each.message['id'])} again", each) for each in again), expected="a new id")
 
 
-@check("jsonrpc.notifications", MUST, BREAKS, spec="basic#notifications", phase=PROBE)
+@check("jsonrpc.notifications", MUST, BREAKS, spec="basic#notifications", phase=PROBE, recorded=True)
 def does_not_answer_notifications(server: ServerUnderTest) -> None:
     """A notification gets no response, even one that the server does not know.
 
     Fix: A message without an `id` is a notification. Send nothing back, and ignore it if you do not know it.
     """
-    server.barrier()
-    connection = server.connection_of(server.notify(f"notifications/{NO_SUCH}-thing"))
-    server.barrier()
-    exchanges = [
-        each for each in connection.exchanges if each.method and each.id is None and each.reply and each.status < 400
-    ]
+
+    def notify() -> Exchange:
+        server.barrier()
+        exchange = server.notify(f"notifications/{NO_SUCH}-thing")
+        server.barrier()
+        return exchange
+
+    server.needs_all_traffic()
+    connection = server.connection_of(notify()) if server.is_live else server.connection
+    notifications = (each for each in connection.exchanges if each.method and each.id is None and each.is_well_formed)
+    exchanges = [each for each in some(notifications, "no notification was sent") if each.reply and each.status < 400]
     expect_none(((f"{each.method} got {each.summary}", each) for each in exchanges), expected="no response")
 
 
@@ -217,7 +227,8 @@ def types_its_results(server: ServerUnderTest) -> None:
 
     Fix: Add `"resultType": "complete"` to every ordinary result.
     """
-    extended = bool(dig(server.handshake().result, "capabilities", "extensions"))
+    handshake = server.first_handshake
+    extended = handshake is None or bool(dig(handshake.result, "capabilities", "extensions"))
     expect_none(
         (
             (f"{each.method} has " + ("none" if kind is None else f"the resultType {brief(kind)}"), each)

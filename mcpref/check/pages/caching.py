@@ -20,7 +20,7 @@ def gives_caching_hints(server: ServerUnderTest) -> None:
     Fix: Add both to the result. `"ttlMs": 0, "cacheScope": "private"` is always safe.
     """
     # No client asks for a list that is not declared, so nobody caches what the checker got for one.
-    lists = [method for method in LISTS if server.declares(LISTS[method].capability)]
+    lists = [method for method in LISTS if server.may_declare(LISTS[method].capability)]
     exchanges = [
         each for each in server.exchanges("server/discover", "resources/read", *lists) if each.complete is not None
     ]
@@ -34,7 +34,7 @@ def gives_caching_hints(server: ServerUnderTest) -> None:
     )
 
 
-@check("caching.one-scope", MUST, SECURITY, since=MODERN, spec=f"{PAGE}#interaction-with-pagination")
+@check("caching.one-scope", MUST, SECURITY, since=MODERN, spec=f"{PAGE}#interaction-with-pagination", recorded=True)
 def keeps_one_scope(server: ServerUnderTest) -> None:
     """All pages of a list have the same `cacheScope`.
 

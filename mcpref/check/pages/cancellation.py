@@ -75,8 +75,10 @@ def cancels_only_its_own(server: ServerUnderTest) -> None:
 
     Fix: To give up on a client's request, answer it with an error. Do not send `notifications/cancelled`.
     """
-    own = [each.message["id"] for each in server.received() if jsonrpc.is_request(each.message)]
-    allowed = [each.id for each in server.exchanges("subscriptions/listen")] if server.modern else own
-    named = [(each.params.get("requestId"), each.exchange) for each in server.received(CANCELLED)]
-    wrong = [(f"it cancelled {brief(request)}", exchange) for request, exchange in named if request not in allowed]
+    server.needs_all_traffic()
+    named = [(each.params.get("requestId"), each) for each in server.received(CANCELLED)]
+    own = (each.message["id"] for each in server.received() if jsonrpc.is_request(each.message))
+    subscriptions = (each.id for each in server.exchanges("subscriptions/listen"))
+    allowed = set(map(repr, subscriptions if server.modern else own)) if named else set()
+    wrong = [(f"it cancelled {brief(request)}", each) for request, each in named if repr(request) not in allowed]
     expect_none(wrong, expected="no cancellation of anything else")

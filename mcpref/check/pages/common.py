@@ -7,14 +7,14 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from ...wire import revisions
-from ...wire.jsonrpc import MISSING_CAPABILITY, URL_ELICITATION_REQUIRED
+from ...wire.jsonrpc import MISSING_CAPABILITY, URL_ELICITATION_REQUIRED, member
 from .. import shape_matching
 from ..exchange import Exchange
 from ..outcomes import Skipped, Violation, answered, does_not_apply, expect, offered, skip, some
 from ..raw_client import CAPABILITY_FOR
 from ..results import LISTS, items, names
 from ..sample import NO_SUCH
-from ..server_under_test import ServerUnderTest
+from ..server_under_test import Like, ServerUnderTest
 from ..values import brief, dig
 
 _LABEL = r"[A-Za-z](?:[A-Za-z0-9-]*[A-Za-z0-9])?"
@@ -56,6 +56,16 @@ def expect_error(server: ServerUnderTest, exchange: Exchange, code: int, *, stat
     expect(exchange.code == code and status in (None, exchange.status), expected=expected, actual=exchange)
 
 
+def expect_errors(server: ServerUnderTest, exchanges: list[Exchange], code: int, *, status: int | None = None) -> None:
+    for exchange in exchanges:
+        expect_error(server, exchange, code, status=status)
+
+
+def was_served_or_got(code: int) -> Like:
+    """For a recorded request that is wrong. It may be wrong in other ways too, so another error proves nothing."""
+    return lambda exchange: exchange.result is not None or exchange.code == code
+
+
 def refuses_the_origin(exchange: Exchange, *, with_403: bool) -> None:
     if exchange.status >= 500 and not with_403:
         raise Skipped(f"HTTP {exchange.status} does not show that the Origin was the reason", exchange)
@@ -70,15 +80,20 @@ def refuses_the_origin(exchange: Exchange, *, with_403: bool) -> None:
 
 
 def undeclared(server: ServerUnderTest, request: Any, exchange: Exchange) -> str | None:
-    """What a server's request uses that the checker did not declare. It never declares URLs or tools."""
+    """What a server's request uses that the client did not declare."""
     method = str(dig(request, "method"))
     if method not in CAPABILITY_FOR:
         return None
-    if CAPABILITY_FOR[method] not in server.connection_of(exchange).client_capabilities:
+    in_request = member(dig(exchange.params, "_meta"), revisions.CLIENT_CAPABILITIES, dict) if server.modern else None
+    capabilities = server.connection_of(exchange).client_capabilities if in_request is None else in_request
+    if CAPABILITY_FOR[method] not in capabilities:
         return method
+    declared = member(capabilities, CAPABILITY_FOR[method], dict) or {}
     if dig(request, "params", "mode") == "url":
-        return f"{method} in URL mode"
-    return f"{method} with tools" if dig(request, "params", "tools") else None
+        return None if "url" in declared else f"{method} in URL mode"
+    if "url" in declared and "form" not in declared:  # An empty capability stands for forms.
+        return f"{method} in form mode"
+    return f"{method} with tools" if dig(request, "params", "tools") and "tools" not in declared else None
 
 
 def unknown_method(server: ServerUnderTest) -> Exchange:
@@ -87,7 +102,7 @@ def unknown_method(server: ServerUnderTest) -> Exchange:
 
 
 def results(server: ServerUnderTest) -> list[Exchange]:
-    return some((each for each in server.exchanges() if each.result is not None), "no request got a result")
+    return some(server.with_results(), "no request got a result")
 
 
 def needs_input(exchange: Exchange) -> bool:
@@ -112,9 +127,9 @@ def lists_what_it_declares(server: ServerUnderTest, method: str) -> None:
 def declares_what_it_lists(server: ServerUnderTest, method: str) -> None:
     capability = LISTS[method].capability
     if not server.declares(capability):
-        exchange = server.send_maybe_ignored(server.new_request(method))
-        if not items([exchange]):
-            does_not_apply(f"the server neither declares nor lists {capability}")
+        exchanges = server.provoke(lambda: server.send_maybe_ignored(server.new_request(method)), method)
+        listing = (each for each in exchanges if items([each]))
+        exchange = offered(listing, f"the server neither declares nor lists {capability}")[0]
         expect(
             False, expected=f"the {capability} capability", actual=exchange, saying=f"it lists {capability} without it"
         )

@@ -8,7 +8,7 @@ from ..outcomes import answered, does_not_apply, expect, expect_none, offered, s
 from ..rules import BREAKS, IMPLIED, MINOR, MODERN, MUST, PASSIVE, PROBE, SHOULD, check
 from ..server_under_test import ServerUnderTest
 from ..values import dig
-from .common import expect_error
+from .common import expect_error, expect_errors, was_served_or_got
 
 METHOD, PAGE = "completion/complete", "server/utilities/completion"
 
@@ -17,7 +17,7 @@ def values(exchange: Exchange) -> list[object]:
     return member(dig(exchange.result, "completion"), "values", list) or []
 
 
-@check("completion.complete", IMPLIED, BREAKS, since="2025-03-26", spec=f"{PAGE}#requesting-completions")
+@check("completion.complete", IMPLIED, BREAKS, since="2025-03-26", spec=f"{PAGE}#requesting-completions", recorded=True)
 def completes(server: ServerUnderTest) -> None:
     """A server that declares `completions` has the method.
 
@@ -54,22 +54,30 @@ def refuses_a_missing_argument(server: ServerUnderTest) -> None:
     expect_error(server, server.request(METHOD, {"ref": first.params["ref"]}), INVALID_PARAMS)
 
 
-@check("completion.declared", MUST, MINOR, since="2025-03-26", spec=f"{PAGE}#capabilities")
+@check("completion.declared", MUST, MINOR, since="2025-03-26", spec=f"{PAGE}#capabilities", recorded=True)
 def declares_completions(server: ServerUnderTest) -> None:
     """A server that completes arguments declares the `completions` capability.
 
     Fix: Add `"completions": {}` to your capabilities. Without it, clients do not ask.
     """
     if not server.declares("completions"):
-        exchanges = [
-            server.send_maybe_ignored(server.new_request(METHOD, params))
-            for params in server.sample.completion_params[:3]
-        ]
+        exchanges = server.exchanges(METHOD)
+        if server.is_live:
+            requests = (server.new_request(METHOD, params) for params in server.sample.completion_params[:3])
+            exchanges = list(map(server.send_maybe_ignored, requests))
         exchange = offered(filter(values, exchanges), "the server neither declares nor offers completions")[0]
         expect(False, expected="the completions capability", actual=exchange, saying="it completes without it")
 
 
-@check("completion.unsupported", SHOULD, MINOR, since="2025-03-26", spec=f"{PAGE}#error-handling", phase=PROBE)
+@check(
+    "completion.unsupported",
+    SHOULD,
+    MINOR,
+    since="2025-03-26",
+    spec=f"{PAGE}#error-handling",
+    phase=PROBE,
+    recorded=True,
+)
 def says_that_it_does_not_complete(server: ServerUnderTest) -> None:
     """A server without the `completions` capability refuses the method with error -32601.
 
@@ -77,8 +85,12 @@ def says_that_it_does_not_complete(server: ServerUnderTest) -> None:
     """
     if server.declares("completions"):
         does_not_apply("the server declares completions")
-    params = offered(server.sample.completion_params, "no prompt or template has an argument")[0]
-    expect_error(server, server.send_maybe_ignored(server.new_request(METHOD, params)), METHOD_NOT_FOUND)
+
+    def send() -> Exchange:
+        params = offered(server.sample.completion_params, "no prompt or template has an argument")[0]
+        return server.send_maybe_ignored(server.new_request(METHOD, params))
+
+    expect_errors(server, server.provoke(send, METHOD, like=was_served_or_got(METHOD_NOT_FOUND)), METHOD_NOT_FOUND)
 
 
 @check("completion.limit", IMPLIED, BREAKS, then={MODERN: MUST}, spec=f"{PAGE}#completion-results", phase=PASSIVE)

@@ -11,7 +11,7 @@ from ..values import brief
 from .common import result_problems
 
 
-@check("discover.result", MUST, BREAKS, since=MODERN, spec="server/discover")
+@check("discover.result", MUST, BREAKS, since=MODERN, spec="server/discover", recorded=True)
 def answers_discover(server: ServerUnderTest) -> None:
     """`server/discover` is answered with the server's capabilities and its versions, the one in use among them.
 

@@ -7,14 +7,17 @@ import re
 from contextlib import suppress
 from functools import partial
 
+from ...wire.headers import standard_headers
 from ...wire.jsonrpc import HEADER_MISMATCH, Message
+from ...wire.revisions import PROTOCOL_VERSION
 from ..connections.base import Headers
 from ..exchange import Exchange
-from ..outcomes import Skipped, expect, expect_none, skip, some
+from ..outcomes import NOT_SENT, Skipped, expect, expect_none, skip, some
 from ..rules import BREAKS, HTTP, MINOR, MODERN, MUST, SECURITY
 from ..rules import check as any_check
 from ..server_under_test import ServerUnderTest
-from .common import needs_modern_only
+from ..values import dig
+from .common import expect_errors, needs_modern_only, was_served_or_got
 
 PAGE = "basic/transports/streamable-http"
 check = partial(any_check, since=MODERN, over=HTTP)
@@ -38,6 +41,23 @@ def expect_mismatch(
     )
 
 
+def expect_recorded_mismatch(server: ServerUnderTest, header: str) -> None:
+    """Judge the recorded requests that had the header wrong."""
+
+    def is_wrong(request: Exchange) -> bool:
+        version = dig(request.params, "_meta", PROTOCOL_VERSION)
+        if request.id is None or not isinstance(version, str) or request.method.startswith("tasks/"):
+            return False
+        right = standard_headers(version, request.method, request.params).get(header)
+        given = request.request_headers.get(header, "")
+        # A server that has a legacy revision may do without the version, and any name may come in Base64.
+        is_allowed = given.startswith("=?base64?") or (header == "MCP-Protocol-Version" and not given)
+        return right is not None and given != right and not is_allowed and not server.is_masked([given, right])
+
+    decided = filter(was_served_or_got(HEADER_MISMATCH), server.exchanges())
+    expect_errors(server, some(filter(is_wrong, decided), NOT_SENT), HEADER_MISMATCH, status=400)
+
+
 def mirrored(server: ServerUnderTest, method: str, params: Message | None) -> Headers:
     return server.sample.param_headers(params) if params and method == "tools/call" else {}
 
@@ -55,12 +75,14 @@ def named_requests(server: ServerUnderTest) -> list[tuple[str, Message, str]]:
     ]
 
 
-@check("headers.version", MUST, MINOR, spec=f"{PAGE}#protocol-version-header")
+@check("headers.version", MUST, MINOR, spec=f"{PAGE}#protocol-version-header", recorded=True)
 def compares_the_version_header(server: ServerUnderTest) -> None:
     """An `MCP-Protocol-Version` that differs from the version in `_meta` gets 400 and error -32020.
 
     Fix: Compare the header with the version in `_meta`, and answer with 400 and error -32020 if they differ.
     """
+    if not server.is_live:
+        return expect_recorded_mismatch(server, "MCP-Protocol-Version")
     expect_mismatch(server, "server/discover", None, "MCP-Protocol-Version", "2999-01-01")
 
 
@@ -74,23 +96,27 @@ def requires_the_version_header(server: ServerUnderTest) -> None:
     expect_mismatch(server, "server/discover", None, "MCP-Protocol-Version", None)
 
 
-@check("headers.method", MUST, SECURITY, spec=f"{PAGE}#server-validation")
+@check("headers.method", MUST, SECURITY, spec=f"{PAGE}#server-validation", recorded=True)
 def compares_the_method_header(server: ServerUnderTest) -> None:
     """An `Mcp-Method` that is missing, or differs from the body, gets 400 and error -32020.
 
     Fix: Compare the header with the body, and answer with 400 and error -32020 unless they agree. A gateway may have
     allowed the request by its header.
     """
+    if not server.is_live:
+        return expect_recorded_mismatch(server, "Mcp-Method")
     expect_mismatch(server, "server/discover", None, "Mcp-Method", "tools/list", None)
 
 
-@check("headers.name", MUST, SECURITY, spec=f"{PAGE}#server-validation")
+@check("headers.name", MUST, SECURITY, spec=f"{PAGE}#server-validation", recorded=True)
 def compares_the_name_header(server: ServerUnderTest) -> None:
     """An `Mcp-Name` that is missing, or differs from the body, gets 400 and error -32020.
 
     Fix: Compare the header with the body, and answer with 400 and error -32020 unless they agree. A gateway may have
     allowed the request by its header.
     """
+    if not server.is_live:
+        return expect_recorded_mismatch(server, "Mcp-Name")
     (method, params, _), *others = named_requests(server)
     # A server may act on the header, so it names something else that is listed, where that is possible.
     wrong = [name for _, _, name in others if re.fullmatch("[!-~]+", name)][:1]

@@ -9,7 +9,7 @@ from ..rules import BREAKS, HTTP, LEGACY, MINOR, MODERN, MUST, PASSIVE, PROBE, S
 from ..sample import NO_SUCH
 from ..server_under_test import ServerUnderTest
 from ..values import brief
-from .common import FOREIGN_ORIGIN, expect_error, needs_modern_only, refuses_the_origin, unknown_method
+from .common import FOREIGN_ORIGIN, expect_errors, needs_modern_only, refuses_the_origin, unknown_method
 
 FIRST_REVISION = "2025-03-26"
 SENDING = "basic/transports#sending-messages-to-the-server"
@@ -59,18 +59,22 @@ def answers_in_json_or_sse(server: ServerUnderTest) -> None:
     )
 
 
-@check("http.notification", MUST, MINOR, since=FIRST_REVISION, over=HTTP, spec=SENDING, phase=PROBE)
+@check("http.notification", MUST, MINOR, since=FIRST_REVISION, over=HTTP, spec=SENDING, phase=PROBE, recorded=True)
 def accepts_notifications_with_202(server: ServerUnderTest) -> None:
     """A notification or a response is accepted with 202 and no body, or refused with an HTTP error.
 
     Fix: Answer a POST that holds no request with status 202 and an empty body.
     """
-    last = server.notify(f"notifications/{NO_SUCH}-thing")
-    for exchange in server.exchanges():
-        is_one_way = isinstance(exchange.sent, dict) and not exchange.ids
-        if exchange is last or (is_one_way and exchange.status and not exchange.denied):
-            fine = exchange.status >= 400 or (exchange.status == 202 and not exchange.body)
-            expect(fine, expected="HTTP 202, no body", actual=exchange)
+    last = server.notify(f"notifications/{NO_SUCH}-thing") if server.is_live else None
+
+    def counts(exchange: Exchange) -> bool:
+        is_one_way = exchange.id is None and exchange.is_well_formed and not exchange.ids and not exchange.in_batch
+        is_redirected = 300 <= exchange.status < 400
+        return exchange is last or (is_one_way and bool(exchange.status) and not exchange.denied and not is_redirected)
+
+    for exchange in some(filter(counts, server.exchanges()), "no notification or response was sent"):
+        fine = exchange.status >= 400 or (exchange.status == 202 and not exchange.body)
+        expect(fine, expected="HTTP 202, no body", actual=exchange)
 
 
 @check(
@@ -90,13 +94,12 @@ def streams_carry_their_response(server: ServerUnderTest) -> None:
             and any(event.retry is not None for event in exchange.events)
         )
 
-    cancelled = [
-        (each.connection_id, each.params.get("requestId")) for each in server.exchanges("notifications/cancelled")
-    ]
+    cancellations = server.exchanges("notifications/cancelled")
+    cancelled = {(each.connection_id, repr(each.params.get("requestId"))) for each in cancellations}
     early = [
         each
         for each in streams(server)
-        if each.closed_early and not excused(each) and (each.connection_id, each.id) not in cancelled
+        if each.closed_early and not excused(each) and (each.connection_id, repr(each.id)) not in cancelled
     ]
     expect_none(((f"the stream of {each.subject} ended first", each) for each in early), expected="the response")
 
@@ -134,13 +137,20 @@ def tells_proxies_not_to_buffer(server: ServerUnderTest) -> None:
     over=HTTP,
     spec=f"{MODERN_PAGE}#protocol-version-header",
     phase=PROBE,
+    recorded=True,
 )
 def says_404_to_an_unknown_method(server: ServerUnderTest) -> None:
     """A method that the server does not have gets status 404 and error -32601.
 
     Fix: Send error -32601 with status 404.
     """
-    expect_error(server, answered(server.once(unknown_method)), METHOD_NOT_FOUND, status=404)
+
+    def lacks_the_method(exchange: Exchange) -> bool:
+        # Once a stream has begun, its status cannot change.
+        return exchange.code == METHOD_NOT_FOUND and len(exchange.received) == 1
+
+    exchanges = server.provoke(lambda: answered(server.once(unknown_method)), like=lacks_the_method)
+    expect_errors(server, exchanges, METHOD_NOT_FOUND, status=404)
 
 
 @check(

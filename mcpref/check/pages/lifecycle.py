@@ -5,7 +5,8 @@ from __future__ import annotations
 from ...wire import jsonrpc, revisions
 from .. import shape_matching, shapes
 from ..detection import NO_VERSION
-from ..outcomes import answered, does_not_apply, expect, expect_none
+from ..outcomes import answered, does_not_apply, expect, expect_none, some
+from ..raw_client import CAPABILITY_FOR
 from ..rules import BREAKS, FINAL, FRESH, LEGACY, MINOR, MUST, PASSIVE, SHOULD, check
 from ..server_under_test import ServerUnderTest
 from ..values import brief, dig
@@ -14,7 +15,7 @@ from .common import fix_by_example, undeclared
 NEGOTIATION = "basic/lifecycle#version-negotiation"
 
 
-@check("lifecycle.initialize", MUST, BREAKS, until=LEGACY, spec="basic/lifecycle#initialization")
+@check("lifecycle.initialize", MUST, BREAKS, until=LEGACY, spec="basic/lifecycle#initialization", recorded=True)
 def answers_initialize(server: ServerUnderTest) -> None:
     """`initialize` is answered with a version, the server's capabilities, and its name and version.
 
@@ -70,17 +71,32 @@ def offers_its_latest_version(server: ServerUnderTest) -> None:
     expect(str(offered) >= latest, expected=latest, actual=exchange, saying=f"it offered {brief(offered)}")
 
 
-@check("lifecycle.early-requests", SHOULD, MINOR, until=LEGACY, spec="basic/lifecycle#initialization", phase=FRESH)
+@check(
+    "lifecycle.early-requests",
+    SHOULD,
+    MINOR,
+    until=LEGACY,
+    spec="basic/lifecycle#initialization",
+    phase=FRESH,
+    recorded=True,
+)
 def waits_for_initialized(server: ServerUnderTest) -> None:
     """Until the client sends `notifications/initialized`, a server makes no request but `ping`.
 
     Fix: Hold back requests such as `roots/list` until `notifications/initialized` has come.
     """
-    connection = server.connection_of(answered(server.open({"roots": {}})))
-    server.send_maybe_ignored(server.new_request("ping"))
-    early = [each for each in connection.received if jsonrpc.is_request(each.message) and each.method != "ping"]
-    server.notify("notifications/initialized")  # Later checks go on with this connection.
-    expect_none(((f"it sent {brief(each.method)}", each.exchange) for each in early), expected="no request")
+    server.needs_all_traffic()
+    server.needs_one_client()
+    if server.is_live:
+        answered(server.open({"roots": {}}))
+        server.send_maybe_ignored(server.new_request("ping"))
+        server.notify("notifications/initialized")  # Later checks go on with this connection.
+    connection = server.connection
+    initialized = (each for each in connection.exchanges if each.method == "notifications/initialized")
+    ready = some(initialized, "the client did not send notifications/initialized")[0].started
+    requests = (each for each in connection.received if jsonrpc.is_request(each.message) and each.method != "ping")
+    early = [each for each in requests if each.time < ready]
+    expect_none(((f"it sent {brief(each.method)}", each) for each in early), expected="no request")
 
 
 @check(
@@ -98,10 +114,12 @@ def asks_only_what_the_client_offers(server: ServerUnderTest) -> None:
 
     Fix: Keep the capabilities from `initialize`, and look there before you ask the client for anything.
     """
+    server.handshake()  # Without it, what the client declared is not known.
+    server.needs_one_client()
     expect_none(
         (
-            (f"it sent {what}", each.exchange)
-            for each in server.received()
+            (f"it sent {what}", each)
+            for each in server.received(*CAPABILITY_FOR)
             if (what := undeclared(server, each.message, each.exchange))
         ),
         expected="no request that the client's capabilities do not cover",
@@ -127,7 +145,7 @@ def notifies_only_as_declared(server: ServerUnderTest) -> None:
     needs["notifications/resources/updated"] = ("resources", "subscribe")
     expect_none(
         (
-            (f"it sent {method} without declaring {'.'.join(path)}", each.exchange)
+            (f"it sent {method} without declaring {'.'.join(path)}", each)
             for method, path in needs.items()
             for each in server.received(method)
             if not server.declares(*path)

@@ -7,14 +7,14 @@ from collections.abc import Iterator
 from typing import Any
 
 from ...wire.jsonrpc import INVALID_PARAMS, MODERN_ERRORS, member
-from ...wire.revisions import CLIENT_CAPABILITIES, CLIENT_INFO, SERVER_INFO
+from ...wire.revisions import CLIENT_CAPABILITIES, CLIENT_INFO, PROTOCOL_VERSION, SERVER_INFO
 from ..exchange import Exchange
 from ..outcomes import answered, expect, expect_none, offered, skip, some
 from ..rules import BREAKS, FRESH, IMPLIED, MINOR, MODERN, MUST, PASSIVE, PROBE, SHOULD, check
 from ..server_under_test import ServerUnderTest
 from ..shape_matching import is_a
 from ..values import brief, dig
-from .common import META_KEY, expect_error, results, second_visit
+from .common import META_KEY, expect_errors, results, second_visit, was_served_or_got
 
 # Members that hold the server's own data, in which `_meta` and `icons` mean nothing.
 OPAQUE = (
@@ -40,6 +40,12 @@ def members(server: ServerUnderTest, name: str) -> Iterator[tuple[Any, Exchange]
                 to_visit += [inner for key, inner in value.items() if key not in (*OPAQUE, "_meta")]
                 to_visit += filter(None, [dig(value, "_meta", SERVER_INFO)])
                 yield from [(value[name], each.exchange)] if name in value else ()
+
+
+def is_modern_without(request: Exchange, key: str) -> bool:
+    """One that names no version may be meant for a legacy revision, which a server of both eras would serve."""
+    meta = member(request.params, "_meta", dict) or {}
+    return request.id is not None and PROTOCOL_VERSION in meta and key not in meta
 
 
 def codes(server: ServerUnderTest) -> list[tuple[int, Exchange]]:
@@ -106,16 +112,18 @@ def traces_in_the_w3c_format(server: ServerUnderTest) -> None:
     expect_none(wrong, expected="a version, a trace id, a parent id and flags, in hexadecimal")
 
 
-@check("meta.required", MUST, MINOR, since=MODERN, spec="basic#meta", phase=PROBE)
+@check("meta.required", MUST, MINOR, since=MODERN, spec="basic#meta", phase=PROBE, recorded=True)
 def requires_capabilities(server: ServerUnderTest) -> None:
     """A request without the client's capabilities in `_meta` gets error -32602, even after one that had them; over
     HTTP, with status 400.
 
     Fix: Check the `_meta` of every request for the client's capabilities, and do not remember those of an earlier one.
     """
-    expect_error(
-        server, server.request("server/discover", meta={CLIENT_CAPABILITIES: None}), INVALID_PARAMS, status=400
+    exchanges = server.provoke(
+        lambda: server.request("server/discover", meta={CLIENT_CAPABILITIES: None}),
+        like=lambda each: is_modern_without(each, CLIENT_CAPABILITIES) and was_served_or_got(INVALID_PARAMS)(each),
     )
+    expect_errors(server, exchanges, INVALID_PARAMS, status=400)
 
 
 @check("meta.client-info", MUST, BREAKS, since=MODERN, spec="basic#meta")

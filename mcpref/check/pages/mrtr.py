@@ -17,7 +17,7 @@ NOT_ASKED = "the server never asked for input"
 
 
 def input_required(server: ServerUnderTest) -> list[Exchange]:
-    return [each for each in server.exchanges() if each.result is not None and each.complete is None]
+    return [each for each in server.with_results() if each.complete is None]
 
 
 @check("mrtr.no-requests", MUST, BREAKS, since=MODERN, spec=PAGE, phase=PASSIVE)
@@ -27,9 +27,7 @@ def makes_no_requests(server: ServerUnderTest) -> None:
     Fix: Return a result with `"resultType": "input_required"`, and put the request in its `inputRequests`.
     """
     requests = [each for each in server.received() if jsonrpc.is_request(each.message)]
-    expect_none(
-        ((f"it sent {brief(each.method)}", each.exchange) for each in requests), expected="an input_required result"
-    )
+    expect_none(((f"it sent {brief(each.method)}", each) for each in requests), expected="an input_required result")
 
 
 @check("mrtr.methods", MUST, BREAKS, since=MODERN, spec=f"{PAGE}#supported-requests", phase=PASSIVE)

@@ -7,7 +7,7 @@ from ..exchange import Exchange
 from ..outcomes import expect, expect_none, offered, skip
 from ..results import names
 from ..rules import BREAKS, IMPLIED, MINOR, PROBE, SHOULD, check
-from ..sample import MAX_PAGES, NO_SUCH
+from ..sample import NO_SUCH
 from ..server_under_test import ServerUnderTest
 from ..values import brief
 
@@ -18,7 +18,7 @@ def paged(server: ServerUnderTest) -> list[list[Exchange]]:
     return offered((pages for pages in server.sample.lists().values() if len(pages) > 1), "every list fits on one page")
 
 
-@check("pagination.ends", IMPLIED, BREAKS, spec=f"{PAGE}#response-format")
+@check("pagination.ends", IMPLIED, BREAKS, spec=f"{PAGE}#response-format", recorded=True)
 def pages_end(server: ServerUnderTest) -> None:
     """Following `nextCursor` leads to a last page, not round in a circle.
 
@@ -32,7 +32,7 @@ def pages_end(server: ServerUnderTest) -> None:
         if pages[-1].result is None:
             skip(f"a later page of {pages[0].method} gave {pages[-1].summary}")
         if cursor is not None:
-            skip(f"{pages[0].method} has more than {MAX_PAGES} pages")
+            skip(f"{pages[0].method} has more than {len(pages)} pages")
 
 
 @check("pagination.stable", SHOULD, MINOR, spec=f"{PAGE}#implementation-guidelines")

@@ -28,7 +28,7 @@ def every_schema(root: object) -> list[tuple[str, Message]]:
     return found
 
 
-@check("portability.names", ADVICE, MINOR, spec="server/tools#tool")
+@check("portability.names", ADVICE, MINOR, spec="server/tools#tool", recorded=True)
 def names_suit_providers(server: ServerUnderTest) -> None:
     """A tool's name has at most 64 letters, digits, underscores and hyphens. Model providers refuse others.
 
@@ -41,7 +41,7 @@ def names_suit_providers(server: ServerUnderTest) -> None:
     expect_none(wrong, expected="names that match [A-Za-z0-9_-]{1,64}")
 
 
-@check("portability.schemas", ADVICE, BREAKS, spec="server/tools#tool")
+@check("portability.schemas", ADVICE, BREAKS, spec="server/tools#tool", recorded=True)
 def schemas_suit_providers(server: ServerUnderTest) -> None:
     """An input schema has no `anyOf`, `oneOf` or `allOf` at its top and no array without `items`, which model providers
     refuse; and no unusual dialect or `$ref` to the outside, which clients do.
@@ -68,7 +68,7 @@ def schemas_suit_providers(server: ServerUnderTest) -> None:
     expect_none(offences(), expected="a plain schema")
 
 
-@check("portability.defaults", ADVICE, MINOR, spec="server/tools#tool")
+@check("portability.defaults", ADVICE, MINOR, spec="server/tools#tool", recorded=True)
 def defaults_fit_their_schemas(server: ServerUnderTest) -> None:
     """A `default` in an input schema is a value which that schema allows. Models and forms send defaults back.
 

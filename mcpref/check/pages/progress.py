@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..exchange import Received
+from ..exchange import Exchange, Received
 from ..outcomes import expect_none, some
 from ..rules import MINOR, MUST, PASSIVE, check
 from ..server_under_test import ServerUnderTest
@@ -16,14 +16,21 @@ def reports(server: ServerUnderTest) -> list[Received]:
     return some(server.received("notifications/progress"), "the server reported no progress")
 
 
+def token_of(request: Exchange) -> object:
+    return dig(request.params, "_meta", "progressToken")
+
+
 def known(server: ServerUnderTest) -> list[Received]:
     """The reports whose token was given, each with the exchange that gave it. HTTP may carry them on another stream."""
-    exchanges = {dig(exchange.params, "_meta", "progressToken"): exchange for exchange in server.exchanges()}
-    return [
-        each._replace(exchange=exchanges[token])
-        for each in reports(server)
-        if isinstance(token := each.params.get("progressToken"), str) and token in exchanges
-    ]
+    every = reports(server)
+    by_token = {repr(token_of(exchange)): exchange for exchange in server.exchanges()}
+    found = []
+    for each in every:
+        token = each.params.get("progressToken")
+        exchange = each.exchange if token_of(each.exchange) == token else by_token.get(repr(token))
+        if token is not None and exchange is not None:
+            found.append(each._replace(exchange=exchange))
+    return found
 
 
 @check("progress.token", MUST, MINOR, spec=f"{PAGE}#behavior-requirements", phase=PASSIVE)
@@ -32,9 +39,10 @@ def uses_only_given_tokens(server: ServerUnderTest) -> None:
 
     Fix: Copy `progressToken` from the `_meta` of the request, and report nothing if it has none.
     """
+    server.needs_all_traffic()
     given = {id(each.message) for each in known(server)}
     strays = [each for each in reports(server) if id(each.message) not in given]
-    wrong = [(f"it used the token {brief(each.params.get('progressToken'))}", each.exchange) for each in strays]
+    wrong = [(f"it used the token {brief(each.params.get('progressToken'))}", each) for each in strays]
     expect_none(wrong, expected="the request's progressToken")
 
 
@@ -44,14 +52,18 @@ def progress_increases(server: ServerUnderTest) -> None:
 
     Fix: Skip a report whose `progress` is not greater than the last.
     """
-    steps = [
-        (each.exchange, each.params["progress"]) for each in known(server) if is_a(each.params.get("progress"), float)
-    ]
-    pairs = [(exchange, one, two) for (exchange, one), (other, two) in zip(steps, steps[1:]) if exchange is other]
+    server.needs_all_traffic()  # A later request that has the same token may be what is missing.
+    latest: dict[Exchange, float] = {}
+    pairs = []
+    for each in known(server):
+        if is_a(each.params.get("progress"), float):
+            if each.exchange in latest:
+                pairs.append((each, latest[each.exchange], each.params["progress"]))
+            latest[each.exchange] = each.params["progress"]
     expect_none(
         (
-            (f"{exchange.subject} went from {one} to {two}", exchange)
-            for exchange, one, two in some(pairs, "no request reported progress twice")
+            (f"{each.exchange.subject} went from {one} to {two}", each)
+            for each, one, two in some(pairs, "no request reported progress twice")
             if two <= one
         ),
         expected="a greater value",
@@ -64,10 +76,11 @@ def progress_stops(server: ServerUnderTest) -> None:
 
     Fix: Send the last report before the response, and stop whatever else reports.
     """
-    # Order is certain only within one stream.
-    in_order = [each for each in reports(server) if dig(each.exchange.params, "_meta", "progressToken")]
-    late = [each for each in in_order if each.after_reply]
+    server.needs_all_traffic()
+    # Order is certain only within one stream. A task keeps the token of its request for as long as it runs.
+    in_order = [each for each in reports(server) if token_of(each.exchange) is not None]
+    late = [each for each in in_order if each.after_reply and not each.exchange.started_a_task]
     expect_none(
-        ((f"{each.exchange.subject} reported progress after its response", each.exchange) for each in late),
+        ((f"{each.exchange.subject} reported progress after its response", each) for each in late),
         expected="none",
     )

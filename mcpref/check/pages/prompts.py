@@ -4,18 +4,31 @@ from __future__ import annotations
 
 import re
 
-from ...wire.jsonrpc import INVALID_PARAMS
+from ...wire.jsonrpc import INVALID_PARAMS, member
+from ..exchange import Exchange
 from ..outcomes import answered, expect_none, offered, some
 from ..results import content_blocks, required_arguments
 from ..rules import BREAKS, FRESH, IMPLIED, MINOR, MODERN, MUST, PASSIVE, PROBE, SHOULD, check
 from ..server_under_test import ServerUnderTest
 from ..values import brief, dig
-from .common import declares_what_it_lists, expect_error, lists_alike_on_every_connection, lists_what_it_declares
+from .common import (
+    declares_what_it_lists,
+    expect_errors,
+    lists_alike_on_every_connection,
+    lists_what_it_declares,
+    needs_input,
+)
 
 LIST = "prompts/list"
 
 
-@check("prompts.list", IMPLIED, BREAKS, then={MODERN: MUST}, spec="server/prompts#capabilities")
+def lacking(server: ServerUnderTest, request: Exchange) -> set[str]:
+    """The required arguments that a `prompts/get` leaves out."""
+    required = required_arguments(server.sample.definition(LIST, request.params.get("name")))
+    return set(required).difference(member(request.params, "arguments", dict) or ())
+
+
+@check("prompts.list", IMPLIED, BREAKS, then={MODERN: MUST}, spec="server/prompts#capabilities", recorded=True)
 def lists_prompts(server: ServerUnderTest) -> None:
     """A server that declares `prompts` answers `prompts/list`.
 
@@ -24,7 +37,7 @@ def lists_prompts(server: ServerUnderTest) -> None:
     lists_what_it_declares(server, LIST)
 
 
-@check("prompts.declared", MUST, BREAKS, spec="server/prompts#capabilities")
+@check("prompts.declared", MUST, BREAKS, spec="server/prompts#capabilities", recorded=True)
 def declares_prompts(server: ServerUnderTest) -> None:
     """A server that has prompts declares the `prompts` capability.
 
@@ -42,7 +55,7 @@ def lists_the_same_prompts(server: ServerUnderTest) -> None:
     lists_alike_on_every_connection(server, LIST)
 
 
-@check("prompts.get", IMPLIED, BREAKS, spec="server/prompts#getting-a-prompt")
+@check("prompts.get", IMPLIED, BREAKS, spec="server/prompts#getting-a-prompt", recorded=True)
 def gives_what_it_lists(server: ServerUnderTest) -> None:
     """A listed prompt can be got. One that needs arguments may refuse those that were made up for it.
 
@@ -50,24 +63,29 @@ def gives_what_it_lists(server: ServerUnderTest) -> None:
     """
     exchanges = [answered(each) for each in offered(server.sample.prompts, "no prompt is listed")]
     exchanges = some(
-        (each for each in exchanges if each.result or not each.params["arguments"]), "no prompt could be tried"
+        (each for each in exchanges if each.result or not (each.params.get("arguments") or lacking(server, each))),
+        "no prompt could be tried",
     )
     expect_none(
         ((f"{each.subject}: {each.summary}", each) for each in exchanges if each.result is None), expected="messages"
     )
 
 
-@check("prompts.unknown", SHOULD, MINOR, spec="server/prompts#error-handling", phase=PROBE)
+@check("prompts.unknown", SHOULD, MINOR, spec="server/prompts#error-handling", phase=PROBE, recorded=True)
 def refuses_an_unknown_prompt(server: ServerUnderTest) -> None:
     """Getting a prompt that does not exist gets error -32602.
 
     Fix: Look the name up first, and answer with error -32602 if you have no such prompt.
     """
     server.needs("prompts")
-    expect_error(server, server.request("prompts/get", {"name": server.made_up("-prompt")}), INVALID_PARAMS)
+
+    def send() -> Exchange:
+        return server.request("prompts/get", {"name": server.made_up("-prompt")})
+
+    expect_errors(server, server.provoke_unlisted(send, "prompts/get", LIST), INVALID_PARAMS)
 
 
-@check("prompts.missing-argument", SHOULD, MINOR, spec="server/prompts#error-handling", phase=PROBE)
+@check("prompts.missing-argument", SHOULD, MINOR, spec="server/prompts#error-handling", phase=PROBE, recorded=True)
 def refuses_a_missing_argument(server: ServerUnderTest) -> None:
     """Getting a prompt without a required argument gets error -32602.
 
@@ -76,7 +94,12 @@ def refuses_a_missing_argument(server: ServerUnderTest) -> None:
     prompt = offered(
         (each for each, _ in server.sample.listed(LIST) if required_arguments(each)), "no prompt requires an argument"
     )[0]
-    expect_error(server, server.request("prompts/get", {"name": prompt["name"], "arguments": {}}), INVALID_PARAMS)
+    exchanges = server.provoke(
+        lambda: server.request("prompts/get", {"name": prompt["name"], "arguments": {}}),
+        "prompts/get",
+        like=lambda each: server.is_servers_doing(each) and lacking(server, each) and not needs_input(each),
+    )
+    expect_errors(server, exchanges, INVALID_PARAMS)
 
 
 @check("prompts.mime-types", MUST, MINOR, spec="server/prompts#promptmessage", phase=PASSIVE)

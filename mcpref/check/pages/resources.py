@@ -29,7 +29,7 @@ BASE64 = re.compile(r"[A-Za-z0-9+/]*={0,2}")
 
 def payloads(server: ServerUnderTest) -> Iterator[tuple[Message, Exchange]]:
     """Every resource, content block and embedded resource in any result."""
-    for exchange in server.exchanges():
+    for exchange in server.exchanges(LIST, "resources/read", "tools/call", "prompts/get", "tasks/result"):
         found = [
             *objects(exchange.result, "resources"),
             *objects(exchange.result, "contents"),
@@ -48,7 +48,7 @@ def expect_uris(found: list[tuple[str, Exchange]]) -> None:
     expect_none(((brief(uri), exchange) for uri, exchange in found if not valid(uri)), expected="RFC 3986 URIs")
 
 
-@check("resources.list", IMPLIED, BREAKS, then={MODERN: MUST}, spec="server/resources#capabilities")
+@check("resources.list", IMPLIED, BREAKS, then={MODERN: MUST}, spec="server/resources#capabilities", recorded=True)
 def lists_resources(server: ServerUnderTest) -> None:
     """A server that declares `resources` answers `resources/list`.
 
@@ -57,7 +57,7 @@ def lists_resources(server: ServerUnderTest) -> None:
     lists_what_it_declares(server, LIST)
 
 
-@check("resources.declared", MUST, BREAKS, spec="server/resources#capabilities")
+@check("resources.declared", MUST, BREAKS, spec="server/resources#capabilities", recorded=True)
 def declares_resources(server: ServerUnderTest) -> None:
     """A server that has resources declares the `resources` capability.
 
@@ -75,7 +75,7 @@ def lists_the_same_resources(server: ServerUnderTest) -> None:
     lists_alike_on_every_connection(server, LIST)
 
 
-@check("resources.templates", IMPLIED, BREAKS, spec="server/resources#resource-templates")
+@check("resources.templates", IMPLIED, BREAKS, spec="server/resources#resource-templates", recorded=True)
 def lists_valid_templates(server: ServerUnderTest) -> None:
     """Resource templates can be listed, and are URI templates as RFC 6570 defines them.
 
@@ -91,7 +91,7 @@ def lists_valid_templates(server: ServerUnderTest) -> None:
     expect_none(wrong, expected="RFC 6570 templates")
 
 
-@check("resources.read", IMPLIED, BREAKS, spec="server/resources#reading-resources")
+@check("resources.read", IMPLIED, BREAKS, spec="server/resources#reading-resources", recorded=True)
 def reads_what_it_lists(server: ServerUnderTest) -> None:
     """A listed resource can be read.
 
@@ -118,17 +118,22 @@ def says_not_found(server: ServerUnderTest) -> None:
     expect_error(server, exchange, INVALID_PARAMS if server.modern else -32002)
 
 
-@check("resources.subscribe", IMPLIED, BREAKS, until=LEGACY, spec="server/resources#subscriptions")
+@check("resources.subscribe", IMPLIED, BREAKS, until=LEGACY, spec="server/resources#subscriptions", recorded=True)
 def takes_subscriptions(server: ServerUnderTest) -> None:
     """A server that declares `resources.subscribe` lets a client subscribe to a listed resource, and unsubscribe.
 
     Fix: Implement both methods, or take `subscribe` out of the `resources` capability.
     """
     server.needs("resources", "subscribe")
-    resource, _ = offered(server.sample.listed(LIST), "no resource is listed")[0]
+    listed = [each["uri"] for each, _ in offered(server.sample.listed(LIST), "no resource is listed")]
     for method in ("resources/subscribe", "resources/unsubscribe"):
-        exchange = server.request(method, {"uri": resource["uri"]})
-        expect(exchange.result is not None, expected=f"a result of {method}", actual=exchange)
+        # A recorded client may never unsubscribe, and may name a resource that is not listed.
+        if server.is_live or method == "resources/subscribe" or server.exchanges(method):
+            exchanges = (
+                each for each in server.requests(method, {"uri": listed[0]}) if each.params.get("uri") in listed
+            )
+            for exchange in some(exchanges, f"no {method} named a listed resource"):
+                expect(answered(exchange).result is not None, expected=f"a result of {method}", actual=exchange)
 
 
 @check("resources.uris", IMPLIED, MINOR, spec="server/resources#common-uri-schemes", phase=PASSIVE)
@@ -185,6 +190,9 @@ def encodes_binary_data(server: ServerUnderTest) -> None:
         (each.get("data" if each.get("type") in ("image", "audio") else "blob"), exchange)
         for each, exchange in payloads(server)
     ]
-    found = some((each for each in found if isinstance(each[0], str)), "no binary data was seen")
+    found = some(
+        (each for each in found if isinstance(each[0], str) and not server.is_masked(each[0])),
+        "no binary data was seen",
+    )
     wrong = [(f"{exchange.subject} has {brief(data, 40)}", exchange) for data, exchange in found if not valid(data)]
     expect_none(wrong, expected="Base64")

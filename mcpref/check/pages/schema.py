@@ -19,10 +19,12 @@ LAST_LENIENT = "2025-03-26"  # The last revision in which respecting the negotia
 
 def shape_problems(server: ServerUnderTest, revision: str) -> Iterator[tuple[str, Exchange]]:
     """Each way in which a result so far departs from the shapes of `revision`."""
-    for exchange in server.exchanges():
+    for exchange in server.with_results():
         if exchange.result is not None and exchange.method not in ("initialize", "server/discover"):
             kind = exchange.method if exchange.complete is not None or not server.modern else "input_required"
             shape = shape_matching.find(shapes.RESULTS, kind, revision) or shapes.RESULT
+            if exchange.started_a_task:
+                shape = {**shapes.RESULT, "task": shapes.TASK}
             if not server.modern or exchange.result.get("resultType") in (None, "complete", "input_required"):
                 yield from (
                     (f"{exchange.subject}: {text}", exchange)
@@ -85,7 +87,7 @@ def notifications_have_their_shapes(server: ServerUnderTest) -> None:
     ]
     expect_none(
         (
-            (f"{each.method}: {text}", each.exchange)
+            (f"{each.method}: {text}", each)
             for each, shape in some((pair for pair in known if pair[1]), "the server sent no notification or request")
             for text in shape_matching.problems(each.message, shape, server.revision, "message")
         ),
@@ -93,7 +95,7 @@ def notifications_have_their_shapes(server: ServerUnderTest) -> None:
     )
 
 
-@check("schema.valid", IMPLIED, BREAKS, then={"2025-11-25": MUST}, spec="basic#schema-validation")
+@check("schema.valid", IMPLIED, BREAKS, then={"2025-11-25": MUST}, spec="basic#schema-validation", recorded=True)
 def schemas_are_valid(server: ServerUnderTest) -> None:
     """A tool's schemas are valid in the dialect that they declare, or else in JSON Schema 2020-12. Before 2025-11-25,
     which set that default, draft 7 will do too.

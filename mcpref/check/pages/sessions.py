@@ -7,8 +7,9 @@ from collections import Counter
 from functools import partial
 
 from ...wire import jsonrpc
+from ...wire.revisions import REVISIONS
 from ..exchange import Exchange
-from ..outcomes import answered, does_not_apply, expect, expect_none, no_answer, skip, some
+from ..outcomes import answered, does_not_apply, expect, expect_none, no_answer, offered, skip, some
 from ..rules import BREAKS, FINAL, HTTP, LEGACY, MINOR, MUST, PASSIVE, PROBE, SECURITY, SHOULD
 from ..rules import check as any_check
 from ..server_under_test import ServerUnderTest
@@ -27,37 +28,53 @@ def session(server: ServerUnderTest) -> str:
     return server.connection.session_id or does_not_apply("the server gives no session id")
 
 
+def listening(server: ServerUnderTest) -> list[Exchange]:
+    """The GETs that ask for a stream of the server's own messages."""
+    if server.is_live:
+        return [each for each in [server.sample.listen()] if each]
+    gets = (each for each in server.exchanges("") if each.request_line.startswith("GET ") and each.status)
+    asking = [each for each in gets if "text/event-stream" in each.request_headers.get("Accept", "")]
+    new = [each for each in asking if "Last-Event-ID" not in each.request_headers]
+
+    def is_fair(get: Exchange) -> bool:
+        """A later GET may be refused because one is open, and any GET because its session has ended since."""
+        is_turned_away = get.denied or get.status >= 500 or 300 <= get.status < 400
+        has_lost_its_session = get.status in (400, 404) and not any(each.started > get.started for each in served[-1:])
+        return get is new[0] and not is_turned_away and not has_lost_its_session and not server.client_erred_by(get)
+
+    served = server.with_results()
+    return some((each for each in new if each.streamed or each.status == 405 or is_fair(each)), "no GET was recorded")
+
+
 def primed(exchange: Exchange) -> bool:
     first = next((event for event in exchange.events if event.id or (event.data and event.type == "message")), None)
     return first is not None and not first.data
 
 
-@check("http.get", MUST, MINOR, spec=LISTENING)
+@check("http.get", MUST, MINOR, spec=LISTENING, recorded=True)
 def answers_get(server: ServerUnderTest) -> None:
     """A GET opens a stream, or gets 405.
 
     Fix: Answer a GET with 405, unless you offer a stream.
     """
-    exchange = server.sample.listen()
-    assert exchange
-    if not exchange.status and not exchange.ended:
-        skip("the server holds back the head of its response until it has something to say")
-    expect(exchange.streamed or exchange.status == 405, expected="text/event-stream, or HTTP 405", actual=exchange)
+    for exchange in listening(server):
+        if not exchange.status and not exchange.ended:
+            skip("the server holds back the head of its response until it has something to say")
+        expect(exchange.streamed or exchange.status == 405, expected="text/event-stream, or HTTP 405", actual=exchange)
 
 
-@check("http.get-responses", MUST, BREAKS, spec=LISTENING)
+@check("http.get-responses", MUST, BREAKS, spec=LISTENING, recorded=True)
 def sends_no_response_on_get(server: ServerUnderTest) -> None:
     """No response comes on the stream that a GET opened, whether in place of its own stream or as well.
 
     Fix: Send each response only in the reply to the POST that held its request.
     """
-    exchange = server.sample.listen()
-    if not exchange or not exchange.streamed:
-        does_not_apply("a GET opens no stream")
-    server.barrier()
-    server.barrier()
-    responses = [each for each in exchange.received if jsonrpc.is_response(each.message)]
-    expect(not responses, expected="only requests and notifications", actual=exchange, saying="a response came on it")
+    opened = offered((each for each in listening(server) if each.streamed), "a GET opens no stream")
+    if server.is_live:
+        server.barrier()
+        server.barrier()
+    responses = [each for stream in opened for each in stream.received if jsonrpc.is_response(each.message)]
+    expect_none((("a response came on it", each) for each in responses), expected="only requests and notifications")
 
 
 @check("http.priming", SHOULD, MINOR, since=LEGACY, spec=SENDING, phase=PASSIVE)
@@ -81,6 +98,7 @@ def event_ids_are_unique(server: ServerUnderTest) -> None:
 
     Fix: Number the events across all of a session's streams, or put the stream's name in each id.
     """
+    server.needs_one_client()
     events = [
         ((each.connection_id, event.id), each)
         for each in server.exchanges()
@@ -117,14 +135,22 @@ def replays_only_the_resumed_stream(server: ServerUnderTest) -> None:
     )
 
 
-@check("http.version-header", MUST, MINOR, since="2025-06-18", spec=VERSION, phase=PROBE)
+@check("http.version-header", MUST, MINOR, since="2025-06-18", spec=VERSION, phase=PROBE, recorded=True)
 def refuses_an_unknown_version_header(server: ServerUnderTest) -> None:
     """A request with an unsupported `MCP-Protocol-Version` gets 400.
 
     Fix: Compare the header with the versions that you speak, and answer with 400 if it is none of them.
     """
-    exchange = server.request("ping", headers={"MCP-Protocol-Version": "1999-01-01"})
-    expect(exchange.status == 400, expected="HTTP 400", actual=exchange)
+
+    def is_unknown(exchange: Exchange) -> bool:
+        """A version from after this checker's time may be one that the server has."""
+        version = exchange.request_headers.get("MCP-Protocol-Version", LEGACY)
+        is_decided = exchange.status in (200, 400) and exchange.method != "initialize"
+        return is_decided and version not in REVISIONS and version < REVISIONS[-1]
+
+    wrong = {"MCP-Protocol-Version": "1999-01-01"}
+    for exchange in server.provoke(lambda: server.request("ping", headers=wrong), like=is_unknown):
+        expect(exchange.status == 400, expected="HTTP 400", actual=exchange)
 
 
 @check("http.version-default", SHOULD, MINOR, since="2025-06-18", spec=VERSION)

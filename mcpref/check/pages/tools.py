@@ -11,7 +11,7 @@ from ...errors import SchemaError
 from ...wire.headers import mirrors
 from ..exchange import Exchange
 from ..outcomes import answered, does_not_apply, expect, expect_none, offered, skip
-from ..results import names
+from ..results import items, names
 from ..rules import BREAKS, FRESH, IMPLIED, MINOR, MODERN, MUST, SHOULD, check
 from ..server_under_test import ServerUnderTest
 from ..values import brief, dig
@@ -20,7 +20,7 @@ from .common import declares_what_it_lists, lists_alike_on_every_connection, lis
 LIST = "tools/list"
 
 
-@check("tools.list", IMPLIED, BREAKS, then={MODERN: MUST}, spec="server/tools#capabilities")
+@check("tools.list", IMPLIED, BREAKS, then={MODERN: MUST}, spec="server/tools#capabilities", recorded=True)
 def lists_tools(server: ServerUnderTest) -> None:
     """A server that declares `tools` answers `tools/list`.
 
@@ -29,7 +29,7 @@ def lists_tools(server: ServerUnderTest) -> None:
     lists_what_it_declares(server, LIST)
 
 
-@check("tools.declared", MUST, BREAKS, spec="server/tools#capabilities")
+@check("tools.declared", MUST, BREAKS, spec="server/tools#capabilities", recorded=True)
 def declares_tools(server: ServerUnderTest) -> None:
     """A server that has tools declares the `tools` capability.
 
@@ -47,13 +47,14 @@ def lists_the_same_tools(server: ServerUnderTest) -> None:
     lists_alike_on_every_connection(server, LIST)
 
 
-@check("tools.order", SHOULD, MINOR, since=MODERN, spec="server/tools#capabilities")
+@check("tools.order", SHOULD, MINOR, since=MODERN, spec="server/tools#capabilities", recorded=True)
 def keeps_the_order(server: ServerUnderTest) -> None:
     """The same tools are listed in the same order each time.
 
     Fix: Sort the tools, so that clients and models can cache the list.
     """
-    first = [tool["name"] for tool, _ in server.sample.listed(LIST)]
+    server.sample.listed(LIST)
+    first = names(server.sample.pages(LIST))
     if len(first) < 2:
         does_not_apply("there are fewer than two tools")
     pages = server.sample.fetch_pages(LIST)
@@ -63,7 +64,7 @@ def keeps_the_order(server: ServerUnderTest) -> None:
     expect(names(pages) == first, expected=brief(first), actual=pages[0], saying=brief(names(pages)))
 
 
-@check("tools.names", SHOULD, MINOR, since="2025-11-25", spec="server/tools#tool-names")
+@check("tools.names", SHOULD, MINOR, since="2025-11-25", spec="server/tools#tool-names", recorded=True)
 def names_tools_plainly(server: ServerUnderTest) -> None:
     """A tool's name has 1 to 128 ASCII letters, digits, underscores, hyphens and dots.
 
@@ -76,14 +77,15 @@ def names_tools_plainly(server: ServerUnderTest) -> None:
     expect_none(wrong, expected="names that match [A-Za-z0-9_.-]{1,128}")
 
 
-@check("tools.unique", IMPLIED, BREAKS, then={"2025-11-25": SHOULD}, spec="server/tools#tool")
+@check("tools.unique", IMPLIED, BREAKS, then={"2025-11-25": SHOULD}, spec="server/tools#tool", recorded=True)
 def names_tools_once(server: ServerUnderTest) -> None:
     """No two tools have the same name.
 
     Fix: Give each tool a name of its own, and make sure that pages do not overlap.
     """
     pages = server.sample.pages(LIST)
-    tools = offered(server.sample.listed(LIST), "there are no tools")
+    offered(server.sample.listed(LIST), "there are no tools")
+    tools = items(pages)
     if len(pages) > 1 and dig(pages[-1].result, "nextCursor") is not None:
         skip("the list does not end")
     counts = Counter(tool["name"] for tool, _ in tools)
@@ -91,7 +93,7 @@ def names_tools_once(server: ServerUnderTest) -> None:
     expect_none(twice, expected="unique names")
 
 
-@check("tools.header-annotations", MUST, BREAKS, since=MODERN, spec="server/tools#x-mcp-header")
+@check("tools.header-annotations", MUST, BREAKS, since=MODERN, spec="server/tools#x-mcp-header", recorded=True)
 def marks_headers_validly(server: ServerUnderTest) -> None:
     """Each `x-mcp-header` is a header name, unique in its tool, on a string, integer or boolean that is reached
     through `properties` alone.

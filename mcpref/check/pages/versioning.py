@@ -6,6 +6,7 @@ import json
 
 from ...wire.jsonrpc import UNSUPPORTED_VERSION, member
 from ...wire.revisions import PROTOCOL_VERSION
+from ..exchange import Exchange
 from ..outcomes import expect, expect_none, offered, skip
 from ..rules import BREAKS, FINAL, LEGACY, MINOR, MODERN, MUST, PROBE, SHOULD, check
 from ..server_under_test import ServerUnderTest
@@ -16,7 +17,13 @@ NO_VERSION = "2999-01-01"
 
 
 @check(
-    "version.unsupported", MUST, BREAKS, since=MODERN, spec="basic/versioning#protocol-version-negotiation", phase=PROBE
+    "version.unsupported",
+    MUST,
+    BREAKS,
+    since=MODERN,
+    spec="basic/versioning#protocol-version-negotiation",
+    phase=PROBE,
+    recorded=True,
 )
 def refuses_an_unknown_version(server: ServerUnderTest) -> None:
     """A request in a version that the server does not implement gets error -32022, which lists the supported versions
@@ -25,14 +32,28 @@ def refuses_an_unknown_version(server: ServerUnderTest) -> None:
     Fix: Compare the version in `_meta` with your own list. Refuse any other with -32022, and with `supported` and
     `requested` in its `data`.
     """
-    exchange = server.request("server/discover", meta={PROTOCOL_VERSION: NO_VERSION})
-    expect_error(server, exchange, UNSUPPORTED_VERSION, status=400)
-    data = dig(exchange.error, "data")
-    fine = server.revision in (member(data, "supported", list) or ()) and dig(data, "requested") == NO_VERSION
-    expect(fine, expected="data with `supported` and `requested`", actual=exchange, saying=f"data is {brief(data)}")
+    versions = member(server.first_handshake and server.first_handshake.result, "supportedVersions", list)
+
+    def is_unsupported(exchange: Exchange) -> bool:
+        """A request that is wrong in other ways too may be refused for those."""
+        asked = dig(exchange.params, "_meta", PROTOCOL_VERSION)
+        was_served = exchange.result is not None and isinstance(asked, str) and versions and asked not in versions
+        return exchange.code == UNSUPPORTED_VERSION or bool(was_served)
+
+    def send() -> Exchange:
+        return server.request("server/discover", meta={PROTOCOL_VERSION: NO_VERSION})
+
+    for exchange in server.provoke(send, like=is_unsupported):
+        expect_error(server, exchange, UNSUPPORTED_VERSION, status=400)
+        data, asked = dig(exchange.error, "data"), dig(exchange.params, "_meta", PROTOCOL_VERSION)
+        supported = member(data, "supported", list) or []
+        # A recorded client may have asked for this very revision, of a server that has only others.
+        names_others = server.revision in supported or (bool(supported) and not server.is_live)
+        fine = names_others and asked in (dig(data, "requested"), None)
+        expect(fine, expected="data with `supported` and `requested`", actual=exchange, saying=f"data is {brief(data)}")
 
 
-@check("version.extensions", MUST, MINOR, since=MODERN, spec="basic/versioning#extension-negotiation")
+@check("version.extensions", MUST, MINOR, since=MODERN, spec="basic/versioning#extension-negotiation", recorded=True)
 def names_extensions_with_a_prefix(server: ServerUnderTest) -> None:
     """An extension's identifier is a valid `_meta` key that has a prefix.
 

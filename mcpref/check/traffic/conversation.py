@@ -18,14 +18,11 @@ from typing import Any, NoReturn
 from ...wire import revisions
 from ...wire.jsonrpc import MODERN_ERRORS, Message, member
 from ..exchange import Exchange, Received
-from ..outcomes import skip, some
-from ..server_under_test import ServerUnderTest
+from ..outcomes import NOT_SENT, skip, some
+from ..server_under_test import Like, ServerUnderTest
 from ..values import dig
-from .model import RecordedConnection, RecordedExchange, has_mask
+from .model import STOPPED, RecordedConnection, RecordedExchange, has_mask
 from .sample import RecordedSample
-
-# The signals with which a host or a person stops a server: HUP, INT, KILL and TERM. A shell adds 128.
-_STOPPED = {code for signal in (1, 2, 9, 15) for code in (-signal, 128 + signal)}
 
 
 class Conversation(ServerUnderTest):
@@ -41,7 +38,7 @@ class Conversation(ServerUnderTest):
         self.streamable_http = self.transport == "streamable_http"
         self.noop_method = "server/discover" if self.modern else "ping"
         self.connections = {connection.id: connection}
-        self.sample = RecordedSample(self)
+        self.sample: RecordedSample = RecordedSample(self)
         self._remembered = {}
         # The record at which the client first broke a requirement. The judge sets it before the server's checks run.
         self.first_client_fault = float("inf")
@@ -81,6 +78,13 @@ class Conversation(ServerUnderTest):
         return [each for each in self._received_with_method if each.method in methods] if methods else self._received
 
     @cached_property
+    def _with_results(self) -> list[Exchange]:
+        return super().with_results()
+
+    def with_results(self) -> list[Exchange]:
+        return self._with_results
+
+    @cached_property
     def sent(self) -> list[RecordedExchange]:
         """The exchanges in which the client sent a JSON object."""
         return [each for each in self.exchanges() if isinstance(each.sent, dict)]
@@ -118,15 +122,19 @@ class Conversation(ServerUnderTest):
 
     # In place of sending
 
-    def is_servers_doing(self, exchange: RecordedExchange) -> bool:
-        """Whether the recording has the outcome of a request, and the server alone is to answer for it."""
+    def is_servers_doing(self, exchange: Exchange) -> bool:
+        assert isinstance(exchange, RecordedExchange)
         if exchange.result is not None:
             return True
         has_outcome = exchange.answered or bool(exchange.no_reply_reason)
         # A lost session, a redirect, a login and a gateway's failure say nothing about the request itself.
         is_turned_away = exchange.denied or (exchange.status >= 300 and dig(exchange.reply, "id") != exchange.id)
         is_excused = exchange.is_cancelled or exchange.code in MODERN_ERRORS or is_turned_away
-        return has_outcome and not is_excused and exchange.record < self.first_client_fault
+        return has_outcome and not is_excused and not self.client_erred_by(exchange)
+
+    def client_erred_by(self, exchange: Exchange) -> bool:
+        assert isinstance(exchange, RecordedExchange)
+        return self.first_client_fault <= exchange.record
 
     def fair(self, method: str) -> list[Exchange]:
         return [each for each in self.exchanges(method) if self.is_servers_doing(each)]
@@ -134,9 +142,13 @@ class Conversation(ServerUnderTest):
     def requests(self, method: str, params: Message | None = None) -> list[Exchange]:
         return some(self.fair(method), f"no {method} with an outcome was recorded")
 
-    def provoke(self, send: Callable[[], Exchange], *methods: str, like: Callable[[Any], object]) -> list[Exchange]:
+    def provoke(self, send: Callable[[], Exchange], *methods: str, like: Like = bool) -> list[Exchange]:
         found = (each for each in self.exchanges(*methods) if each.answered and not each.denied and like(each))
-        return some(found, "the client sent nothing of this kind")
+        return some(found, NOT_SENT)
+
+    def provoke_unlisted(self, send: Callable[[], Exchange], method: str, list_method: str) -> list[Exchange]:
+        is_unlisted = self.sample.lacks(list_method)
+        return self.provoke(send, method, like=lambda each: self.is_servers_doing(each) and is_unlisted(each))
 
     def send(self, *args: Any, **options: Any) -> NoReturn:
         raise RuntimeError("a check that is marked for recordings tried to send")
@@ -220,6 +232,6 @@ def _explain_silences(connection: RecordedConnection) -> None:
             continue
         end = exchange.end or (server_end if left_first else None)
         can_be_resumed = any(event.id for event in exchange.events)
-        if end and end.by == "server" and end.code not in _STOPPED and not can_be_resumed:
+        if end and end.by == "server" and end.code not in STOPPED and not can_be_resumed:
             exchange.no_reply_reason = end.text
             exchange.reply_record = end.record

@@ -18,6 +18,10 @@ from ...wire.jsonrpc import Message, member
 from ...wire.revisions import CLIENT_CAPABILITIES, MODERN, PROTOCOL_VERSION
 from ..connections.base import RawConnection
 from ..exchange import Exchange, Received
+from ..outcomes import skip
+
+# The exit codes of a server that a host or a person stopped, with HUP, INT, KILL or TERM. A shell adds 128.
+STOPPED = {code for signal in (1, 2, 9, 15) for code in (-signal, 128 + signal)}
 
 
 class HeaderMap(dict[str, str]):
@@ -55,7 +59,6 @@ class RecordedExchange(Exchange):
     url: str = ""
     end: End | None = None  # How its HTTP response ended, if that was a stream or was cut off.
     sent_flaw: str = ""  # NOT_UTF_8 or NOT_JSON_RPC, if the client's bytes had that flaw.
-    in_batch: bool = False
     answers: Received | None = None  # For a response of the client's, the server's request that was waiting for it.
     cancels: RecordedExchange | None = None  # For a cancellation, the latest request that had the id which it names.
     is_cancelled: bool = False
@@ -109,6 +112,17 @@ class RecordedConnection(RawConnection):
 
     def wait(self, until: Callable[[], object], seconds: float) -> bool:
         return bool(until())
+
+    def exited_within(self, seconds: float) -> bool:
+        """Whether the server's process ended so soon after its stdin did. The check is skipped if that is unknown."""
+        closed, exited = self.ends.get("client"), self.ends.get("server")
+        if closed is None or exited is None or exited.record < closed.record:
+            skip("the recording does not have the end of the server's stdin, and then its exit")
+        if any(each.id is not None and each.reply_record not in range(closed.record) for each in self.recorded):
+            skip("the server still had work to do when its stdin ended")
+        if exited.time - closed.time <= seconds and (exited.code is None or exited.code in STOPPED):
+            skip("the client stopped the server without waiting for it")
+        return exited.time - closed.time <= seconds
 
 
 def id_key(value: Any) -> str:

@@ -42,7 +42,7 @@ class Pairing:
         """Remember what the server's messages may refer to."""
         sent = exchange.sent
         self._latest.append(exchange)
-        if _is_malformed(exchange):
+        if exchange.in_batch or exchange.sent_flaw or not exchange.is_well_formed:
             self._malformed.append(exchange)
         if exchange.id is not None:
             self._file_request(exchange)
@@ -141,17 +141,6 @@ class Pairing:
                 if requests:
                     return requests[-1]
         return None
-
-
-def _is_malformed(exchange: RecordedExchange) -> bool:
-    """Whether a server could refuse it without an id, as one that it cannot read."""
-    sent = exchange.sent
-    if not isinstance(sent, dict) or exchange.in_batch or exchange.sent_flaw:
-        return True
-    has_valid_id = "id" not in sent or type(sent["id"]) in (str, int)
-    has_valid_params = isinstance(sent.get("params", {}), dict)
-    is_known_kind = exchange.method or "result" in sent or "error" in sent
-    return not (sent.get("jsonrpc") == "2.0" and has_valid_id and has_valid_params and is_known_kind)
 
 
 def _can_answer(response: Message, post: RecordedExchange) -> bool:

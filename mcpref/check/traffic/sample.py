@@ -76,18 +76,18 @@ class RecordedSample(Sample):
             self._definitions[method] = {} if self._has_changed(method) else steady
         return self._definitions[method]
 
-    def lacks(self, method: str) -> Callable[[Any], bool]:
-        """A test of whether a name is certainly not in a list. The check is skipped unless that list is known whole."""
+    def lacks(self, method: str) -> Callable[[Exchange], bool]:
+        """A test of whether a request names what a list lacks. The check is skipped unless that list is known whole."""
         if self._has_changed(method) or not any(map(_is_whole, self.listings(method))):
             skip(f"the recording does not show all that {method} has")
         names = {item[LISTS[method].name_key] for item, _ in self._distinct(method)}
-        return lambda name: isinstance(name, str) and name not in names
+        return lambda request: isinstance(name := request.params.get("name"), str) and name not in names
 
     def tools_seen(self) -> list[Message] | None:
         return [tool for tool, _ in self._distinct("tools/list")] if self.listings("tools/list") else None
 
-    def tool(self, name: Any) -> Message:
-        return self.definitions("tools/list").get(name, {}) if isinstance(name, str) else {}
+    def definition(self, method: str, name: Any) -> Message:
+        return self.definitions(method).get(name, {}) if isinstance(name, str) else {}
 
     @cached_property
     def reads(self) -> list[Exchange]:
