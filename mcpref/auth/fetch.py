@@ -20,6 +20,7 @@ from ..system.deadline import Deadline
 from ..system.http import Exchange, HttpPool
 from ..system.threads import start_thread
 from ..trace import Tracer
+from .trace import FORM, OAuthTrace
 
 SIZE_LIMIT = 2**20
 POLL_INTERVAL = 0.05
@@ -54,7 +55,7 @@ class Fetcher:
     def __init__(self, options: Mapping[str, Any], tracer: Tracer, timeout: float, aborted: threading.Event) -> None:
         self._options = {name: options[name] for name in ("verify", "cert", "proxies") if name in options}
         self._timeout, self._aborted = timeout, aborted
-        self.tracer, self.secrets = tracer, tracer.secrets
+        self.tracer, self.secrets = tracer.labelled(oauth=True), tracer.secrets
 
     def deadline(self, seconds: float | None = None) -> Deadline:
         return AbortableDeadline(seconds or self._timeout, self._aborted)
@@ -77,7 +78,7 @@ class Fetcher:
         return answer.body if answer.ok else None
 
     def post(self, url: str, *, form: str = "", document: Any = None, headers: Mapping[str, str] = {}) -> Answer:
-        content_type = "application/x-www-form-urlencoded" if form else "application/json"
+        content_type = FORM if form else "application/json"
         body = (form or json.dumps(document)).encode()
         # A POST goes on even if the caller has left, since its answer may hold the only copy of a new refresh token.
         return self._request("POST", url, {"Content-Type": content_type, **headers}, body, Deadline(self._timeout))
@@ -102,7 +103,7 @@ class Fetcher:
         """The response's status and body. Only a thread lets the deadline bound a name lookup or a trickling reply."""
         accept = {"Accept": "application/json"}
         pool = HttpPool(url, tracer=self.tracer, limit=SIZE_LIMIT, headers=accept, **self._options)
-        exchange = Exchange(pool)
+        exchange = Exchange(pool, OAuthTrace(self.tracer, SIZE_LIMIT) if self.tracer.on else None)
         outcome: list[bytes | Exception] = []
 
         def send() -> None:

@@ -19,6 +19,7 @@ from .discovery import Provider
 from .fetch import Fetcher
 from .settings import Settings
 from .store import Login, is_token
+from .trace import record_browser_step
 
 JWT_ASSERTION = "urn:ietf:params:oauth:client-assertion-type:jwt-bearer"
 
@@ -54,7 +55,10 @@ def get_consent(
     }
     endpoint = provider.endpoint(fetch, "authorization_endpoint")
     separator = "&" if "?" in endpoint else "?"
-    redirect = _call_user_code(fetch, visit, endpoint + separator + _form_encoded(query), "asking for consent")
+    url = endpoint + separator + _form_encoded(query)
+    record_browser_step(fetch.tracer, "send", "the user's browser is sent to", url)
+    redirect = _call_user_code(fetch, visit, url, "asking for consent")
+    record_browser_step(fetch.tracer, "receive", "the browser comes back to", redirect.strip())
     code = _code_in_redirect(fetch, provider, login, redirect, state)
     return {"grant_type": "authorization_code", "code": code, "code_verifier": verifier, "redirect_uri": redirect_uri}
 
@@ -72,6 +76,7 @@ def _code_in_redirect(fetch: Fetcher, provider: Provider, login: Login, redirect
     if "error" in answer:
         error = answer["error"][0]
         problem = fetch.quote(" ".join([error, *answer.get("error_description", [])]))
+        fetch.tracer.note(f"the login is refused with {problem}")
         raise _refused(fetch, login, "the login", error, problem)
     if len(answer.get("code", [])) != 1:
         raise AuthRequired("the redirect does not carry one `code`")

@@ -15,6 +15,7 @@ from ..protocol.handlers import Extensions, Handler, Handlers, Roots
 from ..protocol.inbox import Cancellation
 from ..protocol.operation import Operation
 from ..system.deadline import Deadline, SilenceDeadline, positive_seconds
+from ..system.threads import never_reentered
 from ..trace import TraceOption, Tracer
 from ..transports.target import Path, ServerTarget, Target
 from ..wire.listings import ServerInfo
@@ -77,6 +78,7 @@ class BaseClient:
             if callback is not None and not callable(callback):
                 raise ConfigError(f"{option} must be callable, not {type(callback).__name__}")
         self._timeout, self._has_url = timeout, isinstance(server.address, str)
+        trace = never_reentered(trace) if callable(trace) else trace  # `close` makes records too.
         self._tracer = tracer = Tracer(name or server.label(), trace, server.secrets())
         self._supervisor = Supervisor(options, Handlers(on_elicit, on_sample, roots, extensions), tracer, on_event)
         self._resender = Resender(self._supervisor, options, tracer)

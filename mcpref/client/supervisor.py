@@ -64,8 +64,8 @@ class Supervisor:
         context = Context(
             handlers, tracer, options.limits, self._on_notification, self.subscriptions.recheck, self._wakeup.wake
         )
-        make_transport, target = functools.partial(options.make_transport, tracer), options.target
-        self._negotiator = Negotiator(make_transport, target.transports, target.protocol_version, context)
+        target = options.target
+        self._negotiator = Negotiator(options.make_transport, target.transports, target.protocol_version, context)
         self._pid = os.getpid()
         self._starting = threading.Lock()  # Only `connect` takes this, so that two calls start one thread.
         self._thread: threading.Thread | None = None
@@ -253,7 +253,7 @@ class Supervisor:
                     if healthy.expired:
                         backoff.reset()
                     resubscribe_due, healthy = Deadline(backoff.next_pause()), Deadline(60)
-                    self._tracer.note("a subscription is not open any more, so it is asked for again")
+                    connection.tracer.note("a subscription is not open any more, so it is asked for again")
                     self.subscriptions.resubscribe(dialect, Deadline(self._options.timeout), self.refusals)
                 else:
                     look_again_in = _LOOK_AGAIN if is_draining or events_are_stalled else math.inf
@@ -262,7 +262,8 @@ class Supervisor:
                 connection.mark_lost(self._as_error(exception), fail_pending=False)
         if not self._closed:
             log.info("mcp[%s]: the connection is lost: %s", self._tracer.server, self.reason(connection.lost))
-            self._tracer.note(f"the connection is lost: {self.reason(connection.lost)}")
+            if connection.transport.has_reply_streams:  # Otherwise the end of its one channel is in the trace.
+                connection.tracer.note(f"the connection is lost: {self.reason(connection.lost)}")
         return connection.lost
 
     def _back_off(self, seconds: float) -> None:

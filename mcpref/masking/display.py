@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 
 from .escapes import Span
-from .recognize import URL_PARTS, in_command, is_secret, looks_like_token
+from .recognize import URL_PARTS, in_command, is_credential_name, is_secret, looks_like_token
 from .search import Index
 
 MASK = "***"
@@ -17,6 +17,8 @@ _CONTROL = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff
 _BLANK = re.compile(
     r"[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0\U000e0100-\U000e01ef]"
 )
+# A member whose value is a string, which may lack its closing quote, or else a field of a form.
+_MEMBER = r"""(?<![\w-])([\w-]+)(?:["']\s*:\s*["']((?:[^"\\]|\\.)*)|=([^&\s"']+))"""
 
 
 def printable(text: str) -> str:
@@ -57,6 +59,16 @@ def mask_command(command: Sequence[str]) -> list[str]:
 def mask_headers(headers: Mapping[str, str]) -> dict[str, str]:
     """`headers` without the values that are credentials."""
     return {name: MASK if is_secret(name, value) else value for name, value in headers.items()}
+
+
+def mask_members(text: str) -> str:
+    """Text that could not be parsed, without the values that are named like credentials."""
+
+    def mask(found: re.Match[str]) -> str:
+        value = found[2] or found[3]
+        return found[0].removesuffix(value) + MASK if value and is_credential_name(found[1]) else found[0]
+
+    return re.sub(_MEMBER, mask, text)
 
 
 def mask_spans(text: str, spans: Iterable[Span], mask: str = MASK) -> str:

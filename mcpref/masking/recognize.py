@@ -21,8 +21,9 @@ URL_PARTS = r"(?s)(.*?://)(?:([^/?#]*|[^/?#:\[]*:(?!\d*/)[^?#@]*)@)?([^/?#]*)([^
 _SENSITIVE_NAME = (
     r"(?i)auth(?!or$)|token|secret|passw|pwd$|credential|cookie|session|signature|key|(^|[^a-z])(pat|pass|sig)$"
 )
-# These look sensitive and are not: a server's challenge, and the shell's working directories.
-_PUBLIC_NAME = r"(?i)(www|proxy)-authenticate|pwd|oldpwd"
+# These look sensitive and are not: a server's challenge, the shell's working directories, and the headers that repeat
+# a part of a message or an event, whose value may resemble a token.
+_PUBLIC_NAME = r"(?i)(www|proxy)-authenticate|pwd|oldpwd|mcp-(method|name|protocol-version)|last-event-id"
 # Names that hardly ever hold anything else. `progressToken` and a tool's `key` are not among them.
 _CREDENTIAL_NAME = (
     r"(?i)(^|access|refresh|auth|api|id|bearer|[_-])token$|secret$|passw(or)?d$|api.?key$|^authorization$"

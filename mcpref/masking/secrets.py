@@ -13,7 +13,7 @@ from collections import Counter, deque
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
-from .display import MASK, mask_spans, printable
+from .display import MASK, mask_members, mask_spans, printable
 from .recognize import in_auth, in_command, in_meta, in_proxy, in_setting, is_credential_name, with_parts
 from .search import Index
 
@@ -104,17 +104,25 @@ class Secrets:
 
     def excerpt(self, text: str | bytes, size: int = 300) -> str:
         """The start of a server's text, as one line fit for an error message."""
+        # More than `size` is taken, because masks and runs of white space make the text shorter.
+        start, is_whole = self._masked_start(text, size + 4096, "replace")
+        line = " ".join(start.split())
+        return printable(line if is_whole and len(line) <= size else line[:size] + "...")
+
+    def start_of(self, data: bytes, size: int = 4096) -> str:
+        """The start of bytes that may be broken JSON, as they are, but for what `mask` would hide in sound JSON."""
+        start, _ = self._masked_start(data, size, "backslashreplace")
+        return mask_members(start)
+
+    def _masked_start(self, text: str | bytes, cut: int, errors: str) -> tuple[str, bool]:
+        """The first `cut` characters without known secrets, and whether those are all."""
         index = self._current_index()
-        # More than `size` is taken, because masks and runs of white space make the text shorter. The search goes
-        # further still, so that it sees all of a secret that the cut would split.
-        cut = size + 4096
+        # The search goes past the cut, so that it sees all of a secret that the cut would split.
         searched = cut + _LONGEST_ESCAPE * index.longest
         if not isinstance(text, str):
-            text = text[: 4 * (searched + 1)].decode("utf-8", "replace")  # A character has at most 4 bytes.
+            text = text[: 4 * (searched + 1)].decode("utf-8", errors)  # A character has at most 4 bytes.
         spans = [(start, end) for start, end in index.find(text[:searched]) if start < cut]
-        line = " ".join(mask_spans(text[:cut], spans).split())
-        is_whole = len(line) <= size and len(text) <= cut
-        return printable(line if is_whole else line[:size] + "...")
+        return mask_spans(text[:cut], spans), len(text) <= cut
 
     def _current_index(self) -> Index:
         with self._lock:

@@ -96,7 +96,7 @@ class Call:
 class Connection:
     def __init__(self, transport: Transport, tracer: Tracer, limits: Limits, on_lost: Callable[[], None]) -> None:
         self.transport = transport
-        self._tracer, self._limits, self._on_lost = tracer, limits, on_lost
+        self.tracer, self._limits, self._on_lost = tracer, limits, on_lost
         self._own_context = contextvars.copy_context()  # For the messages that belong to no caller.
         # A dialect sets this, to get the server's own requests and notifications, with the id of the request in whose
         # reply each came.
@@ -145,8 +145,6 @@ class Connection:
         try:
             if self.lost is not None:
                 raise copy.copy(self.lost)
-            if self._tracer.on:
-                self._tracer.record("message", direction="send", message=message)
             on_sent = functools.partial(self._on_sent, request_id)
             call.withdraw = self._context(operation).run(self.transport.send, message, headers or {}, deadline, on_sent)
         except Error as error:
@@ -194,13 +192,11 @@ class Connection:
             self._note_given_up(call)
         was_pending = self._pending.pop(call.id, None) is not None
         maybe_sent = call.withdraw()
-        if was_pending and maybe_sent:
-            if self.transport.hangs_up_to_cancel:
-                self._tracer.note(f"hanging up, which cancels request {call.id}")
-            # Only `tasks/cancel` may stop a request for a task (cancellation, "Behavior Requirements").
-            elif call.method not in _NEVER_CANCELLED and not call.creates_task:
-                params = {"requestId": call.id, "reason": reason}
-                self.send_one_way(jsonrpc.notification("notifications/cancelled", params), call.operation)
+        # Only `tasks/cancel` may stop a request for a task (cancellation, "Behavior Requirements").
+        may_cancel = call.method not in _NEVER_CANCELLED and not call.creates_task
+        if was_pending and maybe_sent and may_cancel and not self.transport.hangs_up_to_cancel:
+            params = {"requestId": call.id, "reason": reason}
+            self.send_one_way(jsonrpc.notification("notifications/cancelled", params), call.operation)
         return maybe_sent
 
     def time_out(self, call: Call, deadline: Deadline) -> Timeout:
@@ -209,7 +205,7 @@ class Connection:
         error = Timeout(reason, maybe_sent=call.cancel(reason))
         stray, newest_id = self._stray
         if call.id <= newest_id:
-            explain_stray(error, stray, call.id, self._tracer.secrets)
+            explain_stray(error, stray, call.id, self.tracer.secrets)
         self.transport.explain_silence(error)
         return error
 
@@ -217,11 +213,9 @@ class Connection:
 
     def receive(self, message: Message, in_reply_to: int | None = None) -> None:
         self.heard_at = time.monotonic()
-        if self._tracer.on:
-            self._tracer.record("message", direction="receive", message=message)
         if jsonrpc.is_response(message):
             self._receive_response(message)
-        elif (tidy := tidy_request(message, self._tracer.forgive)) is None:
+        elif (tidy := tidy_request(message, self.tracer.forgive)) is None:
             pass
         elif tidy["method"] != "notifications/progress":
             self.on_message(tidy, in_reply_to)
@@ -252,14 +246,14 @@ class Connection:
             operation.inbox.add_progress(params, self._limits)
 
     def _receive_response(self, message: Message) -> None:
-        response = tidy_response(message, self._tracer.forgive)
-        outcome = jsonrpc.outcome(response, self._tracer.secrets)
+        response = tidy_response(message, self.tracer.forgive)
+        outcome = jsonrpc.outcome(response, self.tracer.secrets)
         if isinstance(outcome, Error):
             outcome.maybe_sent = True
         if self._end(response["id"], outcome) or response["id"] in self._abandoned or self.lost is not None:
             return
         detail = outcome.cause if isinstance(outcome, Error) else f"id {message.get('id')!r}"
-        self._tracer.forgive("ignoring a response that no request waits for", detail)
+        self.tracer.forgive("ignoring a response that no request waits for", detail)
         self._stray = {"id": message.get("id"), "error": response.get("error")}, self._newest_id
 
     def _on_sent(self, request_id: int, error: Error | None) -> None:
@@ -292,8 +286,6 @@ class Connection:
         return True
 
     def _send(self, message: Message, operation: Operation | None, deadline: Deadline, on_sent: OnSent) -> None:
-        if self._tracer.on:
-            self._tracer.record("message", direction="send", message=message)
         headers = operation.headers if operation else {}
         self._context(operation).run(self.transport.send, message, headers, deadline, on_sent)
 

@@ -47,7 +47,7 @@ class Legacy(Dialect):
             # Some servers cannot take a notification at all, and serve requests all the same.
             if error.status not in (400, 405, 500) or isinstance(error, SessionExpired):
                 raise
-            self.context.tracer.forgive("the server refused notifications/initialized", error.cause)
+            self.connection.tracer.forgive("the server refused notifications/initialized", error.cause)
         if self.context.handlers.by_method:
             self.connection.transport.listen(operation.deadline)
         return self

@@ -111,7 +111,7 @@ class Modern(Dialect):
     def _needs_input(self, operation: Operation, result: Message) -> bool:
         kind = result.get("resultType")
         if kind is None:
-            self.context.tracer.forgive("the server's results have no resultType, so they are taken as complete")
+            self.connection.tracer.forgive("the server's results have no resultType, so they are taken as complete")
         elif kind not in ("complete", "input_required") and not operation.takes_any_result:
             raise ProtocolError(f"unknown resultType {self.context.tracer.secrets.excerpt(repr(kind))}")
         return kind == "input_required"
@@ -149,7 +149,7 @@ class Modern(Dialect):
         method, params = message["method"], message.get("params", {})
         subscription_id = (member(params, "_meta", dict) or {}).get(revisions.SUBSCRIPTION_ID)
         if jsonrpc.is_request(message):
-            self.context.tracer.forgive(f"ignoring a request, which a {self.version} server must not send", method)
+            self.connection.tracer.forgive(f"ignoring a request, which a {self.version} server must not send", method)
         elif method == "notifications/cancelled":  # This is how a server ends a subscription.
             if (call := self.connection.pending(params.get("requestId"))) and call.listener:
                 self.connection.resolve(call.id, RemoteError("the server cancelled it"))

@@ -23,6 +23,7 @@ from ..errors import (
     RemoteError,
     TransportError,
 )
+from ..trace import Tracer, new_label
 from ..transports.base import Transport
 from ..wire import jsonrpc
 from ..wire.jsonrpc import member
@@ -42,7 +43,7 @@ _SHORT_GRACE = 0.3  # Seconds for each polite step in closing a connection that 
 _FINAL = (AuthRequired, AuthUnavailable, ConfigError, NotConnected, NoSharedVersion, NoThread)
 
 # Builds the transport of the given name. The flag says whether it is for a legacy session.
-MakeTransport = Callable[[str, bool], Transport]
+MakeTransport = Callable[[Tracer, str, bool], Transport]
 
 
 class Negotiator:
@@ -67,7 +68,7 @@ class Negotiator:
             self._close([connection for connection in self._connections.copy() if connection not in keep])
         name = dialect.connection.transport.name
         self._legacy_transport = name if dialect.version in LEGACY else None
-        self._note(f"speaking {dialect.version} over {name}")
+        dialect.connection.tracer.note(f"speaking {dialect.version} over {name}")
         return dialect
 
     def close_lost(self) -> bool:
@@ -222,7 +223,8 @@ class Negotiator:
 
     def _connect(self, operation: Operation, name: str, *, legacy: bool) -> Connection:
         context = self._context
-        connection = Connection(self._make(name, legacy), context.tracer, context.limits, context.on_lost)
+        tracer = context.tracer.labelled(connection=new_label())
+        connection = Connection(self._make(tracer, name, legacy), tracer, context.limits, context.on_lost)
         # `close` sets the flag and then looks at the connections. We do the reverse, so one of us sees the other.
         self._connections[connection] = connection
         if self._closed:

@@ -42,7 +42,7 @@ class _Question(NamedTuple):
 
 class ServerRequests:
     def __init__(self, connection: Connection, context: Context) -> None:
-        self._connection, self._handlers, self._tracer = connection, context.handlers, context.tracer
+        self._connection, self._handlers, self._tracer = connection, context.handlers, connection.tracer
         self._threads: set[threading.Thread] = set()
         self._unanswered: set[str] = set()  # The `repr` of the id of each request that a handler is working on.
 

@@ -16,7 +16,7 @@ from ..errors import Error, TransportError
 from ..masking import printable
 from ..trace import Tracer, log
 from .deadline import Deadline
-from .lines import Lines
+from .lines import Lines, record_too_long
 from .threads import join_all
 
 GRACE = 1.5  # Seconds for a child to exit after its stdin is closed, and again after SIGTERM.
@@ -77,7 +77,7 @@ class Child:
         self._queue: deque[QueuedWrite] = deque()
         self._threads: list[threading.Thread] = []
         self._exited = threading.Event()
-        self._input_ended = self._output_ended = self._end_reported = False
+        self._input_ended = self._output_ended = self._end_reported = self._exit_recorded = False
 
     def start(self) -> None:
         """Start the threads that serve the pipes. Raises NoThread if one cannot start."""
@@ -94,6 +94,12 @@ class Child:
     def terminate(self, *, kill: bool = False) -> None:
         """Signal the child, unless it has exited. This does not wait."""
         raise NotImplementedError
+
+    def ask_to_exit(self) -> None:
+        """Leave the connection, which on stdio is done by closing stdin."""
+        if not (self._input_ended or self._exited.is_set()):
+            self._tracer.record("end", by="client", text="the client closed the server's stdin")
+        self.end_input()
 
     @property
     def returncode(self) -> int | None:
@@ -142,6 +148,8 @@ class Child:
             for line in self._lines.feed(chunk):
                 self._on_line(line)
         except Error as error:
+            if self._lines.refused:
+                record_too_long(self._tracer, self._lines.refused, error)
             return error
         except MemoryError:
             return TransportError("there is not enough memory for the server's message")
@@ -163,24 +171,33 @@ class Child:
         """Call `on_end`, unless that has been done. Without an error, the cause is the end of stdout."""
         if not self._end_reported:
             self._end_reported = self._output_ended = True
-            self._on_end(error or self._exit_error(), self._lines.rest())
+            rest = self._lines.rest()
+            if not rest:  # The trace shows the exit before what the client does about it, but after the last message.
+                self._record_exit()
+            self._on_end(error or self.quote_stderr(TransportError(self._how_it_ended())), rest)
+            if error is None and self.returncode is None:
+                self._tracer.record("end", by="server", text=self._how_it_ended())
+        self._record_exit()
 
-    def _exit_error(self) -> Error:
-        code = self._process.returncode
+    def _record_exit(self) -> None:
+        if self.returncode is not None and not self._exit_recorded:
+            self._exit_recorded = True
+            self._tracer.record("end", by="server", code=self.returncode, text=self._how_it_ended())
+
+    def _how_it_ended(self) -> str:
+        code = self.returncode
         if code is None:
-            what = "closed its stdout"
-        elif code < 0:
-            what = f"was killed by signal {-code} ({signal.strsignal(-code)})"
-        else:
-            what = f"exited with code {code}"
-        return self.quote_stderr(TransportError(f"the server {what}"))
+            return "the server closed its stdout"
+        if code < 0:
+            return f"the server was killed by signal {-code} ({signal.strsignal(-code)})"
+        return f"the server exited with code {code}"
 
 
 def stop_children(children: list[Child], grace: float) -> None:
     """Close their stdin, then send SIGTERM, then SIGKILL, `grace` seconds apart (stdio transport, "Shutdown")."""
     try:
         for child in children:
-            child.end_input()
+            child.ask_to_exit()
         deadline = Deadline(grace)
         for child in children:
             if not child.wait(deadline.left()):

@@ -24,6 +24,7 @@ from ..optional import need
 from ..trace import Tracer
 from ..version import __version__
 from .deadline import Deadline
+from .http_trace import HttpTrace, content_type_of
 from .lines import too_large
 from .sockets import current, watched_adapter
 from .threads import lock_for_closing
@@ -95,8 +96,8 @@ class Exchange:
     Every failure is an mcpref Error. An exchange may be opened again after `close`.
     """
 
-    def __init__(self, pool: HttpPool) -> None:
-        self._pool = pool
+    def __init__(self, pool: HttpPool, trace: HttpTrace | None = None) -> None:
+        self._pool, self.trace = pool, trace
         self._lock = threading.Lock()  # Keeps `abort` off a socket that has gone back to the pool.
         self._socket: socket.socket | None = None
         self._response: Any = None
@@ -117,6 +118,8 @@ class Exchange:
 
         `timeout` bounds only the making of a TCP connection, the one wait that `abort` cannot end.
         """
+        if self.trace and body is None:
+            self.trace.relabel()
         for _ in range(_REDIRECTS):
             self.url = url
             self._send(method, url, headers, body, timeout)
@@ -136,10 +139,13 @@ class Exchange:
 
     @property
     def content_type(self) -> str:
-        return self.headers.get("Content-Type", "").partition(";")[0].strip().lower()
+        return content_type_of(self.headers)
 
     def chunks(self) -> Iterator[bytes]:
         """The body as it arrives, decompressed in bounded pieces."""
+        return self.trace.watch(self._decoded_chunks(), self._trace_failure) if self.trace else self._decoded_chunks()
+
+    def _decoded_chunks(self) -> Iterator[bytes]:
         if self._response._content_consumed:  # An auth hook has read it.
             yield self._response.content
             return
@@ -170,6 +176,8 @@ class Exchange:
                 body += chunk
                 if len(body) > 65536 or deadline.expired:
                     break
+        if self.trace:
+            self.trace.hang_up()
         return body
 
     def close(self) -> None:
@@ -178,6 +186,8 @@ class Exchange:
         if response is not None:
             response.close()
         self.release(self._socket)
+        if self.trace:
+            self.trace.hang_up()
 
     def abort(self) -> bool:
         """Hang up. Returns whether the request may have reached the server."""
@@ -236,32 +246,25 @@ class Exchange:
                 request = auth(request)
                 request.headers.update(self.callers_headers)
                 tracer.secrets.add_headers(request.headers, known=ours)
-            if tracer.on:
-                tracer.http("send", method, url, request.headers)
-            response = pool.adapter.send(request, **settings)
-            if tracer.on:
-                tracer.http("receive", method, url, response.headers, status=response.status_code)
-            self._response = response
+            self._response = pool.adapter.send(request, **settings)
             if auth is not None:
                 self._run_auth_hooks(request, settings)
         except Error:
             raise
         except Exception as error:  # requests, urllib3, http.client and ssl each have their own errors.
-            raise self._failure(error) from None
+            raise self._trace_failure(self._failure(error)) from None
         finally:
             current.exchange = outer
         self.status, self.headers = self._response.status_code, self._response.headers
 
     def _run_auth_hooks(self, request: Any, settings: dict[str, Any]) -> None:
         """Let the auth object see the response. It may answer a 401 by sending the request again."""
-        first, tracer = self._response, self._pool.tracer
+        first = self._response
         self.sent = first.status_code not in (401, 403)  # A refused request did not run, however long a login takes.
         hooks = self._pool.requests.hooks
         self._response = last = hooks.dispatch_hook("response", request.hooks, first, **settings)
         if last is not first:
-            tracer.secrets.add(last.request.headers.get("Authorization", ""))
-            tracer.note(f"HTTP {first.status_code} asked for credentials, so the request was sent again with them")
-            tracer.http("receive", request.method, request.url, last.headers, status=last.status_code)
+            self._pool.tracer.secrets.add(last.request.headers.get("Authorization", ""))
 
     def _raw_chunks(self) -> Iterator[bytes]:
         raw = self._response.raw
@@ -277,6 +280,12 @@ class Exchange:
         self.release(self._socket)
         raw.release_conn()
 
+    def _trace_failure(self, error: Error) -> Error:
+        """Returns the error. If we have caused it by hanging up, `close` records that instead."""
+        if self.trace and not self.aborted.is_set():
+            self.trace.fail(error)
+        return error
+
     def _failure(self, error: BaseException) -> TransportError:
         through = "through the proxy " if "Proxy" in type(error).__name__ else ""
         for _ in range(10):  # The innermost cause is the readable one.
@@ -286,6 +295,8 @@ class Exchange:
             error = next((item for item in inner if isinstance(item, BaseException)), error)
         reason = self._pool.tracer.secrets.excerpt(getattr(error, "strerror", None) or str(error) or repr(error))
         if self.sent:
+            if self.trace and isinstance(error, socket.timeout):  # It is we who have stopped waiting.
+                self.trace.hang_up()
             return TransportError(f"the reply was cut off: {reason}", maybe_sent=True)
         hint = "; to trust another CA, set verify or REQUESTS_CA_BUNDLE" if "CERTIFICATE_VERIFY" in reason else ""
         return TransportError(f"cannot reach {mask_url(self._pool.url)} {through}".rstrip() + f": {reason}{hint}")

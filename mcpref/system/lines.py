@@ -5,11 +5,18 @@ Lines are cut before they are decoded: U+2028 and U+0085 end a line for `str.spl
 
 from __future__ import annotations
 
-from ..errors import ProtocolError, over_limit
+from ..errors import Error, ProtocolError, over_limit
+from ..trace import Tracer
 
 
 def too_large(limit: int) -> ProtocolError:
     return over_limit("the server sent a message that is too large", "message_size", f"{limit} bytes")
+
+
+def record_too_long(tracer: Tracer, data: bytes, error: Error) -> None:
+    """Trace the start of a message that is past one of our limits."""
+    start = tracer.secrets.start_of(data)
+    tracer.record("unparsed", direction="receive", problem="too long", data=start, text=error.cause)
 
 
 class Lines:
@@ -19,6 +26,7 @@ class Lines:
         self._limit = limit
         self._pieces: list[bytes] = []
         self._size = 0
+        self.refused = b""  # The start of the line that was too long.
 
     def feed(self, chunk: bytes) -> list[bytes]:
         only_whole_lines = not self._pieces and chunk.endswith(b"\n")
@@ -32,6 +40,7 @@ class Lines:
             self._pieces.append(rest)
             self._size += len(rest)
         if self._size > self._limit or (lines and max(map(len, lines)) > self._limit):
+            self.refused = next((line[:8192] for line in lines if len(line) > self._limit), self.unfinished())
             self._pieces.clear()
             raise too_large(self._limit)
         return lines

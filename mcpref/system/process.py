@@ -47,7 +47,11 @@ def start_child(
     on_end: Callable[[Error, bytes], None],
 ) -> Child:
     """Run a command, whose lines of stdout may have `limit` bytes. A failure leaves no process behind."""
-    process = _spawn(command, env, cwd)
+    try:
+        process = _spawn(command, env, cwd)
+    except Error as error:
+        tracer.record("end", by="server", started=False, text=error.cause)
+        raise
     child = PlatformChild(process, limit, tracer, on_line, on_end)
     _children.add(weakref.ref(child, _children.discard))
     try:

@@ -99,6 +99,12 @@ def watched_adapter() -> Any:
     class Adapter(HTTPAdapter):
         _latest_target = ("", "")
 
+        def send(self, request: Any, *args: Any, **settings: Any) -> Any:
+            # Every request passes here, even one that an auth hook sends again.
+            if trace := current.exchange.trace:
+                return trace.send(request, functools.partial(super().send, request, *args, **settings))
+            return super().send(request, *args, **settings)
+
         def request_url(self, request: Any, proxies: Any) -> str:
             # requests parses the URL three times for this, and nearly every request goes where the last one went.
             url, target = self._latest_target

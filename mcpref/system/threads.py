@@ -21,6 +21,8 @@ from .mailbox import Mailbox
 
 T = TypeVar("T")
 
+_callback = threading.local()
+
 
 def start_thread(name: str, work: Callable[[], object], context: contextvars.Context | None = None) -> threading.Thread:
     """Run `work` on a new thread, in a copy of `context` or else in an empty one.
@@ -58,6 +60,23 @@ def lock_for_closing(lock: threading.Lock) -> Iterator[None]:
     finally:
         if locked:
             lock.release()
+
+
+def never_reentered(callback: Callable[[T], object]) -> Callable[[T], None]:
+    """A user's callback that is skipped while this thread is inside any such callback.
+
+    That happens when a signal handler calls `close`. The interrupted callback may hold a lock that it would need.
+    """
+
+    def call(argument: T) -> None:
+        if not getattr(_callback, "is_running", False):
+            try:
+                _callback.is_running = True
+                callback(argument)
+            finally:
+                _callback.is_running = False
+
+    return call
 
 
 def at_once(work: Callable[[T], object], items: list[T], seconds: float = float("inf")) -> None:

@@ -1,6 +1,7 @@
 """What every transport promises. A transport moves messages, and knows nothing of what they mean.
 
-`send` never blocks. What arrives is handed to the receiver on the transport's own threads.
+`send` never blocks. What arrives is handed to the receiver on the transport's own threads. A transport also
+traces what it moves, since only it sees the bytes.
 """
 
 from __future__ import annotations

@@ -14,11 +14,11 @@ from dataclasses import dataclass
 
 from ..errors import AuthRequired, Error, ProtocolError, RemoteError, TransportError
 from ..limits import Limits
-from ..masking import mask_url
 from ..system.deadline import Deadline
 from ..system.http import Exchange, HttpPool
 from ..system.workers import Workers
 from ..wire import jsonrpc, sse
+from ..wire.evidence import McpTrace
 from ..wire.headers import is_protocol_header
 from ..wire.jsonrpc import Message
 from ..wire.quirks import bodies, messages
@@ -61,9 +61,10 @@ class Http(Transport):
         self._receiver = receiver
 
     def send(self, message: Message, headers: Mapping[str, str], deadline: Deadline, on_sent: OnSent) -> Withdraw:
-        body, exchange = jsonrpc.encode(message), Exchange(self._pool)
+        body, request_id = jsonrpc.encode(message), message["id"] if jsonrpc.is_request(message) else None
+        exchange = self._new_exchange(body, request_id)
         exchange.callers_headers = {name: value for name, value in headers.items() if not is_protocol_header(name)}
-        stream = Stream(exchange, deadline, message["id"] if jsonrpc.is_request(message) else None)
+        stream = Stream(exchange, deadline, request_id)
         if stream.request_id is None:
             # Nobody waits for this message, so nobody would hang up on a server that never takes it.
             exchange.read_timeout = min(deadline.seconds, 60)
@@ -76,6 +77,8 @@ class Http(Transport):
                 on_sent(self._failure(stream, error))
 
         def withdraw() -> bool:
+            if exchange.trace and self.hangs_up_to_cancel:
+                exchange.trace.hang_up_text = f"the client hung up, which cancels request {request_id}"
             # While a stream is being resumed, `abort` speaks only of the GET.
             return exchange.abort() or stream.accepted
 
@@ -85,6 +88,13 @@ class Http(Transport):
     def close(self, grace: float) -> None:
         self._workers.close()
         self._pool.close()
+        self._tracer.record("end", by="client", text="the client closed the connection")
+
+    def _new_exchange(self, body: bytes | None = None, request_id: int | None = None) -> Exchange:
+        if not self._tracer.on:
+            return Exchange(self._pool)
+        expects_reply = request_id is not None and self.has_reply_streams
+        return Exchange(self._pool, McpTrace(self._tracer, self._limits, body, expects_reply=expects_reply))
 
     # All that follows runs on the workers.
 
@@ -163,16 +173,8 @@ class Http(Transport):
             for event in events:
                 if event.id is not None:
                     stream.last_event_id = event.id
-                if self._tracer.on:
-                    self._trace_event(event)
                 yield event
         yield from bodies.unfinished_event(parser, self._limits.nesting, self._tracer.forgive)
-
-    def _trace_event(self, event: sse.ServerSentEvent) -> None:
-        # A message gets a record of its own, so its data is left out here.
-        data = None if event.type == "message" else mask_url(event.data.decode("utf-8", "replace"))
-        fields = {"event": event.type, "id": event.id, "retry": event.retry, "data": data}
-        self._tracer.record("sse", **{key: value for key, value in fields.items() if value is not None})
 
     def _deliver_event(self, stream: Stream, event: sse.ServerSentEvent) -> None:
         if event.type != "message":

@@ -17,7 +17,7 @@ from ..errors import Error, ProtocolError, RemoteError, SessionExpired, Transpor
 from ..limits import Limits
 from ..system.backoff import Backoff
 from ..system.deadline import Deadline
-from ..system.http import Exchange, HttpPool
+from ..system.http import HttpPool
 from .http import DRAIN, Stream
 from .http_legacy import LegacyHttp
 
@@ -40,7 +40,7 @@ class HttpSession(LegacyHttp):
     def listen(self, deadline: Deadline) -> None:
         if not self._listening.acquire(blocking=False):
             return
-        stream, attempted = Stream(Exchange(self._pool), deadline), threading.Event()
+        stream, attempted = Stream(self._new_exchange(), deadline), threading.Event()
         try:
             self._own_context.copy().run(
                 self._workers.run, stream.exchange, lambda: self._keep_listening(stream, attempted)
@@ -147,7 +147,7 @@ class HttpSession(LegacyHttp):
         headers, self._session_headers = self._session_headers, {}
         if "Mcp-Session-Id" not in headers or self._expired:
             return
-        exchange, ended = Exchange(self._pool), threading.Event()
+        exchange, ended = self._new_exchange(), threading.Event()
 
         def delete() -> None:
             with suppress(Error):  # This is a courtesy, which the server may refuse.

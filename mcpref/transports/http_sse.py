@@ -14,7 +14,7 @@ from ..errors import Error, ProtocolError, RemoteError, SessionExpired, Timeout,
 from ..limits import Limits
 from ..masking import mask_url
 from ..system.deadline import Deadline
-from ..system.http import Exchange, HttpPool, same_origin
+from ..system.http import HttpPool, same_origin
 from ..wire.quirks import ignore, messages
 from .base import OnSent, Receiver
 from .http import DRAIN, Stream
@@ -32,7 +32,7 @@ class HttpSse(LegacyHttp):
 
     def start(self, receiver: Receiver, deadline: Deadline) -> None:
         super().start(receiver, deadline)
-        stream = Stream(Exchange(self._pool), deadline)
+        stream = Stream(self._new_exchange(), deadline)
         self._workers.run(stream.exchange, lambda: self._read_stream(stream))
         if not self._ready.wait(deadline.left()):
             raise Timeout(f"no endpoint event within {deadline.seconds:g} s")

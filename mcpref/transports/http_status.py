@@ -25,7 +25,6 @@ def status_error(
     """The error for a status of 300 or more. `response` is the JSON-RPC error in its body, if there is one."""
     status = exchange.status
     cause = f"HTTP {status}" + (f": {tracer.secrets.excerpt(body)}" if body.strip() else "")
-    tracer.note(cause)
 
     # Authorization, "Error Handling": a 403 asks for a login only if it names missing scopes.
     challenge = exchange.headers.get("WWW-Authenticate")
@@ -38,7 +37,6 @@ def status_error(
         error = jsonrpc.outcome(tidy, tracer.secrets, status)
         has_our_id = request_id is not None and tidy["id"] == request_id
         if isinstance(error, RemoteError) and (has_our_id or error.code in jsonrpc.MODERN_ERRORS):
-            tracer.record("message", direction="receive", message=response)
             error.maybe_sent = True
             return error
 

@@ -13,7 +13,7 @@ from ..system.child import Child
 from ..system.deadline import Deadline
 from ..system.process import start_child
 from ..trace import Tracer
-from ..wire import jsonrpc
+from ..wire import evidence, jsonrpc
 from ..wire.jsonrpc import Message
 from ..wire.quirks.stdout import StdoutReader
 from .base import OnSent, Receiver, Transport, Withdraw
@@ -31,13 +31,17 @@ class Stdio(Transport):
     def start(self, receiver: Receiver, deadline: Deadline) -> None:
         self._stdout = stdout = StdoutReader(self._limits, self._tracer, on_unreadable=receiver.resolve)
 
-        def on_line(line: bytes) -> None:
-            for message in stdout.messages(line):
+        def deliver(line: bytes, messages: list[Message]) -> None:
+            if self._tracer.on:
+                evidence.record_received(self._tracer, line, self._limits.nesting, messages)
+            for message in messages:
                 receiver.receive(message)
 
+        def on_line(line: bytes) -> None:
+            deliver(line, stdout.messages(line))
+
         def on_end(error: Error, rest: bytes) -> None:
-            for message in stdout.last_messages(rest, error):
-                receiver.receive(message)
+            deliver(rest, stdout.last_messages(rest, error))
             receiver.mark_lost(error)
 
         self._child = start_child(
@@ -56,6 +60,8 @@ class Stdio(Transport):
         if self._child is None:
             raise NotConnected("the server is still starting")
         line = jsonrpc.encode(message) + b"\n"
+        if self._tracer.on:
+            evidence.record_sent(self._tracer, line)
         if not jsonrpc.is_request(message):
             self._stdout.remember_own(line)
             on_sent(None)  # A pipe keeps the order, so there is no delivery to wait for.

@@ -8,7 +8,7 @@ def test_a_trace_shows_messages_http_events_and_decisions(serve):
     mock, records = serve(transport="streamable_http", revision="2025-11-25", reply="sse"), []
     with mcpref.connect(mock.target, name="s", headers={"X-Api-Key": "hunter2"}, trace=records.append) as client:
         client.call_tool("echo", {"text": "my key is hunter2"})
-    assert {record["kind"] for record in records} == {"message", "http", "sse", "note"}
+    assert {record["kind"] for record in records} == {"message", "http", "sse", "note", "end"}
     sent = [r["message"]["method"] for r in records if r["kind"] == "message" and r["direction"] == "send"]
     assert sent[:3] == ["server/discover", "initialize", "notifications/initialized"]
     assert any("so this is a legacy server" in record.get("text", "") for record in records)

@@ -171,6 +171,6 @@ class Scripted:
         deadline = Deadline(seconds) if total is None else SilenceDeadline(seconds, Deadline(total))
         return Operation(self._tracer, "tools/call t", deadline, *arguments, **options)
 
-    def _make_transport(self, name, legacy):
+    def _make_transport(self, tracer, name, legacy):
         self.transports.append(ScriptedTransport(self, name, legacy))
         return self.transports[-1]

@@ -17,6 +17,7 @@ from typing import Any
 from ...errors import ProtocolError
 from ...system.deadline import Deadline
 from ...system.mailbox import Mailbox
+from ...trace import new_label
 from ...wire import jsonrpc
 from ...wire.jsonrpc import Message
 from ...wire.revisions import SUBSCRIPTION_ID
@@ -35,7 +36,7 @@ _ids = itertools.count(1)
 class RawConnection:
     def __init__(self, settings: Settings) -> None:
         self.id = next(_ids)
-        self.settings, self.tracer = settings, settings.tracer
+        self.settings, self.tracer = settings, settings.tracer.labelled(connection=new_label())
         self.exchanges: list[Exchange] = []
         self.received: list[Received] = []
         self.lost_reason = ""  # Once this is set, nothing more can be sent.
@@ -81,11 +82,6 @@ class RawConnection:
     def _new_exchange(self, sent: Any, check_id: str) -> Exchange:
         exchange = Exchange(self.id, sent, check_id)
         self.exchanges.append(exchange)
-        if isinstance(sent, bytes):
-            self.tracer.note(f"sent, malformed on purpose: {sent.decode()}")
-        elif sent is not None:
-            for message in sent if isinstance(sent, list) else [sent]:
-                self.tracer.record("message", direction="send", message=message)
         return exchange
 
     # These two are called by reader threads.
@@ -116,13 +112,10 @@ class RawConnection:
         # The body of an HTTP error need not be a message.
         if carrier is None or carrier.status < 300:
             (carrier or self.exchanges[-1]).flaws.extend((flaw, data) for flaw in flaws)
-        if not messages:
-            self.tracer.note(f"not a message: {self.tracer.secrets.excerpt(data)}")
         for message in messages:
             self._receive_message(message, carrier)
 
     def _receive_message(self, message: Message, carrier: Exchange | None) -> None:
-        self.tracer.record("message", direction="receive", message=message)
         exchange = carrier or self._exchange_for(message)
         received = Received(message, exchange, after_reply=exchange.reply is not None, time=time.monotonic())
         self.received.append(received)

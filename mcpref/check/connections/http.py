@@ -20,6 +20,7 @@ from ...masking import mask_headers, mask_url
 from ...system import http
 from ...system.threads import join_all, start_thread
 from ...wire import sse
+from ...wire.evidence import McpTrace
 from ..exchange import Exchange
 from ..settings import Settings
 from .base import Headers, RawConnection
@@ -42,6 +43,8 @@ class _Head(NamedTuple):
 
 class HttpConnection(RawConnection):
     """An `anonymous` connection leaves out the login, and each header that looks like a credential."""
+
+    _has_reply_streams = True  # Whether a request's response comes in the reply to its own POST.
 
     def __init__(self, settings: Settings, *, anonymous: bool = False) -> None:
         super().__init__(settings)
@@ -76,6 +79,8 @@ class HttpConnection(RawConnection):
         join_all((reader.thread for reader in self._readers), self.settings.finite_timeout)
         for pool in self._pools:
             pool.close()
+        if not self._closed:
+            self.tracer.record("end", by="client", text="the client closed the connection")
         super().close()
 
     def _absolute_url(self, reference: str) -> str:
@@ -104,7 +109,9 @@ class HttpConnection(RawConnection):
         # The server may close an idle socket just as it is reused. A tool call could not be repeated after that, so
         # it gets a new socket.
         pool = self._new_pool() if exchange.method == "tools/call" else self._shared_pool
-        transfer = http.Exchange(pool)
+        expects_reply = self._has_reply_streams and body is not None and exchange.id is not None
+        trace = McpTrace(self.tracer, LIMITS, body, expects_reply=expects_reply) if self.tracer.on else None
+        transfer = http.Exchange(pool, trace)
         send = partial(transfer.open, method, url, headers, body, timeout=self.settings.finite_timeout)
         thread = start_thread("check", partial(self._send_and_read, exchange, transfer, send))
         self._readers.append(_Reader(exchange, transfer, thread))
@@ -171,8 +178,6 @@ class HttpConnection(RawConnection):
 
     def _receive_event(self, exchange: Exchange, event: sse.ServerSentEvent) -> None:
         exchange.events.append(event)
-        fields = {"event": event.type, "id": event.id, "retry": event.retry}
-        self.tracer.record("sse", **{name: value for name, value in fields.items() if value is not None})
         self._handle_event(exchange, event)
 
     def _receive_end(self, exchange: Exchange, failure: str, over_limit: bool) -> None:

@@ -15,6 +15,7 @@ from .http import HttpConnection
 
 
 class SseConnection(HttpConnection):
+    _has_reply_streams = False
     _endpoint = ""
 
     def open(self, check_id: str, headers: Headers | None = None) -> None:

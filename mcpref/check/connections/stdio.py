@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from ...errors import Error, ProtocolError, with_output
 from ...system.process import start_child
+from ...wire import evidence
 from ..exchange import Exchange
 from ..mistakes import why_no_reply
 from ..settings import Settings
@@ -27,7 +28,7 @@ class StdioConnection(RawConnection):
 
     def exits_without_input(self, seconds: float) -> bool:
         """Close the server's stdin, and return whether it then exits within `seconds`."""
-        self._child.end_input()
+        self._child.ask_to_exit()
         return self._child.wait(seconds)
 
     def close(self) -> None:
@@ -40,14 +41,21 @@ class StdioConnection(RawConnection):
                 exchange.mistake = why_no_reply(exchange, self.exchanges, unfinished_line, stderr)
 
     def _write(self, exchange: Exchange, data: bytes, headers: Headers) -> None:
+        if self.tracer.on:
+            evidence.record_sent(self.tracer, data)
         self._child.write(data + b"\n")
 
     def _on_line(self, line: bytes) -> None:
         self._count_against_limits(line)
+        self._take(line)
+
+    def _take(self, line: bytes) -> None:
+        if self.tracer.on:
+            evidence.record_received(self.tracer, line, LIMITS.nesting)
         self._queue(self._receive, line)
 
     def _on_end(self, error: Error, unfinished_line: bytes) -> None:
         # A last line without its newline is still judged, unless the checker itself stopped reading at a limit.
         if not isinstance(error, ProtocolError):
-            self._queue(self._receive, unfinished_line)
+            self._take(unfinished_line)
         self._queue(self._mark_lost, with_output(error))

@@ -29,17 +29,26 @@ def json_body(
         end_is_marked = "Content-Length" in headers or "Transfer-Encoding" in headers
         if not end_is_marked and not error.limit and body.lstrip()[:1] == b"{" and is_cut_off(body):
             raise TransportError("the reply was cut off", maybe_sent=True) from None
-        events = sse.Parser(limits.message_size).feed(body[: limits.message_size] + b"\n\n")
-        payloads = [event.data for event in events if event.type == "message" and event.data]
-        if not payloads:
+        messages = messages_of_events(body, limits, tracer.forgive)
+        if not messages:
             label = tracer.secrets.excerpt(content_type) or "no content type"
             error.cause += f" ({label}): {tracer.secrets.excerpt(body)}"
             raise
         tracer.forgive("the server sent an event stream under another content type")
-        return [message for payload in payloads for message in decode(payload, limits.nesting, tracer.forgive)]
+        return messages
     if messages and content_type != "application/json":
         tracer.forgive("the server sent JSON under another content type", content_type)
     return messages
+
+
+def messages_of_events(body: bytes, limits: Limits, warn: Warn) -> list[Message]:
+    """The messages in a whole body, if it turns out to be an event stream.
+
+    Faults: `events-as-json`.
+    """
+    events = sse.Parser(limits.message_size).feed(body[: limits.message_size] + b"\n\n")
+    payloads = [event.data for event in events if event.type == "message"]
+    return [message for payload in payloads for message in decode(payload, limits.nesting, warn)]
 
 
 def unfinished_event(parser: sse.Parser, nesting: int, warn: Warn) -> list[sse.ServerSentEvent]:
