@@ -112,7 +112,7 @@ def test_colour_honours_no_color_and_a_server_gets_no_escapes():
         with Terminal("call", "demo", "echo", "text=a\x1b[2Jb\rc", "--trace", env=env) as terminal:
             assert terminal.wait() == 0
         screens.append(terminal.screen)
-        assert terminal.screen.endswith("a\\x1b[2Jb\\rc\n")
+        assert terminal.screen.splitlines()[-3] == "a\\x1b[2Jb\\rc"  # The trace goes on to the connection's end.
     screens = [screen.replace("\r\x1b[K", "") for screen in screens]  # a slow start's status line
     assert "\x1b[3" in screens[0] and "\x1b" not in re.sub(r"\x1b\[[\d;]*m", "", screens[0]) + screens[1]
 
