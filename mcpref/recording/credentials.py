@@ -11,15 +11,13 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 from urllib.parse import parse_qsl
 
-from ..masking import MASK, Secrets
+from ..masking import Secrets
 from ..masking.recognize import in_meta, in_setting, is_credential_name, is_secret
 from ..wire.jsonrpc import member
 
 # The credentials of OAuth whose names do not give them away (RFC 6749, 7523, 7636 and 8628).
 _OAUTH_FIELDS = ("code", "code_verifier", "device_code", "assertion", "client_assertion", "subject_token")
 _MIXED = r"(?=.*\d)(?=.*[A-Za-z])\S{8,}"
-# A member whose value is a string, which may lack its closing quote, or else a field of a form.
-_MEMBER = r"""(?<![\w-])([\w-]+)(?:["']\s*:\s*["']((?:[^"\\]|\\.)*)|=([^&\s"']+))"""
 
 
 def in_headers(headers: Iterable[tuple[str, str]]) -> Iterator[str]:
@@ -46,26 +44,16 @@ def in_endpoint(url: str) -> Iterator[str]:
     yield from (value for _, value in _query(url) if re.fullmatch(_MIXED, value))
 
 
-def in_oauth(fields: Any) -> Iterator[str]:
-    """The credentials in a form, a query or a JSON document of a login."""
+def in_oauth(fields: Any, *, is_request: bool = True) -> Iterator[str]:
+    """The credentials in a form, a query or a JSON document of a login. In a response, a `code` names an error."""
     for name, value in fields.items() if isinstance(fields, dict) else ():
-        if isinstance(value, str) and (name in _OAUTH_FIELDS or is_credential_name(name)):
+        if isinstance(value, str) and (is_credential_name(name) or (is_request and name in _OAUTH_FIELDS)):
             yield value
 
 
 def learn_from_message(secrets: Secrets, message: dict[str, Any]) -> None:
     for secret in in_meta(member(message.get("params"), "_meta", dict)):
         secrets.add(secret)
-
-
-def mask_members(text: str) -> str:
-    """Text that could not be parsed, without the values that are named like credentials."""
-
-    def mask(found: re.Match[str]) -> str:
-        value = found[2] or found[3]
-        return found[0].removesuffix(value) + MASK if value and is_credential_name(found[1]) else found[0]
-
-    return re.sub(_MEMBER, mask, text)
 
 
 def _query(url: str) -> list[tuple[str, str]]:

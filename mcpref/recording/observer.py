@@ -12,25 +12,21 @@ import hashlib
 import re
 import threading
 from collections import OrderedDict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any, Protocol
+from typing import Any, Union
 from urllib.parse import parse_qsl, unquote, urljoin, urlsplit
 
 from ..masking import mask_url
 from ..trace import Tracer, new_label
 from ..wire import sse
 from . import credentials
-from .payloads import PIECE, Body, Buffer, Events, Payload, start_of
+from .payloads import PIECE, Body, Buffer, Events, Payload
 
 _SESSIONS_KEPT = 10_000
 _FORM = "application/x-www-form-urlencoded"
 
-
-class Headers(Protocol):
-    """A dict, or an http.client.HTTPMessage, in which a name may come twice."""
-
-    def items(self) -> Iterable[tuple[str, str]]: ...
+Headers = Union[Mapping[str, str], list[tuple[str, str]]]  # In a list, a name may come twice.
 
 
 @contextmanager
@@ -130,7 +126,7 @@ class ObservedExchange:
     def request(self, headers: Headers, body: bytes) -> None:
         with _observing(self._tracer, self._lock):
             named = _lower_case(headers)
-            self._hold([*credentials.in_headers(headers.items()), *credentials.in_url(self._url)])
+            self._hold([*credentials.in_headers(_pairs(headers)), *credentials.in_url(self._url)])
             content = Body(named)
             content.add(body)
             payload = Payload(*content.take())
@@ -151,14 +147,16 @@ class ObservedExchange:
     def response(self, status: int, headers: Headers) -> None:
         with _observing(self._tracer, self._lock):
             self._status, self._headers = status, _lower_case(headers)
-            self._hold(credentials.in_headers(headers.items()))
+            self._hold(credentials.in_headers(_pairs(headers)))
             if self._connection and "mcp-session-id" in self._headers:
                 name = f"session {self._headers['mcp-session-id']}"
                 self._connections.label(name, default=self._connection, replace=True)
             self._tracer.http("receive", self._method, self._url, _shown(headers), status=status)
             self._body = Body(self._headers)
-            if _content_type(self._headers) == "text/event-stream":
+            if status < 300 and _content_type(self._headers) == "text/event-stream":
                 self._events = Events()
+            elif self._headers.get("content-length") == "0":
+                self._body = None  # It has arrived whole.
 
     def data(self, chunk: bytes) -> None:
         """A piece of the response's body, without the framing of Transfer-Encoding."""
@@ -225,7 +223,7 @@ class ObservedExchange:
         if event.type == "endpoint":
             data = mask_url(self._adopt_endpoint(event.data[:PIECE].decode(errors="replace")))
         elif event.type != "message":
-            data = start_of(event.data, self._tracer)
+            data = self._tracer.secrets.start_of(event.data)
         fields = {"event": event.type, "id": event.id, "retry": event.retry, "data": data}
         self._tracer.record("sse", **{name: value for name, value in fields.items() if value is not None})
         if event.type == "message" and event.data.strip():
@@ -266,9 +264,9 @@ class ObservedExchange:
         elif _content_type(headers) == _FORM:
             data = dict(parse_qsl(payload.data[:PIECE].decode(errors="replace"), keep_blank_values=True))
         else:
-            data = start_of(payload.data, self._tracer)
+            data = self._tracer.secrets.start_of(payload.data)
         if self._is_oauth:
-            self._hold(credentials.in_oauth(data))
+            self._hold(credentials.in_oauth(data, is_request=direction == "send"))
         self._tracer.record("body", direction=direction, data=data)
 
     def _ending(self, by: str, complete: bool) -> str:
@@ -298,11 +296,15 @@ def _content_type(headers: dict[str, str]) -> str:
     return headers.get("content-type", "").partition(";")[0].strip().lower()
 
 
+def _pairs(headers: Headers) -> Iterable[tuple[str, str]]:
+    return headers if isinstance(headers, list) else headers.items()
+
+
 def _shown(headers: Headers) -> dict[str, str]:
     """The headers as a record has them. Those with the same name are joined, under its first spelling."""
     spellings: dict[str, str] = {}
     values: dict[str, list[str]] = {}
-    for name, value in headers.items():
+    for name, value in _pairs(headers):
         is_url = name.lower() in ("location", "referer")
         values.setdefault(spellings.setdefault(name.lower(), name), []).append(mask_url(value) if is_url else value)
     return {name: ", ".join(each) for name, each in values.items()}

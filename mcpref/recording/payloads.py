@@ -13,18 +13,19 @@ import re
 import zlib
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any, NoReturn
+from typing import Any
 
 from ..errors import ProtocolError
 from ..limits import Limits
 from ..trace import Tracer
 from ..wire import jsonrpc, quirks, sse
+from ..wire.quirks.bodies import messages_of_events
 from ..wire.quirks.messages import decode as decode_leniently
 from . import credentials
 
 LIMITS = Limits()
+COMPRESSIONS = ("gzip", "x-gzip", "deflate")
 PIECE = 1 << 16  # Bytes are handled in pieces of this size, and one piece is kept of what is too long.
-_SHOWN = 4000  # The characters that are recorded of what is not JSON.
 
 
 class Buffer:
@@ -62,10 +63,13 @@ class Payload:
 
     def _parse(self) -> None:
         try:
-            value = json.loads(self.data.decode(), parse_constant=_refuse_constant)
+            value = json.loads(self.data.decode(), parse_constant=int)  # `int` refuses NaN and Infinity.
         except ValueError as error:
             self.problem = "not UTF-8" if isinstance(error, UnicodeDecodeError) else "not JSON"
-            found = decode_leniently(self.data, LIMITS.nesting, quirks.ignore)
+            try:
+                found = decode_leniently(self.data, LIMITS.nesting, quirks.ignore)
+            except ProtocolError:
+                found = messages_of_events(self.data, LIMITS, quirks.ignore)
             is_batch = found and self.data.lstrip().startswith(b"[")
             self.values = [found] if is_batch else found
         else:
@@ -87,7 +91,7 @@ class Payload:
         for message in self.objects:
             credentials.learn_from_message(tracer.secrets, message)
         if self.problem:
-            start = start_of(self.data, tracer)
+            start = tracer.secrets.start_of(self.data)
             text = f"the {sender} wrote {unit} that is {self.problem}: {tracer.secrets.excerpt(start)}"
             if self.problem == "too long":
                 text = f"{unit} was passed on, but is too long to record"
@@ -96,22 +100,12 @@ class Payload:
             tracer.record("message", direction=direction, message=value)
 
 
-def start_of(data: bytes, tracer: Tracer) -> str:
-    """The start of `data` as text. It is masked before it is cut, so that the cut cannot split a secret."""
-    text = credentials.mask_members(data[:PIECE].decode(errors="replace"))
-    return str(tracer.secrets.mask(text))[:_SHOWN]
-
-
-def _refuse_constant(name: str) -> NoReturn:
-    raise ValueError(f"JSON has no {name}")
-
-
 class Body(Buffer):
     """An HTTP body. If its Content-Encoding cannot be undone, `failure` says why and the rest is passed over."""
 
     def __init__(self, headers: dict[str, str]) -> None:
         super().__init__()
-        self._decoder = _ContentDecoder(headers.get("content-encoding", ""))
+        self._decoder = ContentDecoder(headers.get("content-encoding", ""))
         self.failure = ""
 
     def decode(self, chunk: bytes) -> Iterator[bytes]:
@@ -152,7 +146,7 @@ class Events:
         return Payload(self._parser.unfinished() if self._parser else b"")
 
 
-class _ContentDecoder:
+class ContentDecoder:
     """Undoes the Content-Encoding of one body."""
 
     def __init__(self, encoding: str) -> None:
@@ -164,7 +158,7 @@ class _ContentDecoder:
         if self._encoding == "identity":
             yield from (chunk[at : at + PIECE] for at in range(0, len(chunk), PIECE))
             return
-        if self._encoding not in ("gzip", "x-gzip", "deflate"):
+        if self._encoding not in COMPRESSIONS:
             raise ValueError(f"mcpref cannot read the Content-Encoding {self._encoding!r}")
         piece = b""
         while chunk or piece:  # After a piece, zlib may hold more although it has taken all of the chunk.
