@@ -9,7 +9,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 
-from .step import AUTHORIZATION_SERVER, BROWSER, SERVER, Step
+from .step import AUTHORIZATION_SERVER, BROWSER, SERVER, Places, Step
 
 _ARROWS = {"request": "->>", "notification": "-)", "result": "-->>"}
 _OTHER_PEERS = {AUTHORIZATION_SERVER: "A", BROWSER: "B"}
@@ -18,28 +18,30 @@ _NOT_PLAIN = re.compile(r"[^\w ./(),:=?'-]")
 
 def mermaid(steps: Sequence[Step]) -> str:
     """A sequence diagram of the messages, the HTTP around them, and the notes."""
-    names = {name: f"S{index}" for index, name in enumerate(dict.fromkeys(step.server for step in steps), 1)}
+    places = Places(steps)
+    names = {name: f"S{index}" for index, name in enumerate(places.servers, 1)}
     peers = {step.peer for step in steps}
     lines = ["sequenceDiagram", "    participant C as client"]
     lines += [f"    participant {short} as {_label(name)}" for name, short in names.items()]
     lines += [f"    participant {short} as {peer}" for peer, short in _OTHER_PEERS.items() if peer in peers]
-    is_shared = len({(step.server, step.connection) for step in steps if step.connection}) > len(names)
-    for step, text, failed in _entries(steps):
+    for text, parts in _entries(steps):
+        step = parts[-1]
         peer = names[step.server] if step.peer == SERVER else _OTHER_PEERS[step.peer]
-        text = _label(f"({step.connection}) {text}" if is_shared and step.connection else text)
-        if step.direction is None and not step.is_message:
-            lines.append(f"    Note over C,{peer}: {text}")
-            continue
+        text = _label(f"({step.connection}) {text}" if places.has_many_connections and step.connection else text)
         is_sent = step.direction == "send"
         plain = "->>" if is_sent else "-->>"
-        arrow = _ARROWS.get(step.kind, "--x" if failed else plain)
-        lines.append(f"    C{arrow}{peer}: {text}" if is_sent else f"    {peer}{arrow}C: {text}")
+        arrow = _ARROWS.get(step.kind, "--x" if any(part.failed for part in parts) else plain)
+        if step.direction is None and not step.is_message:
+            lines.append(f"    Note over C,{peer}: {text}")
+        else:
+            lines.append(f"    C{arrow}{peer}: {text}" if is_sent else f"    {peer}{arrow}C: {text}")
+        lines += [f"    Note over C,{peer}: {each.status}: {each.id}" for part in parts for each in part.findings]
     return "\n".join(lines)
 
 
-def _entries(steps: Sequence[Step]) -> Iterator[tuple[Step, str, bool]]:
-    """For each arrow or note: its step, its text, and whether it shows a failure."""
-    shown = [step for step in steps if _is_shown(step)]
+def _entries(steps: Sequence[Step]) -> Iterator[tuple[str, tuple[Step, ...]]]:
+    """For each arrow or note: its text, and the steps that it stands for."""
+    shown = [step for step in steps if step.findings or _is_shown(step)]
     index = 0
     while index < len(shown):
         step, following = shown[index], shown[min(index + 1, len(shown) - 1)]
@@ -47,10 +49,10 @@ def _entries(steps: Sequence[Step]) -> Iterator[tuple[Step, str, bool]]:
         http, carried = (step, following) if step.kind == "http" else (following, step)
         if _carries(http, carried):
             start = http.title.partition(" ")[0] if http.direction == "send" else f"{http.title},"
-            yield carried, f"{start} {carried.title}", http.failed or carried.failed
+            yield f"{start} {carried.title}", (http, carried)
             index += 2
         else:
-            yield step, step.title, step.failed
+            yield step.title, (step,)
             index += 1
 
 
@@ -65,14 +67,15 @@ def _is_shown(step: Step) -> bool:
 def _carries(http: Step, carried: Step) -> bool:
     if http.kind != "http" or not (carried.is_message or carried.kind in ("body", "unparsed")):
         return False
-    if (http.server, http.direction) != (carried.server, carried.direction):
-        return False
-    # Without `exchange` labels an HTTP record is a group of its own, and only its place shows what it carried.
-    if http.group != carried.group and (http.group != http.number or http.connection != carried.connection):
+    if _route(http) != _route(carried):
         return False
     if http.direction == "send":
         return http.title.startswith("POST")
     return http.number < carried.number and http.title != "HTTP 202"
+
+
+def _route(step: Step) -> tuple[object, ...]:
+    return step.server, step.connection, step.exchange, step.direction
 
 
 def _label(text: str) -> str:

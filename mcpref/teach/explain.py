@@ -36,16 +36,19 @@ class _Connection:
         self.number, self.revision = number, revision
         self.waiting: dict[_Key, Step] = {}
         self.progress: dict[_Key, Step] = {}  # The requests that carried each progress token.
-        self.unlabelled = _Exchange(0)  # It stands for the latest exchange, where records do not name theirs.
+        self.unlabelled = _Exchange(None)  # It stands for the latest exchange, where records do not name theirs.
 
 
 class _Exchange:
-    def __init__(self, group: int) -> None:
-        self.group = group
+    __slots__ = ("number", "group", "connection", "steps", "requests", "revision", "is_stream", "status", "stage")
+
+    def __init__(self, number: int | None) -> None:
+        self.number = self.group = number
         self.connection: _Connection | None = None
         self.steps: list[Step] = []  # Those that came before a record named the connection.
         self.requests: dict[_Key, Step] = {}  # The client's.
         self.revision: str | None = None  # Clients that share a connection may each speak another.
+        self.is_stream = False  # Whether it is a GET, whose messages have nothing to do with each other.
         self.status = 0
         self.stage: login.Stage | None = None
 
@@ -86,17 +89,20 @@ class Explainer:
         for item in message if isinstance(message, list) and message else [message]:
             number, time = len(self.steps) + 1, round(record["time"] - self._start, 6)
             step = Step(number, time, name, kind, direction, record=self._records, connection=connection.number)
-            step.group = exchange.group or number
+            stands_alone = exchange.is_stream and kind == "message"
+            step.exchange, step.group = exchange.number, number if stands_alone else exchange.group or number
             self.steps.append(step)
-            if exchange.group and exchange.connection is None:
+            if exchange.number and exchange.connection is None:
                 exchange.steps.append(step)
             if kind == "message":
                 told = self._message(step, item, connection, exchange)
             else:
                 told = _other(step, record, server, connection, exchange)
+            if direction == "send" and exchange.number:
+                exchange.group = step.group  # The POST of a reply or a cancellation goes with the request.
             server.revision = connection.revision
             step.title, step.sentence, topic, step.failed = told
-            step.spec = link(topic, (exchange.group and exchange.revision) or connection.revision) if topic else None
+            step.spec = link(topic, (exchange.number and exchange.revision) or connection.revision) if topic else None
 
     def _place(self, record: Record, server: _Server) -> tuple[_Connection, _Exchange]:
         label = str(record["connection"]) if "connection" in record else None
@@ -141,7 +147,7 @@ def _request(step: Step, message: dict[str, Any], connection: _Connection, excha
     if "id" in message:
         step.kind, key = "request", (by_client, _as_json(message["id"]))
         connection.waiting[key] = step
-        if by_client and exchange.group:
+        if by_client and exchange.number:
             exchange.requests[key] = step
         if (token := member(meta, "progressToken")) is not None:
             connection.progress[by_client, _as_json(token)] = step
@@ -187,6 +193,7 @@ def _other(step: Step, record: Record, server: _Server, connection: _Connection,
         headers = transport.headers_of(record)
         exchange.status = transport.status_of(record)
         if step.direction == "send":
+            exchange.is_stream = record.get("method") == "GET"
             exchange.stage = login.stage_of(record) if record.get("oauth") else None
         if exchange.stage and record.get("oauth"):
             step.peer = exchange.stage.peer
@@ -197,7 +204,10 @@ def _other(step: Step, record: Record, server: _Server, connection: _Connection,
         return transport.http(record, headers, server.told)
     if step.kind == "sse":
         return transport.sse(record, server.told)
-    if exchange.stage and record.get("oauth"):
+    if step.kind == "note" and step.direction and record.get("oauth"):
+        step.peer, step.detail = login.CONSENT.peer, record.get("data")
+        return login.browser(record)
+    if exchange.stage and record.get("oauth") and step.kind != "note":
         step.peer = exchange.stage.peer
     if step.kind == "body":
         step.detail = record.get("data")

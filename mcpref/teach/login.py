@@ -116,9 +116,25 @@ def body(record: Record, stage: Stage, status: int) -> Told:
             raise Malformed(f"`{_ISSUED[stage]}` is missing")
     except Malformed as lack:
         return Told(f"{stage.name}: malformed", f"This answer is of no use: {lack}.", stage.topic, failed=True)
-    if stage is TOKEN and data.get("refresh_token"):  # type: ignore[union-attr]
+    if stage is TOKEN and member(data, "refresh_token"):
         sentence += " With the refresh token it can get the next one without the user."
     return Told(stage.name, sentence, stage.topic)
+
+
+def browser(record: Record) -> Told:
+    """A note about the address that the browser is sent to, or comes back to. Its `data` has the parameters."""
+    title, data = str(record.get("text", "")).partition(" with ")[0], record.get("data")
+    if record.get("direction") == "send":
+        sentence = "The user is to log in at the authorization server, and approve. The client sees no password."
+        if member(data, "code_challenge"):
+            sentence += " The PKCE challenge is made from a secret that the client will show with the code."
+        return Told(title, sentence, CONSENT.topic)
+    if member(data, "error") is not None:
+        return Told(title, "The browser brings an error: the login was refused, or failed.", CONSENT.topic, failed=True)
+    if not member(data, "code"):
+        return Told(title, "The browser brings no code, so the login cannot go on.", CONSENT.topic, failed=True)
+    sentence = "The browser brings a code, good for one token request. The client must check `state`, and any `iss`."
+    return Told(title, sentence, CONSENT.topic)
 
 
 def _request_body(data: Any, stage: Stage) -> Told:
