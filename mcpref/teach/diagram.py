@@ -59,8 +59,8 @@ def _entries(steps: Sequence[Step]) -> Iterator[tuple[str, tuple[Step, ...]]]:
 def _is_shown(step: Step) -> bool:
     if step.kind == "sse":  # Most events only wrap a message, which has its own arrow.
         return step.title.startswith("SSE event: endpoint")
-    if step.kind == "end":
-        return bool(step.sentence)
+    if step.kind == "end":  # An orderly ending is left out, but a hang-up may be how a request was cancelled.
+        return step.failed or bool(step.exchange and step.sentence)
     return step.is_message or step.kind in ("http", "body", "unparsed", "note")
 
 
