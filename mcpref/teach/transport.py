@@ -153,9 +153,9 @@ def end(record: Record) -> Told:
     if record.get("started") is False:
         return Told(title, f"The {side} could not be started, so nothing was sent to it.", failed=True)
     if "exchange" not in record:
-        if code:
-            return Told(title, f"The {side} is gone, and its exit code, {brief(code)}, is not 0.", STDIO, failed=True)
-        return Told(title, f"The {side} has left the connection.")
+        if not code:
+            return Told(title)
+        return Told(title, f"The {side} has failed or was killed: its exit code is not 0.", STDIO, failed=True)
     if record.get("complete") is not False:
         return Told(title)
     if side == "client":  # It is how a client leaves a stream, and in 2026-07-28 how it cancels.
