@@ -59,6 +59,9 @@ MOVED_SECTIONS = {
     "2026-07-28": {
         "basic/transports": "basic/transports#messages",
         "basic/transports#stdio": "basic/transports/stdio",
+        "basic/lifecycle#version-negotiation": "basic/versioning#protocol-version-negotiation",
+        "basic/lifecycle#operation": "basic/versioning#protocol-version-negotiation",
+        "basic/transports#protocol-version-header": "basic/transports/streamable-http#protocol-version-header",
         "basic/lifecycle#stdio": "basic/transports/stdio#shutdown",
         "basic/transports#security-warning": "basic/transports/streamable-http#security-%26-endpoint",
         "basic/transports#sending-messages-to-the-server": "basic/transports/streamable-http#sending-messages",

@@ -16,6 +16,8 @@ from ..shape_matching import is_a
 from ..values import brief, dig
 from .common import META_KEY, expect_errors, results, second_visit, was_served_or_got
 
+TRACEPARENT = re.compile(r"[0-9a-f]{2}-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}(-.*)?")
+
 # Members that hold the server's own data, in which `_meta` and `icons` mean nothing.
 OPAQUE = (
     "structuredContent",
@@ -105,9 +107,10 @@ def traces_in_the_w3c_format(server: ServerUnderTest) -> None:
     Fix: Let a tracing library write `traceparent`, or put your value under a key of your own.
     """
     found = [(meta["traceparent"], exchange) for meta, exchange in members(server, "_meta") if dig(meta, "traceparent")]
-    valid = re.compile(r"[0-9a-f]{2}-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}(-.*)?").fullmatch
     wrong = [
-        (brief(text), exchange) for text, exchange in some(found, "no traceparent was seen") if not valid(str(text))
+        (brief(text), exchange)
+        for text, exchange in some(found, "no traceparent was seen")
+        if not TRACEPARENT.fullmatch(str(text))
     ]
     expect_none(wrong, expected="a version, a trace id, a parent id and flags, in hexadecimal")
 
