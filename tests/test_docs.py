@@ -34,7 +34,12 @@ def matches(expected, actual):
         return "\n".join(line.rstrip() for line in text.strip().splitlines())
 
     pieces = re.split(r"(?m)^ *\.\.\.$\n?|\.\.\.", tidy(expected))
-    return re.fullmatch(".*".join(map(re.escape, pieces)), tidy(actual), re.DOTALL) is not None
+    # Each inner piece takes its first occurrence and keeps it. With plain `.*`, a mismatch in a transcript that has
+    # many wildcards would take exponential time.
+    first, *rest = map(re.escape, pieces)
+    inner = "".join(f"(?=(?P<p{n}>.*?{piece}))(?P=p{n})" for n, piece in enumerate(rest[:-1]))
+    last = "".join(f".*{piece}" for piece in rest[-1:])
+    return re.fullmatch(first + inner + last, tidy(actual), re.DOTALL) is not None
 
 
 def run_console(block):
