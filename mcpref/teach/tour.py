@@ -1,21 +1,27 @@
-"""The lessons of the tour. Nothing is canned: each runs the real client against the mock, and keeps the trace.
+"""Running a lesson of the tour. Nothing is canned: the real client talks to the mock, and its trace is kept.
 
-A lesson's code is the same in both eras. Only the wire differs, which is the point.
+- A lesson runs once in each of its scenes, with a new mock and a new client.
+- A lesson uses nothing of the user's: no config file, no token store and no browser.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from contextlib import suppress
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
+from http.client import HTTPConnection
 from typing import Any, NamedTuple
+from urllib.parse import urlsplit
 
+from ..auth import MemoryStore, OAuth
 from ..client.client import Client
-from ..errors import RemoteError, ToolError
-from ..mock import MockServer
-from ..protocol.callbacks import Progress
+from ..mock import AuthorizationServer, MockServer
 from ..protocol.handlers import Handler
 from ..trace import Record
-from ..wire.revisions import LEGACY, MODERN
+from ..wire.revisions import CLIENT_CAPABILITIES, CLIENT_INFO, LEGACY, MODERN, PROTOCOL_VERSION, SERVER_INFO
+from .explain import Step
+
+_MOST_RUNS = 5  # Of one scene, in search of a typical one.
 
 
 class Scene(NamedTuple):
@@ -24,8 +30,17 @@ class Scene(NamedTuple):
     transport: str = "stdio"
 
 
+class Setup(NamedTuple):
+    """What a lesson's code works with."""
+
+    client: Client
+    note: Callable[[str], None]  # Adds a line about something that no message shows.
+    authorization_server: AuthorizationServer  # It guards the mock only in a lesson with `oauth`.
+
+
 ERAS = (Scene("legacy", LEGACY[-1]), Scene("modern", MODERN[-1]))
-Act = Callable[[Client], None]
+Act = Callable[[Setup], None]
+RECURRING = ("icons", PROTOCOL_VERSION, CLIENT_INFO, CLIENT_CAPABILITIES, SERVER_INFO)
 
 
 class Lesson(NamedTuple):
@@ -35,36 +50,54 @@ class Lesson(NamedTuple):
     sources: tuple[str, ...]  # relative to the package
     act: Act
     command: str  # one for the learner to try next
+    hint: str = ""  # what to expect of that command
     scenes: tuple[Scene, ...] = ERAS
     probes: bool = False  # whether the client has to find the era for itself
-    whole: bool = False  # whether the opening and the closing are shown too
+    whole: bool = False  # whether connecting and closing are shown too
     bodies: bool = True  # whether the messages are shown, or only named
+    folds: tuple[str, ...] = RECURRING  # the members of messages that are shown as "..."
     lists_first: bool = True  # whether the tools are listed out of sight, as `call_tool` needs
+    # Timing can change the order of messages. Such a run is true, but it is not the lesson, so it is repeated.
+    is_typical: Callable[[list[Record]], bool] | None = None
     page_size: int = 100
+    tasks: bool = False
+    oauth: bool = False
     on_elicit: Handler = None
-
-
-LESSONS: dict[str, Lesson] = {}
-
-
-def _lesson(name: str, title: str, text: str, *sources: str, **options: Any) -> Callable[[Act], None]:
-    def add(act: Act) -> None:
-        LESSONS[name] = Lesson(name, title, " ".join(text.split()), sources, act, **options)
-
-    return add
 
 
 def perform(lesson: Lesson, trace: Callable[[Record], None] | None = None) -> list[Record]:
     """Run a lesson in each of its scenes. A record's server is its scene's label. `trace` sees every record."""
     records: list[Record] = []
     for scene in lesson.scenes:
-        for _ in range(5):
-            take = _perform(lesson, scene, trace)
-            # On a busy machine the mock starts late, and the client greets it twice. True, but not this lesson.
-            if not lesson.probes or take[1].get("direction") == "receive":
+        for _ in range(_MOST_RUNS):
+            run = list(_without_noise(_perform(lesson, scene, trace)))
+            if lesson.is_typical is None or lesson.is_typical(run):
                 break
-        records += take
+        records += run
     return records
+
+
+def exchanges(steps: Sequence[Step]) -> list[list[Step]]:
+    """One scene's steps in groups. A group begins when the client has heard the server, and starts something new."""
+    groups: list[list[Step]] = [[]]
+    for step in steps:
+        starts_something = step.direction == "send" and step.kind not in ("result", "error")
+        if starts_something and any(earlier.direction == "receive" for earlier in groups[-1]):
+            groups.append([])
+        groups[-1].append(step)
+    return groups
+
+
+def _without_noise(records: list[Record]) -> Iterator[Record]:
+    """Leave out the ends of streams and processes, which matter only in a failure, and OAuth metadata read again."""
+    first_reading: dict[str, Any] = {}  # The exchange in which each URL was first read.
+    repeats = set()
+    for record in records:
+        reads_metadata = record.get("oauth") and record.get("method") == "GET"
+        if reads_metadata and first_reading.setdefault(record["url"], record["exchange"]) != record["exchange"]:
+            repeats.add(record["exchange"])
+        if record["kind"] != "end" and record.get("exchange") not in repeats:
+            yield record
 
 
 def _perform(lesson: Lesson, scene: Scene, trace: Callable[[Record], None] | None) -> list[Record]:
@@ -75,165 +108,36 @@ def _perform(lesson: Lesson, scene: Scene, trace: Callable[[Record], None] | Non
         if trace:
             trace(record)
 
-    known: dict[str, Any] = {} if lesson.probes else {"transport": scene.transport, "protocol_version": scene.revision}
-    mock = MockServer(transport=scene.transport, revision=scene.revision, page_size=lesson.page_size, record=False)
-    with mock, Client(mock.target, name=scene.label, trace=keep, on_elicit=lesson.on_elicit, **known) as client:
-        if lesson.lists_first:
-            client.list_tools()
-        if not lesson.whole:
-            records.clear()
-        lesson.act(client)
-        shown = list(records)
+    def note(text: str) -> None:
+        keep({"time": time.time(), "server": scene.label, "kind": "note", "text": text})
+
+    authorization_server = AuthorizationServer()
+    options: dict[str, Any] = {"name": scene.label, "trace": keep, "on_elicit": lesson.on_elicit}
+    if not lesson.probes:
+        options.update(transport=scene.transport, protocol_version=scene.revision)
+    with MockServer(
+        transport=scene.transport,
+        revision=scene.revision,
+        page_size=lesson.page_size,
+        tasks=lesson.tasks,
+        oauth=lesson.oauth and authorization_server,
+        record=False,
+    ) as mock:
+        if lesson.oauth:
+            options["auth"] = OAuth(str(mock.target), store=MemoryStore(), on_authorize=_visit)
+        with Client(mock.target, **options) as client:
+            if lesson.lists_first:
+                client.list_tools()
+            if not lesson.whole:
+                records.clear()
+            lesson.act(Setup(client, note, authorization_server))
+            shown = list(records)
     return records if lesson.whole else shown
 
 
-@_lesson(
-    "opening",
-    "Opening",
-    """MCP is JSON-RPC 2.0 between a client and a server. In the legacy era (2024-11-05 to 2025-11-25) a handshake
-    settles the revision and the capabilities once, for a session. In the modern era (2026-07-28) there is no session:
-    every request carries them in _meta. A client that speaks both asks server/discover first, and takes silence, or a
-    refusal that is not in modern terms, to mean a legacy server. Later lessons skip the opening, and write ... for
-    icons and the recurring part of _meta.""",
-    "protocol/negotiate.py",
-    "protocol/legacy.py",
-    "protocol/modern.py",
-    command="mcpref info demo --revision 2024-11-05 --trace",
-    probes=True,
-    lists_first=False,
-    whole=True,
-)
-def _opening(client: Client) -> None:
-    """Connecting is the whole lesson."""
-
-
-@_lesson(
-    "listing",
-    "Listing and paging",
-    """A server offers tools, resources and prompts, and all are listed alike. A page may end with nextCursor. The
-    client hands that back unread, until a page comes without one. A modern result also says how long it is fresh.""",
-    "client/paging.py",
-    "wire/listings.py",
-    command="mcpref tools --trace -- mcpref mock --page-size 5",
-    lists_first=False,
-    page_size=2,
-)
-def _listing(client: Client) -> None:
-    client.list_prompts()
-
-
-@_lesson(
-    "calling",
-    "Calling, and each shape of content",
-    """A tool's definition has an inputSchema for its arguments. If it has an outputSchema too, its result adds
-    structuredContent. Every result is a list of content blocks, in order: text, an image, audio, a link to a resource,
-    or a resource itself, as text or as a blob. Binary data is base64.""",
-    "client/tools.py",
-    "wire/content.py",
-    command="mcpref call demo show kind=image --format json",
-    lists_first=False,
-    page_size=2,
-)
-def _calling(client: Client) -> None:
-    client.request("tools/list")  # one page is enough to see a definition; `call_tool` would fetch them all
-    client.request("tools/call", {"name": "add", "arguments": {"a": 2, "b": 3}})
-    client.request("tools/call", {"name": "show", "arguments": {"kind": "all"}})
-
-
-@_lesson(
-    "errors",
-    "The two kinds of error",
-    """A tool that runs and fails gives an ordinary result with isError, so that a model can read it and try something
-    else; mcpref raises ToolError. A request that cannot be served at all gets a JSON-RPC error in place of a result;
-    mcpref raises RemoteError.""",
-    "wire/jsonrpc.py",
-    "errors.py",
-    command="mcpref send demo no/such/method",
-)
-def _errors(client: Client) -> None:
-    with suppress(ToolError):
-        client.call_tool("fail")
-    with suppress(RemoteError):
-        client.request("tools/call", {"name": "missing"})
-
-
-class _Enough(Exception):
-    pass
-
-
-@_lesson(
-    "progress",
-    "Progress and cancellation",
-    """A request that carries a progressToken may get notifications that quote it. A client that stops waiting says so
-    with notifications/cancelled, and no reply follows. Only modern HTTP differs: there the client hangs up instead.""",
-    "protocol/connection.py",
-    command="mcpref call demo work steps=20 --trace",
-)
-def _progress(client: Client) -> None:
-    def give_up(progress: Progress) -> None:
-        raise _Enough
-
-    client.call_tool("work", {"steps": 2}, on_progress=lambda progress: None)
-    with suppress(_Enough):
-        client.call_tool("wait", on_progress=give_up)
-
-
-def _answer(params: dict[str, Any]) -> dict[str, Any]:
-    return {"action": "accept", "content": {"name": "world", "shout": True}}
-
-
-@_lesson(
-    "elicitation",
-    "When the server needs input",
-    """A legacy server sends a request of its own, while the client's call stays open. A modern server never sends
-    requests: it ends the call with input_required, and the client calls again with the answers. Sampling and roots,
-    which 2026-07-28 deprecates, travel in the same two ways.""",
-    "protocol/handlers.py",
-    "protocol/modern.py",
-    command="mcpref call demo ask",
-    on_elicit=_answer,
-)
-def _elicitation(client: Client) -> None:
-    client.call_tool("ask")
-
-
-@_lesson(
-    "subscriptions",
-    "Following changes",
-    """A legacy subscription is state in the session, which one request adds and another removes. A modern one is itself
-    a request, which stays open until it is cancelled. Either way a notification says only that something changed.""",
-    "protocol/legacy.py",
-    "protocol/modern.py",
-    command="mcpref watch demo mock://counter --trace",
-)
-def _subscriptions(client: Client) -> None:
-    client.subscribe("mock://counter")
-    client.call_tool("count")
-    client.unsubscribe("mock://counter")
-
-
-@_lesson(
-    "transports",
-    "The three transports",
-    """On stdio each message is a line on a child process's pipes. On Streamable HTTP each is a POST, answered with JSON
-    or an event stream. The legacy era adds a session id, a closing DELETE and, if there is something to listen for, a
-    GET stream. The modern era repeats the method and the name in headers, for gateways. On the old HTTP+SSE transport,
-    which has no modern form, one GET stream carries every reply, and its first event says where to POST.""",
-    "transports/stdio.py",
-    "transports/http.py",
-    "transports/http_session.py",
-    "transports/http_sse.py",
-    scenes=(
-        Scene("legacy stdio", LEGACY[-1]),
-        Scene("modern stdio", MODERN[-1]),
-        Scene("legacy Streamable HTTP", LEGACY[-1], "streamable_http"),
-        Scene("modern Streamable HTTP", MODERN[-1], "streamable_http"),
-        Scene("legacy HTTP+SSE", LEGACY[0], "sse"),
-    ),
-    command="mcpref call demo echo text=hi --transport sse --trace",
-    whole=True,
-    bodies=False,
-    lists_first=False,
-)
-def _transports(client: Client) -> None:
-    client.request("tools/call", {"name": "work", "arguments": {"steps": 1}}, on_progress=lambda progress: None)
+def _visit(url: str) -> str:
+    """Play the user's browser: ask for the mock's consent page, and return the address to which it redirects."""
+    parts = urlsplit(url)
+    with closing(HTTPConnection(parts.netloc, timeout=30)) as browser:
+        browser.request("GET", f"{parts.path}?{parts.query}")
+        return browser.getresponse().getheader("Location", "")

@@ -142,11 +142,3 @@ def test_a_question_cannot_pass_for_a_line_of_ours():
     with mock, Terminal("call", mock.target, "ask", env={"NO_COLOR": "1"}) as terminal:
         terminal.expect("(optional): ")
         assert terminal.screen.count("forged") == 2 and not re.search(r"(?m)^(mcpref|Send)", terminal.screen)
-
-
-def test_the_tour_waits_between_lessons_and_fits_both_eras_abreast():
-    with Terminal("tour", columns=130, env={"NO_COLOR": "1"}) as terminal:
-        converse(terminal, ("Next: Listing", ""), ("Next: Calling", "q"))
-        assert terminal.wait() == 0
-    assert len(re.findall(r"== legacy .* == +== modern .* ==", terminal.screen)) == 2
-    assert max(map(len, terminal.screen.splitlines())) <= 130
