@@ -51,16 +51,14 @@ def _tap_url(args: Args) -> int:
     server = servers.one(args)
     if not isinstance(server.target, str):
         raise ConfigError(f"{server.label} is a stdio server; put 'mcpref tap --record FILE --' before its command")
-    options = server.options
-    settings = {name: value for name, value in options.items() if name in ("verify", "cert", "proxies")}
-    target = ServerTarget(server.target, **settings)
+    target = ServerTarget(server.target)
     # Ctrl-C and SIGTERM are how a tap is meant to end.
     with HttpTap(target, args.tracer, args.port or 0) as proxy, suppress(KeyboardInterrupt, SystemExit):
         if args.format == "json":
             output.say_json({"url": proxy.url}, indent=None)
         else:
             output.say(proxy.url)
-        if options.get("headers") or proxy.pool.auth:
+        if server.options.get("headers") or proxy.pool.auth:
             output.warn("the tap adds no header and no login, so the client has to send those of this server itself")
         proxy.serve_forever()
     return 0

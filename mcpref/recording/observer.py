@@ -24,6 +24,7 @@ from . import credentials
 from .payloads import PIECE, Body, Buffer, Events, Payload
 
 _SESSIONS_KEPT = 10_000
+_HELD_AT_MOST = 100
 _FORM = "application/x-www-form-urlencoded"
 
 Headers = Union[Mapping[str, str], list[tuple[str, str]]]  # In a list, a name may come twice.
@@ -236,8 +237,9 @@ class ObservedExchange:
             return reference
         self._join(self._connection or new_label())
         self._connections.label(_endpoint_name(url), default=self._connection, replace=True)
-        for secret in credentials.in_endpoint(url):
-            self._tracer.secrets.add(secret)  # It is not held, since a server may announce any number of endpoints.
+        self._tracer.secrets.release(self._held[_HELD_AT_MOST:])  # A server may announce any number of endpoints.
+        del self._held[_HELD_AT_MOST:]
+        self._hold(credentials.in_endpoint(url))
         return reference
 
     def _finish_body(self, complete: bool) -> None:

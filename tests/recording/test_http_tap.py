@@ -35,9 +35,9 @@ STREAM = b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\n"
 
 
 class Tapped:
-    def __init__(self, url, **options):
+    def __init__(self, url):
         self.records, self._ends = [], queue.Queue()
-        self._tap = HttpTap(ServerTarget(url, **options), self._record)
+        self._tap = HttpTap(ServerTarget(url), self._record)
         self.url = self._tap.url
         self._thread = threading.Thread(target=self._tap.serve_forever, args=[0.01])
         self._thread.start()

@@ -171,6 +171,16 @@ def test_credentials_are_masked_also_where_they_are_repeated(http):
     assert all(record["oauth"] for record in login) and login[1]["data"]["grant_type"] == "authorization_code"
 
 
+def test_the_secrets_of_an_open_stream_outlast_any_number_of_newer_ones(http):
+    stream = http.observer.request("GET", URL, {"Authorization": "Bearer token0value"}, b"")
+    stream.response(200, EVENTS)
+    stream.data(b"event: endpoint\ndata: /post?s=endpoint0value\n\n")
+    for number in range(450):
+        http.exchange(b"", {"Authorization": f"Bearer other{number}"}, reply=b"")
+    stream.data(b'data: ["token0value", "endpoint0value"]\n\n')
+    assert http.records[-1]["message"] == ["***", "***"]
+
+
 def test_ids_are_not_taken_for_credentials(http):
     task = "7f3a9c2e4b6d8f0a1c3e5a7b9d2f4a6c"
     message = {**PING, "params": {"taskId": task, "key": "colour"}}
