@@ -14,18 +14,19 @@ from typing import Any, Callable
 from . import stdio
 from .handle import PAGE_SIZE, REPLIES, MockServer
 from .hooks import FAULTS
+from .observers import HttpObserver, StdioObserver, Unobserved
 from .revisions import REVISIONS, TRANSPORTS
 
 
 class _MockInThisProcess(MockServer):
     """A test's stdio mock only names a command. This one is what that command runs."""
 
-    def report_to(self, watch: Callable[[str, Any], object] | None) -> None:
-        self._journal.watch = watch
+    def report_to(self, watch: Callable[[str, Any], object] | None, observer: HttpObserver) -> None:
+        self._journal.watch, self._observer = watch, observer
 
-    def serve_stdio(self, journal_path: str | None) -> None:
+    def serve_stdio(self, journal_path: str | None, observer: StdioObserver) -> None:
         self._journal.move_to(journal_path)
-        stdio.serve(self._new_server())
+        stdio.serve(self._new_server(), observer)
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -49,6 +50,8 @@ def _parser() -> argparse.ArgumentParser:
     add("--reply", choices=REPLIES, default="json", help="how Streamable HTTP answers (default: json)")
     add("--page-size", type=int, default=PAGE_SIZE, metavar="N", help="items in a page (default: %(default)s)")
     add("--tasks", action="store_true", help="also offer the tools report and draft, which run as tasks")
+    add("--replay", metavar="FILE", help="stand in for the server in this recording")
+    add("--replay-server", metavar="NAME", help="which one, if the recording holds several")
     add("--port", type=int, default=0, help="the loopback port (default: any free one)")
     add("--oauth", action="store_true", help="require a token from the mock's own authorization server")
     add("--format", choices=("text", "json"), default="text", help="of the list of faults, or of the URL")
@@ -62,6 +65,16 @@ def main(argv: Sequence[str] | None = None, *, watch: Callable[[str, Any], objec
 
     `watch` is called with "received" or "sent" and each message, and with "http" and each HTTP request.
     """
+    return run(argv, watch, Unobserved(), Unobserved())
+
+
+def run(
+    argv: Sequence[str] | None,
+    watch: Callable[[str, Any], object] | None,
+    stdio_observer: StdioObserver,
+    http_observer: HttpObserver,
+) -> int:
+    """`main`, with observers of the bytes."""
     parser = _parser()
     try:
         options = parser.parse_args(argv)
@@ -77,14 +90,16 @@ def main(argv: Sequence[str] | None = None, *, watch: Callable[[str, Any], objec
                 tasks=options.tasks,
                 port=options.port,
                 oauth=options.oauth,
+                replay=options.replay,
+                replay_server=options.replay_server,
                 record=bool(options.journal),
             )
         except ValueError as error:
             parser.error(str(error))
-        mock.report_to(watch)
+        mock.report_to(watch, http_observer)
         if options.transport != "stdio":
             return _serve_http(mock, options)
-        mock.serve_stdio(options.journal)
+        mock.serve_stdio(options.journal, stdio_observer)
         return 0
     except SystemExit as leaving:  # from argparse
         return int(leaving.code or 0)

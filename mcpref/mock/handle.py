@@ -14,11 +14,13 @@ from .call import Prompt, Resource, Tool
 from .context import mapping
 from .hooks import Hooks
 from .journal import Journal
+from .observers import HttpObserver, Unobserved
 from .revisions import LEGACY, REVISIONS, TRANSPORTS, Json
 from .server import Server
 
 if TYPE_CHECKING:
     from .endpoint import Endpoint
+    from .replay import Script
     from .web import Listener, Request
 
 REPLIES = ("json", "sse")
@@ -28,16 +30,17 @@ PAGE_SIZE = 10
 _BOOT = "import sys; sys.path.append(sys.argv.pop(1)); import {0}; sys.exit({0}.main())"
 
 
-def choose(transport: str, revision: str | None, faults: Iterable[str], reply: str, page_size: int) -> Hooks:
-    """Check a mock's options."""
+def _choose_revisions(transport: str, revision: str | None, reply: str, script: Script | None) -> tuple[str, ...]:
+    """Check these options, and return the revisions that they leave."""
     revisions = LEGACY if transport == "sse" else REVISIONS
     options = {"transport": (transport, TRANSPORTS), "reply": (reply, REPLIES)}
     for name, (value, allowed) in {**options, "revision": (revision or revisions[0], revisions)}.items():
         if value not in allowed:
             raise ValueError(f"{name} must be one of {', '.join(allowed)}, not {value!r}")
-    if page_size < 1:
-        raise ValueError("the page size must be at least 1")
-    return Hooks(faults, transport, (revision,) if revision else revisions)
+    if revision:
+        return (revision,)
+    # HTTP+SSE cannot carry the modern era, so there a recording that has no other is served in the legacy one.
+    return tuple(each for each in revisions if script and each in script.revisions) or revisions
 
 
 class MockServer:
@@ -47,6 +50,9 @@ class MockServer:
     `FAULTS`. With `reply="json"`, Streamable HTTP answers in plain JSON unless other messages come before the reply;
     with "sse" it streams every reply. `record=False` keeps nothing of what passes. `tasks=True` adds the tools
     `report` and `draft`, which run as tasks in 2025-11-25 and under the tasks extension of 2026-07-28.
+
+    `replay` is the path of a recording, whose server the mock then stands in for. If it holds several, `replay_server`
+    names one.
 
     Over HTTP only: `tools`, `resources` and `prompts` each replace the default ones, `port` is the loopback port (any
     free one by default), and `oauth` is True or an authorization server to put in front of it.
@@ -67,11 +73,27 @@ class MockServer:
         oauth: bool | Callable[[Any], Any] = False,
         resources: Iterable[Resource] | None = None,
         prompts: Iterable[Prompt] | None = None,
+        replay: str | os.PathLike[str] | None = None,
+        replay_server: str | None = None,
     ) -> None:
         self.transport, self.revision = transport, revision
         self._faults = [faults] if isinstance(faults, str) else list(faults)
-        self._hooks = choose(transport, revision, self._faults, reply, page_size)
         has_own_items = any(items is not None for items in (tools, resources, prompts))
+        self._script: Script | None = None
+        self._replay = None if replay is None else os.path.abspath(replay)
+        self._replay_server = replay_server
+        if replay is not None:
+            from .replay import Script
+
+            if has_own_items or tasks:
+                raise ValueError("a replay offers what was recorded, so it takes no tools, resources, prompts or tasks")
+            self._script = Script(os.fspath(replay), replay_server)
+        elif replay_server is not None:
+            raise ValueError("there is no recording to choose a server from; give --replay or replay= too")
+        self._revisions = _choose_revisions(transport, revision, reply, self._script)
+        self._hooks = Hooks(self._faults, transport, self._revisions)
+        if page_size < 1:
+            raise ValueError("the page size must be at least 1")
         if transport == "stdio" and (has_own_items or port or oauth):
             options = "resources, prompts, tools, port and oauth"
             raise ValueError(f"{options} need an HTTP transport: a stdio mock runs in another process")
@@ -88,6 +110,7 @@ class MockServer:
             oauth = AuthorizationServer()
         self._gate = oauth or None
         self._journal = Journal(enabled=record)
+        self._observer: HttpObserver = Unobserved()
         self._running: tuple[Server, Endpoint, Listener] | None = None
 
     def __enter__(self) -> MockServer:
@@ -110,7 +133,7 @@ class MockServer:
             server = self._new_server()
             server.life("start")
             endpoint = Endpoint(server, self._gate)
-            listener = Listener(server, self._port, endpoint.respond)
+            listener = Listener(server, self._port, endpoint.respond, self._observer)
             self._running, self._port = (server, endpoint, listener), listener.port
         return self
 
@@ -138,6 +161,7 @@ class MockServer:
         command = [sys.executable, "-I", "-S", "-c", _BOOT.format(name), parent]
         page_size = None if self._page_size == PAGE_SIZE else self._page_size
         options = [("revision", self.revision), ("page-size", page_size), ("journal", self._journal.path)]
+        options += [("replay", self._replay), ("replay-server", self._replay_server)]
         options += [("fault", fault) for fault in self._faults]
         if self._tasks:
             command.append("--tasks")
@@ -188,7 +212,7 @@ class MockServer:
 
     def set_faults(self, faults: Iterable[str]) -> None:
         """Replace the faults of a running HTTP mock. Its revisions and reply style stay as they are."""
-        self._hooks = self._live()[0].hooks = choose(self.transport, self.revision, faults, self._reply, 1)
+        self._hooks = self._live()[0].hooks = Hooks(faults, self.transport, self._revisions)
 
     def notify(self, method: str, params: Json | None = None) -> None:
         """Send a notification from a running HTTP mock: to legacy sessions, and to modern clients that asked for it."""
@@ -201,6 +225,11 @@ class MockServer:
         endpoint.end_sessions()
 
     def _new_server(self) -> Server:
+        player = None
+        if self._script:
+            from .replay import Player
+
+            player = Player(self._script)
         return Server(
             self.transport,
             self._hooks,
@@ -211,6 +240,7 @@ class MockServer:
             self._tasks,
             self._resources,
             self._prompts,
+            player,
         )
 
     def _live(self) -> tuple[Server, Endpoint, Listener]:

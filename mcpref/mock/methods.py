@@ -5,7 +5,7 @@ from __future__ import annotations
 import base64
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Callable
 
 from . import advice, demo, task_methods
@@ -264,21 +264,25 @@ def _set_level(ctx: Context) -> Json:
 
 
 def _listen(ctx: Context) -> Json:
+    open_subscription(ctx, ("toolsListChanged", "promptsListChanged", "resourcesListChanged", "resourceSubscriptions"))
+    raise Silence
+
+
+def open_subscription(ctx: Context, offered: Iterable[str]) -> None:
+    """Acknowledge a `subscriptions/listen`, for those of its kinds of notification that are `offered`."""
     wanted = _param(ctx, "notifications", dict)
     uris = wanted.get("resourceSubscriptions", [])
     if not isinstance(uris, list) or not all(isinstance(uri, str) for uri in uris):
         raise RpcError(INVALID_PARAMS, "Invalid params: resourceSubscriptions must be an array of URIs, as strings")
     if ctx.server.serves_tasks and "taskIds" in wanted:
         task_methods.require_extension(ctx)
-    known = ("toolsListChanged", "promptsListChanged", "resourcesListChanged", "resourceSubscriptions")
-    agreed = {name: wanted[name] for name in known if wanted.get(name)}
+    agreed = {name: wanted[name] for name in offered if wanted.get(name)}
     # Under the lock, no change can fall between the acknowledgment and the subscription, or come before either.
     with ctx.server.subscribing:
         params = {"notifications": agreed, "_meta": {META + "subscriptionId": ctx.id}}
         ctx.notify("notifications/subscriptions/acknowledged", params)
         ctx.server.listeners.add(ctx)
     ctx.finished.then(lambda: ctx.server.listeners.discard(ctx))
-    raise Silence
 
 
 _Methods = dict[str, Callable[[Context], Json]]

@@ -10,7 +10,7 @@ import json
 import threading
 import time
 from collections.abc import Iterable, Iterator
-from typing import Any, Callable
+from typing import TYPE_CHECKING, Any, Callable
 
 from . import advice, demo, methods
 from .admission import admit
@@ -31,6 +31,9 @@ from .hooks import Hooks
 from .journal import Journal
 from .revisions import LEGACY, META, MODERN, Json
 from .task import TASK_TOOLS
+
+if TYPE_CHECKING:
+    from .replay import Player
 
 _MAY_WAIT = ("tools/call", "prompts/get")
 _FILTERS = {
@@ -63,16 +66,20 @@ class Server:
         serves_tasks: bool,
         resources: Iterable[Resource] | None,
         prompts: Iterable[Prompt] | None,
+        player: Player | None,
     ) -> None:
         self.transport, self.hooks, self.page_size, self.journal = transport, hooks, page_size, journal
         self.revisions, self.reply = hooks.revisions, hooks.reply or reply
-        self.info = demo.INFO
+        self.info = (player and player.info) or demo.INFO
+        self._player = player
         self.serves_tasks = serves_tasks
         self.set_tools(demo.TOOLS if tools is None else tools)
         self.resources = list(demo.RESOURCES if resources is None else resources)
         self.prompts = list(demo.PROMPTS if prompts is None else prompts)
         # A test's own resource may wait too, as the default ones never do.
-        self._may_wait = _MAY_WAIT if resources is None else (*_MAY_WAIT, "resources/read")
+        self._may_wait: tuple[str, ...] = _MAY_WAIT if resources is None else (*_MAY_WAIT, "resources/read")
+        if player and not hooks:  # A replay never waits, and threads could take its answers out of order.
+            self._may_wait = ()
         self.state: Json = {}  # for tools and faults to keep things in
         self.serial = itertools.count(1)
         self.lock = threading.Lock()  # over `state`
@@ -140,11 +147,17 @@ class Server:
         return self._serve(ctx)
 
     def _serve(self, ctx: Context) -> None:
-        try:
+        def work() -> Json:
             results = (hook(ctx) for hook in self.hooks.at("incoming", ctx.method))
-            result = next((each for each in results if each is not None), None)
-            if result is None:
-                result = self.result_for(ctx)
+            result: Json | None = next((each for each in results if each is not None), None)
+            return self.result_for(ctx) if result is None else result
+
+        self.settle(ctx, work)
+
+    def settle(self, ctx: Context, work: Callable[[], Json]) -> None:
+        """Answer with what `work` returns or raises."""
+        try:
+            result = work()
             if ctx.is_request:
                 ctx.reply(result)
         except InputRequired as asking:
@@ -164,7 +177,7 @@ class Server:
             methods.notified(ctx)
             return {}
         admit(ctx)
-        return methods.run(ctx)
+        return self._player.result_for(ctx) if self._player else methods.run(ctx)
 
     def broadcast(self, method: str, params: Json | None = None) -> None:
         """Tell every client that wants to know."""

@@ -16,6 +16,7 @@ from typing import IO, Any, Callable
 from urllib.parse import parse_qsl
 
 from .context import Signal, mapping
+from .observers import HttpObserver, ObservedExchange
 from .server import Server, parse
 
 _LINE_LIMIT = 1 << 16
@@ -36,6 +37,7 @@ class Request:
 
     def __init__(self, server: Server, origin: str, method: str, target: str, headers: dict[str, str], body: bytes):
         self.server, self.origin, self.method, self.headers, self.body = server, origin, method, headers, body
+        self.url = origin + target
         self.path, _, query = target.partition("?")
         self.query = dict(parse_qsl(query, keep_blank_values=True))
         self.spellings: list[str] = []  # the header names as they were sent
@@ -68,8 +70,10 @@ class Response:
 
 
 class Listener:
-    def __init__(self, server: Server, port: int, respond: Callable[[Request], Response]) -> None:
-        self._server, self._respond = server, respond
+    def __init__(
+        self, server: Server, port: int, respond: Callable[[Request], Response], observer: HttpObserver
+    ) -> None:
+        self._server, self._respond, self._observer = server, respond, observer
         self._socket = socket.socket()
         try:
             if os.name == "posix":  # elsewhere it would let two servers share the port
@@ -120,8 +124,10 @@ class Listener:
                     request = following
                     self._start(connection, request, served)
         except ValueError:
+            exchange = self._observer.request("(not HTTP)", self.origin, {}, b"")
             with contextlib.suppress(OSError):
-                _write(connection, Response.text(400, _MALFORMED, {"Connection": "close"}))
+                _write(connection, Response.text(400, _MALFORMED, {"Connection": "close"}), exchange)
+            exchange.end("server", True)
         except OSError:
             pass
         finally:
@@ -161,16 +167,27 @@ class Listener:
         return request
 
     def _start(self, connection: socket.socket, request: Request, served: threading.Event) -> None:
+        as_sent = {
+            name: request.headers[name.lower()] for name in {each.lower(): each for each in request.spellings}.values()
+        }
+        exchange = self._observer.request(request.method, request.url, as_sent, request.body)
+
         def serve() -> None:
-            keep = False
+            keep = is_whole = False
+            ender = "server"
             try:
                 response = self._respond(request)
-                _write(connection, response, head_only=request.method == "HEAD")
+                is_whole = _write(connection, response, exchange, head_only=request.method == "HEAD")
+                if request.gone.is_set() and not self._stopping and not isinstance(response.body, bytes):
+                    ender, is_whole = "client", False
                 said = (response.headers.get("Connection"), request.headers.get("connection", "").lower())
                 keep = not response.hang_up and "close" not in said
-            except (HangUp, OSError):
+            except (HangUp, OSError) as error:
+                if isinstance(error, OSError) and not self._stopping:
+                    ender = "client"
                 request.gone.set()
             finally:
+                exchange.end(ender, is_whole)
                 if not keep:
                     _shut(connection, socket.SHUT_RDWR)
                 served.set()
@@ -195,7 +212,10 @@ def _exactly(incoming: IO[bytes], size: int, limit: int) -> bytes:
 _PHRASES = {status.value: status.phrase for status in HTTPStatus}
 
 
-def _write(connection: socket.socket, response: Response, *, head_only: bool = False) -> None:
+def _write(
+    connection: socket.socket, response: Response, exchange: ObservedExchange, *, head_only: bool = False
+) -> bool:
+    """Returns whether the body was as long as its headers said, since a fault may cut it short."""
     headers, body = dict(response.headers), response.body
     if isinstance(body, bytes) and response.status != 204:
         headers.setdefault("Content-Length", str(len(body)))
@@ -204,12 +224,21 @@ def _write(connection: socket.socket, response: Response, *, head_only: bool = F
         headers["Transfer-Encoding"] = "chunked"
     lines = [f"HTTP/1.1 {response.status} {_PHRASES.get(response.status, '')}", *map(": ".join, headers.items())]
     head = response.interim + "\r\n".join([*lines, "", ""]).encode("latin-1")
-    if head_only or isinstance(body, bytes):
-        connection.sendall(head + body if isinstance(body, bytes) and not head_only else head)
-        return
-    connection.sendall(head)
-    for piece in body:
-        if piece:
+    exchange.response(response.status, headers)
+    if head_only:
+        connection.sendall(head)
+        return True
+    if isinstance(body, bytes):
+        exchange.data(body)
+        connection.sendall(head + body)
+        size = len(body)
+    else:
+        connection.sendall(head)
+        size = 0
+        for piece in filter(None, body):
+            exchange.data(piece)
             connection.sendall(b"%x\r\n%b\r\n" % (len(piece), piece) if chunked else piece)
-    if chunked:
-        connection.sendall(b"0\r\n\r\n")
+            size += len(piece)
+        if chunked:
+            connection.sendall(b"0\r\n\r\n")
+    return headers.get("Content-Length", str(size)) == str(size)

@@ -139,6 +139,6 @@ def test_a_missing_command_is_one_message(recording):
 def test_the_mock_records_its_own_side(recording):
     with mcpref.connect([sys.executable, "-m", "mcpref", "mock", "--record", recording], env=ENV) as client:
         client.get_prompt("hello")
-    request, reply = explain(read(recording))[-2:]
+    request, reply = [step for step in explain(read(recording)) if step.is_message][-2:]
     assert (request.direction, request.sentence) == ("send", "The client asks for the prompt hello.")
     assert reply.pair == request.number

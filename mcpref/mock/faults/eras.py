@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import os
 import time
 
 from ..context import INVALID_PARAMS, METHOD_NOT_FOUND, UNSUPPORTED_VERSION, Context, RpcError, Silence, mapping
 from ..hooks import on_incoming, on_request, on_result, on_start, once
 from ..revisions import LEGACY, META, MODERN, STDIO, STREAMABLE, Json
 from ..server import Server
-from ..stdio import write
+from ..stdio import exit_at_once, write
 from ..web import HangUp, Request, Response
 
 PROBE = "server/discover"
@@ -32,7 +31,7 @@ def probe_invalid_params(ctx: Context) -> None:
 def probe_poisons(ctx: Context) -> None:
     """Ignores the probe and exits on the next message, as Python SDK 1.2.0 does."""
     if ctx.server.state.get("probed"):
-        os._exit(1)
+        exit_at_once(1)
     if ctx.method == PROBE:
         ctx.server.state["probed"] = True
         raise Silence
@@ -41,14 +40,14 @@ def probe_poisons(ctx: Context) -> None:
 @on_incoming(PROBE, over=STDIO, revisions=LEGACY)
 def probe_exits(ctx: Context) -> None:
     """Exits when probed."""
-    os._exit(1)
+    exit_at_once(1)
 
 
 @on_incoming(PROBE, over=STDIO, revisions=MODERN)
 @once
 def probe_crashes_once(ctx: Context) -> None:
     """Is modern, but its first process happens to exit while it is probed."""
-    os._exit(1)
+    exit_at_once(1)
 
 
 @on_incoming(PROBE, revisions=LEGACY)

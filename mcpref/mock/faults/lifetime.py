@@ -12,7 +12,7 @@ from ..context import INTERNAL_ERROR, Context, Host, RpcError, Silence, mapping
 from ..hooks import on_eof, on_incoming, on_start, once
 from ..revisions import META, MODERN, STDIO
 from ..server import Server
-from ..stdio import write
+from ..stdio import exit_at_once, note_end, write
 
 CALL = "tools/call"
 _LINGER = 60
@@ -20,7 +20,7 @@ _LINGER = 60
 
 def crash() -> NoReturn:
     write(2, b"Starting the engines\nFatal: the warp core is missing\n")
-    os._exit(3)
+    exit_at_once(3)
 
 
 def _start_grandchild(server: Host) -> None:
@@ -49,6 +49,7 @@ def exit_mid_call(ctx: Context) -> None:
 @once
 def killed_mid_call(ctx: Context) -> None:
     """Is killed by a signal during the first call."""
+    note_end("the server was ended by a signal")
     os.kill(os.getpid(), getattr(signal, "SIGKILL", signal.SIGTERM))
 
 
@@ -64,6 +65,7 @@ def exit_leaving_grandchild(ctx: Context) -> None:
 @once
 def closes_stdout(ctx: Context) -> None:
     """Closes stdout during the first call, and lives on."""
+    note_end("the server closed its stdout")
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
     raise Silence
 
@@ -73,7 +75,7 @@ def closes_stdout(ctx: Context) -> None:
 def exit_after_call(ctx: Context) -> None:
     """Answers the first call, then exits with code 0."""
     ctx.reply(ctx.server.result_for(ctx))
-    os._exit(0)
+    exit_at_once(0)
 
 
 @on_incoming("ping", "server/discover")

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import os
-
 from ..context import INTERNAL_ERROR, MISSING_CAPABILITY, Context, RpcError, mapping
 from ..hooks import on_error, on_incoming, on_outgoing, on_result, without
 from ..revisions import LEGACY, META, MODERN, STDIO, Json
+from ..stdio import exit_at_once
 from .base import tell
 
 ACKNOWLEDGED = "notifications/subscriptions/acknowledged"
@@ -67,7 +66,7 @@ def progress_stands_still(ctx: Context, message: Json) -> None:
 def exits_on_unknown_cancellation(ctx: Context) -> None:
     """Exits when a request that it does not know is cancelled."""
     if repr(ctx.params.get("requestId")) not in ctx.session.open:
-        os._exit(3)
+        exit_at_once(3)
 
 
 @on_result("tools/list")
