@@ -15,7 +15,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import mcpref
-from mcpref.cli import VERBS
+from mcpref.cli.subcommands import SUBCOMMANDS
 
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "reference.md"
 HEAD = """\
@@ -169,14 +169,14 @@ def _wrap(comment, indent):
 
 
 def _command_line():
-    def options(verb):
-        shown = subprocess.check_output([sys.executable, "-m", "mcpref", verb, "--help"], text=True)
+    def options(subcommand):
+        shown = subprocess.check_output([sys.executable, "-m", "mcpref", subcommand, "--help"], text=True)
         heads = re.findall(r"(?m)^  (-\S.*?)(?:  |$)", shown)
         found = {option for head in heads for option in re.findall(r"(?:^|, )(--?[\w-]+)", head)}
         return found | {option for option in ("--trace", "--record") if option in shown}  # `mock` tells them in prose
 
     with ThreadPoolExecutor(4) as pool:
-        taken = dict(zip(VERBS, pool.map(options, VERBS)))
+        taken = dict(zip(SUBCOMMANDS, pool.map(options, SUBCOMMANDS)))
     everywhere = set.intersection(*taken.values())
     reaching = (taken["info"] & taken["check"]) - everywhere
 
@@ -184,14 +184,14 @@ def _command_line():
         return " ".join(f"`{name}`" for name in sorted(names, key=lambda name: name.lstrip("-").lower()))
 
     lines = [
-        f"[cli.md](cli.md) explains these. Every verb takes {shown(everywhere)}.",
-        f"A verb that reaches a server takes {shown(reaching)}.",
-        "\n| Verb | Reaches a server | Other options |\n|---|---|---|",
+        f"[cli.md](cli.md) explains these. Every subcommand takes {shown(everywhere)}.",
+        f"A subcommand that reaches a server takes {shown(reaching)}.",
+        "\n| Subcommand | Reaches a server | Other options |\n|---|---|---|",
     ]
-    for verb, names in taken.items():
+    for subcommand, names in taken.items():
         reaches = reaching <= names
         lines.append(
-            f"| `{verb}` | {'yes' * reaches} | {shown(names - everywhere - (reaching if reaches else set()))} |"
+            f"| `{subcommand}` | {'yes' * reaches} | {shown(names - everywhere - (reaching if reaches else set()))} |"
         )
     return "\n".join(lines) + "\n"
 

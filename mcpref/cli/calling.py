@@ -1,4 +1,4 @@
-"""The verbs that make one request: call, read, prompt and send; and task, which takes up a detached call.
+"""The subcommands that make one request: call, read, prompt and send; and task, which takes up a detached call.
 
 With ``--format json`` each prints the server's result as it came. A tool that the config file hides is neither run nor
 listed, by any of them.
@@ -36,7 +36,7 @@ def call(cli: Parser) -> int:
     cli.add_examples("demo add a=2 b=3", "demo show kind=image --save pictures", "echo text=hello -- mcpref mock")
     args, shelf = _parse_with_save(cli, "tool")
     server = servers.one(args)
-    if args.detach and not isinstance(server.target, str):
+    if args.detach and not isinstance(server.target, str) and not args.shell:
         # The tool would be stopped halfway, and its id would lead nowhere.
         raise ConfigError("--detach needs an HTTP server, since a stdio server and its tasks end with this command")
     visit = Visit(args, server)
@@ -83,8 +83,9 @@ def task(cli: Parser) -> int:
                 result = handle.result(timeout=options["timeout"], raise_on_error=False)
             except BaseException:
                 # A question that is open is about to be dismissed. If the server heard that, the task would go on
-                # without its answer.
-                visit.client.close()
+                # without its answer. The shell has to accept that, since it needs its connection.
+                if not args.shell:
+                    visit.client.close()
                 raise
     except Timeout as error:
         error.cause += f"; {_HOW_TO_RESUME}"
@@ -158,7 +159,8 @@ def prompt(cli: Parser) -> int:
     cli.add_examples("demo review code='x = 1' language=go")
     args, shelf = _parse_with_save(cli, "prompt")
     visit = Visit(args, servers.one(args))
-    schema = prompt_schema(servers.find(visit.client, "prompt", args.prompt, visit.client.list_prompts()))
+    prompts = visit.client.list_prompts(timeout=visit.timeout)
+    schema = prompt_schema(servers.find(visit.client, "prompt", args.prompt, prompts))
     arguments = visit.arguments(schema)
     step = f"prompts/get {args.prompt}"
     with visit.request(step, schema) as options:

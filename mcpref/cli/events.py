@@ -11,6 +11,7 @@ from ..masking import Secrets
 from . import output
 from .output import Paint
 
+STATE_STYLES = {"online": "green", "reconnecting": "yellow", "auth_pending": "yellow", "offline": "red", "error": "red"}
 _LEVEL_STYLES = {"debug": "dim", "info": "dim", "notice": "cyan", "warning": "yellow"}  # The higher ones are red.
 
 
@@ -20,6 +21,14 @@ def ask_for_logs(client: Client, level: str) -> None:
         client.set_log_level(level)
     except Error as error:  # The work itself does not depend on it.
         output.warn(str(error))
+
+
+def show_state(event: Event, shown: str) -> str:
+    """Print the connection's state if it is not the one last `shown`, and return it."""
+    state, error = str(event.data["state"]), event.data["error"]
+    if state != shown:
+        output.note(Paint(state, STATE_STYLES[state]), f": {error}".replace("\n", "\n  ") if error else "")
+    return state
 
 
 def show_log(event: Event, secrets: Secrets) -> None:

@@ -14,6 +14,7 @@ import time
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from ..client.client import Client
 from ..client.events import Event
 from ..errors import ConfigError, Error
 from ..hub import Descriptor, Hub, ServerConfig, ServerView
@@ -24,8 +25,8 @@ from ..trace import log
 from . import events, output, servers
 from .output import Paint, Piece
 from .parser import Args, Parser, seconds
+from .values import Json
 
-_COLOURS = {"online": "green", "reconnecting": "yellow", "auth_pending": "yellow", "offline": "red", "error": "red"}
 _SPARKS = 20
 
 
@@ -33,14 +34,12 @@ def ping(cli: Parser) -> int:
     cli.add_server("any")
     cli.add_examples("", "-c servers.yaml --format json", "-- python server.py")
     args = cli.parse()
-    hub = _start(args)
-    probes = _probe(hub)
-    lines = [(view, probes.get(view.name) or ProbeResult(False, 0, view.last_error)) for view in _views(hub)]
+    pings = [_ping_in_shell(args)] if args.shell else _ping_all(_start(args))
     if args.format == "json":
-        output.say_json([_ping_json(view, probe) for view, probe in lines])
+        output.say_json(pings)
     else:
-        output.table(_ping_row(view, probe) for view, probe in lines)
-    return int(not all(probe.ok for _, probe in lines))
+        output.table(map(_ping_row, pings))
+    return int(not all(each["ok"] for each in pings))
 
 
 def status(cli: Parser) -> int:
@@ -78,37 +77,43 @@ def watch(cli: Parser) -> int:
     cli.add_examples("files file:///notes/today.md --read")
     args = cli.parse()
     rounds, server = _rounds(cli, args.count), servers.one(args)
-    events: queue.Queue[Event] = queue.Queue(10_000)
+    if args.shell:
+        args.shell.watch(args, lambda event: _show_change(args, server, args.shell.client, event, output.note))
+        output.note(f"Watching {args.uri}; unwatch stops.")
+        return 0
+
+    heard: queue.Queue[Event] = queue.Queue(10_000)
     # Without pings, a dead server would look like a quiet one.
     keep_alive = (server.config and server.config.keep_alive) or 30
 
     def keep(event: Event) -> None:
-        if not events.full():  # It is full only if nobody reads our output.
-            events.put(event)
+        if not heard.full():  # It is full only if nobody reads our output.
+            heard.put(event)
 
     client = server.connect(args, on_event=keep, keep_alive=keep_alive)
     client.subscribe(args.uri)
     output.note(f"Watching {args.uri}; Ctrl-C stops.")
     state = "online"
     for _ in rounds:
-        while (event := events.get()).kind != "mcp.resource_updated":
-            if event.kind == "mcp.state" and event.data["state"] != state:
-                state = event.data["state"]
-                output.note(Paint(state, _COLOURS[state]), f": {event.data['error']}" if event.data["error"] else "")
-        change = {"time": event.time, "server": server.label, "uri": str(event.data.get("uri") or args.uri)}
-        if args.read:
-            try:
-                change["text"] = client.read_resource(str(change["uri"])).text
-            except Error as error:  # The change may have been its removal.
-                output.complain(str(error))
-        if args.format == "json":
-            output.say_json(change, indent=None)
-        else:
-            clock = time.strftime("%H:%M:%S  ", time.localtime(event.time))
-            output.say(Paint(clock, "dim"), output.one_line(str(change["uri"])))
-            if "text" in change:
-                output.say(str(change["text"]))
+        while (event := heard.get()).kind != "mcp.resource_updated":
+            if event.kind == "mcp.state":
+                state = events.show_state(event, state)
+        _show_change(args, server, client, event, output.say)
     return 0
+
+
+def _show_change(args: Args, server: servers.Server, client: Client, event: Event, say: Callable[..., None]) -> None:
+    change = {"time": event.time, "server": server.label, "uri": str(event.data.get("uri") or args.uri)}
+    if args.read:
+        try:
+            change["text"] = client.read_resource(str(change["uri"]), timeout=server.timeout).text
+        except Error as error:  # The change may have been its removal.
+            output.complain(str(error))
+    if args.format == "json":
+        say(output.json_text(change, indent=None))
+    else:
+        clock = time.strftime("%H:%M:%S  ", time.localtime(event.time))
+        say(Paint(clock, "dim"), output.one_line(str(change["uri"])), f"\n{change['text']}" if "text" in change else "")
 
 
 def all_tools(args: Args) -> int:
@@ -207,18 +212,41 @@ def _rounds(cli: Parser, count: int | None) -> Iterable[int]:
     return itertools.count() if count is None else range(count)
 
 
-def _ping_row(view: ServerView, probe: ProbeResult) -> list[Piece]:
-    start: list[Piece] = [Paint(view.name, "bold"), Paint("ok", "green") if probe.ok else Paint("failed", "red")]
-    if not probe.ok:
-        return [*start, probe.error or view.state]
-    offered = counts(view.tool_count, view.resource_count, view.prompt_count)
-    return [*start, view.transport, view.protocol_version or "", _milliseconds(probe.latency), offered]
-
-
-def _ping_json(view: ServerView, probe: ProbeResult) -> dict[str, Any]:
+def _ping_all(hub: Hub) -> list[Json]:
+    probes, pings = _probe(hub), []
     keys = ("name", "transport", "protocol_version", "tool_count", "resource_count", "prompt_count")
-    latency = probe.latency if probe.ok else None
-    return {**{key: getattr(view, key) for key in keys}, "ok": probe.ok, "latency": latency, "error": probe.error}
+    for view in _views(hub):
+        probe = probes.get(view.name) or ProbeResult(False, 0, view.last_error or view.state)
+        outcome = {"ok": probe.ok, "latency": probe.latency if probe.ok else None, "error": probe.error}
+        pings.append({**{key: getattr(view, key) for key in keys}, **outcome})
+    return pings
+
+
+def _ping_in_shell(args: Args) -> Json:
+    """The same facts over the shell's connection, which no hub holds."""
+    server = servers.one(args)
+    client, timeout = server.connect(args), server.timeout
+    latency = client.ping(timeout=timeout)
+    return {
+        "name": server.label,
+        "transport": client.transport,
+        "protocol_version": client.protocol_version,
+        "tool_count": sum(not server.hides(tool.raw) for tool in client.list_tools(timeout=timeout)),
+        "resource_count": len(client.list_resources(timeout=timeout)),
+        "prompt_count": len(client.list_prompts(timeout=timeout)),
+        "ok": True,
+        "latency": latency,
+        "error": None,
+    }
+
+
+def _ping_row(ping: Json) -> list[Piece]:
+    name = Paint(ping["name"], "bold")
+    if not ping["ok"]:
+        return [name, Paint("failed", "red"), ping["error"] or ""]
+    offered = counts(ping["tool_count"], ping["resource_count"], ping["prompt_count"])
+    speaks = [ping["transport"], ping["protocol_version"] or ""]
+    return [name, Paint("ok", "green"), *speaks, _milliseconds(ping["latency"]), offered]
 
 
 def _status_row(hub: Hub, view: ServerView, watching: bool) -> list[Piece]:
@@ -228,7 +256,7 @@ def _status_row(hub: Hub, view: ServerView, watching: bool) -> list[Piece]:
     failing = view.state != "online" or view.errors_per_minute
     detail = (failing and view.last_error) or view.url or " ".join(view.command or ())
     numbers = map(str, (view.tool_count, view.resource_count, view.prompt_count))
-    state = Paint(view.state, _COLOURS[view.state])
+    state = Paint(view.state, events.STATE_STYLES[view.state])
     return [Paint(view.name, "bold"), state, view.transport, *numbers, latency, str(view.errors_per_minute), detail]
 
 

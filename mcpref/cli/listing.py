@@ -57,7 +57,7 @@ def resources(cli: Parser) -> int:
 
 def prompts(cli: Parser) -> int:
     cli.add_server("any")
-    return _describe(cli.parse(), lambda server, client: [p.raw for p in client.list_prompts()], _show_prompts)
+    return _describe(cli.parse(), _ask_prompts, _show_prompts)
 
 
 def _describe(args: Args, ask: Callable[[servers.Server, Client], Any], show: Callable[[Any], None]) -> int:
@@ -134,7 +134,7 @@ def _show_info(answer: Json) -> None:
 
 def _ask_tools(server: servers.Server, client: Client) -> list[Json]:
     offered = []
-    for tool in client.list_tools():
+    for tool in client.list_tools(timeout=server.timeout):
         reason = server.hides(tool.raw)
         if reason is None:
             offered.append(tool.raw)
@@ -169,8 +169,8 @@ def _hints(tool: listings.Tool) -> str:
 
 def _ask_resources(server: servers.Server, client: Client) -> Json:
     return {
-        "resources": [resource.raw for resource in client.list_resources()],
-        "resourceTemplates": [template.raw for template in client.list_resource_templates()],
+        "resources": [resource.raw for resource in client.list_resources(timeout=server.timeout)],
+        "resourceTemplates": [template.raw for template in client.list_resource_templates(timeout=server.timeout)],
     }
 
 
@@ -185,6 +185,10 @@ def _show_resources(answer: Json) -> None:
         output.table(rows, header=("URI", "NAME", "TYPE", "DESCRIPTION"), clip=True)
     else:
         output.note("There are no resources.")
+
+
+def _ask_prompts(server: servers.Server, client: Client) -> list[Json]:
+    return [prompt.raw for prompt in client.list_prompts(timeout=server.timeout)]
 
 
 def _show_prompts(answer: list[Json]) -> None:

@@ -29,6 +29,7 @@ from ..trace import columns as columns
 _STYLES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "blue": 34, "magenta": 35, "cyan": 36}
 _lock = threading.RLock()  # Events and traces are printed from other threads.
 _status_shown = False
+_around: Callable[[str], str] | None = None  # See `while_typing`.
 _colourless: set[TextIO] = set()
 
 
@@ -66,13 +67,16 @@ def warn(message: str) -> None:
 
 
 def say_json(value: Any, *, indent: int | None = 2) -> None:
-    """Print JSON that loses nothing, and is harmless on a terminal."""
+    _write(sys.stdout, json_text(value, indent=indent) + "\n")
+
+
+def json_text(value: Any, *, indent: int | None) -> str:
+    """JSON that loses nothing, and is harmless on a terminal."""
     try:
         text = json.dumps(value, indent=indent, ensure_ascii=not is_utf8(sys.stdout), allow_nan=False)
     except ValueError:  # A server sent NaN or Infinity, which JSON can hold only as strings.
-        return say_json(json.loads(json.dumps(value), parse_constant=str), indent=indent)
-    text = re.sub(r"[^\n -~]+", lambda run: run[0] if run[0].isprintable() else json.dumps(run[0])[1:-1], text)
-    _write(sys.stdout, text + "\n")
+        return json_text(json.loads(json.dumps(value), parse_constant=str), indent=indent)
+    return re.sub(r"[^\n -~]+", lambda run: run[0] if run[0].isprintable() else json.dumps(run[0])[1:-1], text)
 
 
 def say_content(content: str, *, end: str = "\n") -> None:
@@ -118,7 +122,7 @@ def table(rows: Iterable[Sequence[Piece]], *, header: Sequence[str] = (), indent
 def status(text: str = "") -> None:
     """Show a line that the next output replaces, such as progress; no text removes it. Only on a terminal."""
     global _status_shown
-    if is_screen(sys.stderr):
+    if is_screen(sys.stderr) and not _around:
         with _lock:
             _write(sys.stderr, shorten(one_line(text), columns(sys.stderr) - 1))
             _status_shown = bool(text)
@@ -221,17 +225,45 @@ def trace_printer() -> Callable[[dict[str, Any]], None]:
     return show
 
 
-def show_warnings(cleanup: ExitStack) -> None:
-    """Until `cleanup` unwinds, print what the libraries log as warnings, without tracebacks."""
+class _Warnings(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        warn(record.getMessage())
 
-    class Handler(logging.Handler):
-        def emit(self, record: logging.LogRecord) -> None:
-            warn(record.getMessage())
 
-    handler = Handler(logging.WARNING)
-    log.addHandler(handler)
-    cleanup.callback(log.removeHandler, handler)
-    cleanup.callback(status)
+@contextmanager
+def showing_warnings() -> Iterator[None]:
+    """Print what the libraries log as warnings, without tracebacks."""
+    handler = _Warnings(logging.WARNING)
+    if not any(isinstance(each, _Warnings) for each in log.handlers):  # The shell has one already for its lines.
+        log.addHandler(handler)
+    try:
+        yield
+    finally:
+        status()
+        log.removeHandler(handler)
+
+
+@contextmanager
+def while_typing(around: Callable[[str], str]) -> Iterator[None]:
+    """A line is being typed. What is printed meanwhile passes through `around`, which adds what keeps that line."""
+    global _around
+    try:
+        with _lock:
+            _around = around
+        yield
+    finally:
+        with _lock:
+            _around = None
+
+
+@contextmanager
+def prompting(prompt: str) -> Iterator[None]:
+    """Show a prompt, and show it again below whatever is printed while the block waits for the answer."""
+    with ExitStack() as typing:
+        with _lock:
+            note(prompt, end="")
+            typing.enter_context(while_typing(lambda text: f"\n{text}{printable(prompt)}"))
+        yield
 
 
 def _painted(piece: Piece) -> Paint:
@@ -255,5 +287,5 @@ def _write(stream: TextIO, text: str) -> None:
             _status_shown = False
             sys.stderr.write("\r\x1b[K")
             sys.stderr.flush()
-        stream.write(text)
+        stream.write(_around(text) if _around and text and stream.isatty() else text)
         stream.flush()

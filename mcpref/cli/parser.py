@@ -1,7 +1,7 @@
-"""The options that all verbs share, and the shape of a command line.
+"""The options that all subcommands share, and the shape of a command line.
 
 - Everything after the first ``--`` is a server's command, and is never parsed.
-- Options may stand anywhere before that, even before the verb. They are never abbreviated, so that a new option
+- Options may stand anywhere before that, even before the subcommand. They are never abbreviated, so that a new option
   cannot break an old script.
 - A mistake is a `ConfigError`. Its message does not repeat a header or a variable, which may be secret.
 """
@@ -27,7 +27,7 @@ _ID_WITH_A_DASH = re.compile(r"-[\w-]{15,}={0,2}")  # No option has so long a na
 
 
 class Args(argparse.Namespace):
-    """A parsed command line: the attributes below, and the verb's own."""
+    """A parsed command line: the attributes below, and the subcommand's own."""
 
     server: str | None = None  # SERVER as typed
     command: list[str]  # what follows "--"
@@ -43,20 +43,22 @@ class Args(argparse.Namespace):
     trace: bool
     record: str | None
     tracer: Callable[[dict[str, Any]], None] | None  # --trace and --record together, ready for ``trace=``
-    cleanup: ExitStack  # unwound when the verb ends
+    recorder: Callable[[dict[str, Any]], None] | None = None  # --record alone
+    shell: Any = None  # On a line of the shell, its SharedConnection.
+    cleanup: ExitStack  # unwound when the subcommand ends
 
 
 class Parser(argparse.ArgumentParser):
-    """One verb's parser. A verb calls `add_server`, then adds arguments of its own, then calls `parse`."""
+    """One subcommand's parser. A subcommand calls `add_server`, then adds arguments of its own, then calls `parse`."""
 
-    def __init__(self, verb: str, summary: str, words: Sequence[str]) -> None:
+    def __init__(self, subcommand: str, summary: str, words: Sequence[str]) -> None:
         super().__init__(
-            prog=f"mcpref {verb}",
+            prog=f"mcpref {subcommand}",
             description=f"{summary[0].upper()}{summary[1:]}.",
             formatter_class=argparse.RawDescriptionHelpFormatter,
             allow_abbrev=False,
         )
-        self.subcommand, self.words = verb, list(words)
+        self.subcommand, self.words = subcommand, list(words)
         self.cleanup = ExitStack()
         self._own, self._command = _cut(self.words)
         self._takes_command = False
@@ -73,8 +75,8 @@ class Parser(argparse.ArgumentParser):
     ) -> None:
         """Declare SERVER and how to reach it. With "any" it may be left out, and then means every configured one.
 
-        `timeout` is what the verb waits for an answer by default, for the help to say. `metavar` and `also` are for
-        a verb that takes something else in the same place.
+        `timeout` is what the subcommand waits for an answer by default, for the help to say. `metavar` and `also` are
+        for a subcommand that takes something else in the same place.
         """
         self.add_command()
         if not self._command:
@@ -85,11 +87,14 @@ class Parser(argparse.ArgumentParser):
                 self.add_argument("server", metavar=metavar, help=which)
         self._add_reaching(revisions, timeout)
         if self.subcommand != "check":  # Its checks choose the levels that they need.
-            meaning = f"show the server's log messages from this level up: {', '.join(LOG_LEVELS)}"
-            self._outputs.add_argument("--log-level", choices=LOG_LEVELS, metavar="LEVEL", help=meaning)
+            self.add_log_level()
+
+    def add_log_level(self) -> None:
+        meaning = f"show the server's log messages from this level up: {', '.join(LOG_LEVELS)}"
+        self._outputs.add_argument("--log-level", choices=LOG_LEVELS, metavar="LEVEL", help=meaning)
 
     def add_url(self, *, connects: bool) -> None:
-        """Declare SERVER for a verb that is only for HTTP. One that never `connects` needs only the config file."""
+        """Declare SERVER for a subcommand that is only for HTTP. Unless it `connects`, it needs only the config."""
         self.add_argument("server", metavar="SERVER", help="a URL or a configured name")
         self._add_reaching(REVISIONS if connects else ())
 
@@ -119,7 +124,7 @@ class Parser(argparse.ArgumentParser):
         self.add_argument("id", metavar="ID", type=lambda word: word.removeprefix(mark), help=help)
 
     def add_examples(self, *examples: str) -> None:
-        """End the help with command lines, each given from after the verb."""
+        """End the help with command lines, each given from after the subcommand."""
         self.epilog = "examples:\n" + "\n".join(f"  {self.prog} {example}".rstrip() for example in examples)
 
     def parse(self, *, formats: Sequence[str] = ("text", "json"), append_record: bool = False) -> Args:
@@ -133,7 +138,7 @@ class Parser(argparse.ArgumentParser):
             add("-o", "--output", type=_file_or_stdout, metavar="FILE", help="write the report to this file")
         _add_tracing(add)
         if self._command is not None and not self._takes_command:
-            self.error("this verb takes no '-- COMMAND'")
+            self.error("this subcommand takes no '-- COMMAND'")
         if self._command == []:
             self.error("'--' must be followed by the server's command")
 
@@ -150,11 +155,11 @@ class Parser(argparse.ArgumentParser):
             report_file.refuse_overwriting(args.output, self._files_named(args))
             self.cleanup.enter_context(report_file.as_stdout(args.output))
         args.tracer = _tracer(args, append_record)
-        output.show_warnings(self.cleanup)
+        self.cleanup.enter_context(output.showing_warnings())
         return args
 
     def parse_tracing(self) -> tuple[Args, list[str]]:
-        """For a verb with a parser of its own: take only --trace and --record, and return the rest."""
+        """For a subcommand with a parser of its own: take only --trace and --record, and return the rest."""
         parser = argparse.ArgumentParser(self.prog, add_help=False, allow_abbrev=False, exit_on_error=False)
         _add_tracing(parser.add_argument)
         try:
@@ -194,7 +199,7 @@ class Parser(argparse.ArgumentParser):
         return "too many arguments" + ("; name a SERVER or give a command, not both" if self._command else hint)
 
 
-def split_verb(words: list[str], known: Collection[str]) -> tuple[str | None, list[str]]:
+def split_subcommand(words: list[str], known: Collection[str]) -> tuple[str | None, list[str]]:
     """The subcommand, and the other words in their order.
 
     Only a subcommand's parser knows all of its options. So a word that follows an option is passed over as a value,
@@ -271,7 +276,8 @@ def _tracer(args: Args, append: bool) -> Callable[[dict[str, Any]], None] | None
     if args.record is not None:
         from ..recording.format import Recorder
 
-        sinks.append(args.cleanup.enter_context(Recorder(args.record, append=append)))
+        args.recorder = args.cleanup.enter_context(Recorder(args.record, append=append))
+        sinks.append(args.recorder)
     if args.trace:  # last, so that a closed stderr does not cost the recording
         sinks.append(output.trace_printer())
 

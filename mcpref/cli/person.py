@@ -163,8 +163,8 @@ class Person:
                 raise _Dismissed("decline")
 
     def _read(self, prompt: str) -> str:
-        output.note(prompt, end="")
-        line = self._line()
+        with output.prompting(prompt):
+            line = self._line()
         if not line.endswith("\n"):
             output.note()
             raise _Dismissed("cancel")

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 
 Named = TypeVar("Named", Tool, Prompt)
 
+_TIMEOUT = 30.0  # The client's default.
 _NOT_PASSED_ON = ("target", "name", "keep_alive")
 _AFTER_HOST = r"(:[0-9]+)?(/\S*)?"
 _LOOPBACK = r"(localhost|127(\.(25[0-5]|2[0-4][0-9]|1?[0-9]?[0-9])){3}|\[::1\])"
@@ -72,6 +73,14 @@ class Server:
         }
         return {**options, **{key: value for key, value in given.items() if value is not None}}
 
+    @property
+    def timeout(self) -> float:
+        return float(self.options.get("timeout", _TIMEOUT))
+
+    def for_line(self, line: Args) -> Server:
+        """This server with the options of one line of the shell."""
+        return Server(line, self.name, self._source)
+
     def auth(self) -> Any:
         """Its stored login as a requests-style auth; None where OAuth does not apply."""
         settings = self.config.oauth if self.config else None
@@ -83,7 +92,11 @@ class Server:
         return for_server(self.target, settings, name=self.label, config_file=self.config.file if self.config else None)
 
     def connect(self, args: Args, **more: Any) -> Client:
-        """A connected client, which is closed when the verb ends."""
+        """A connected client, which is closed when the subcommand ends. A line of the shell gets the shell's."""
+        if args.shell:
+            lent: Client = args.shell.lend(args, **more)
+            self._client = lent
+            return lent
         options = {"name": self.name, "auth": self.auth(), "trace": args.tracer, **self.options, **more}
         _ = self.pin  # A snapshot that cannot be read is reported before the server is started.
 
@@ -133,7 +146,7 @@ class Server:
         return hides
 
     def find_tool(self, client: Client, name: str) -> Tool:
-        tools = client.list_tools()
+        tools = client.list_tools(timeout=self.timeout)
         self.refuse_hidden(client, name, tools)
         return find(client, "tool", name, [tool for tool in tools if not self.hides(tool.raw)])
 
@@ -164,6 +177,9 @@ def find(client: Client, kind: str, name: str, items: list[Named]) -> Named:
 
 def one(args: Args) -> Server:
     """The server that SERVER or ``-- COMMAND`` names."""
+    if args.shell:
+        shells: Server = args.shell.server
+        return shells.for_line(args)
     server = _named(args)
     if args.headers and not isinstance(server.target, str):
         output.warn("-H is ignored, since a stdio server has no headers; --env sets a variable")
@@ -216,7 +232,7 @@ def is_name(args: Args, word: str) -> bool:
 
 def named(args: Args) -> bool:
     """Whether the command line names a server, instead of meaning all that are configured."""
-    return args.server is not None or bool(args.command)
+    return args.server is not None or bool(args.command or args.shell)
 
 
 def every(args: Args) -> list[Server]:

@@ -15,7 +15,6 @@ from .listing import usage
 from .parser import Args
 from .values import Json
 
-_TIMEOUT = 30.0  # the client's default
 _NEEDS_A_TERMINAL = "a server's questions are asked only on a terminal, by call, task, read and prompt"
 
 
@@ -24,7 +23,7 @@ class Visit:
 
     def __init__(self, args: Args, server: servers.Server, **more: Any) -> None:
         self._args, self.server = args, server
-        self.timeout: float = server.options.get("timeout", _TIMEOUT)
+        self.timeout = server.timeout
         self.mask: Callable[[Any], Any] = server.secrets.mask
         self._person = person.Person(self.server.label)
         self.client = self.server.connect(
@@ -34,6 +33,8 @@ class Visit:
     def arguments(self, schema: Json) -> Json:
         if self._args.words:
             return values.arguments(self._args.words, schema)
+        if self._args.shell:  # Its stdin has the next lines.
+            return {}
         if values.properties(schema):
             return values.piped_arguments(self.timeout)
         return {} if schema.get("additionalProperties") is False else values.piped_arguments(0)

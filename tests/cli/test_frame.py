@@ -1,4 +1,4 @@
-"""What all verbs share: parsing, SERVER, exit codes, signals and streams."""
+"""What all subcommands share: parsing, SERVER, exit codes, signals and streams."""
 
 import itertools
 import json
@@ -14,7 +14,7 @@ import pytest
 
 import mcpref
 from conformance.harness import assert_ended
-from mcpref.cli import VERBS
+from mcpref.cli.subcommands import SUBCOMMANDS
 from mcpref.mock import MockServer, Tool
 
 ROOT = str(Path(__file__).parents[2])
@@ -42,18 +42,18 @@ def test_version(run):
     assert run("--version") == (0, f"mcpref {mcpref.__version__}\n", "")
 
 
-def test_help_names_every_verb_and_no_verb_is_a_mistake(run):
+def test_help_names_every_subcommand_and_no_subcommand_is_a_mistake(run):
     code, out, _ = run("--help")
-    assert code == 0 and all(f"\n  {verb} " in out for verb in VERBS)
+    assert code == 0 and all(f"\n  {subcommand} " in out for subcommand in SUBCOMMANDS)
     assert run() == (2, "", out)
     assert run("help", "call") == run("call", "--help")
 
 
-@pytest.mark.parametrize("verb", VERBS)
-def test_every_verb_has_the_output_options(run, verb):
-    code, out, err = run(verb, "--help")
+@pytest.mark.parametrize("subcommand", SUBCOMMANDS)
+def test_every_subcommand_has_the_output_options(run, subcommand):
+    code, out, err = run(subcommand, "--help")
     assert (code, err) == (0, "")
-    assert f"mcpref {verb}" in out and all(option in out for option in ("--format", "--trace", "--record"))
+    assert f"mcpref {subcommand}" in out and all(option in out for option in ("--format", "--trace", "--record"))
 
 
 @pytest.mark.parametrize(
@@ -102,9 +102,9 @@ def test_usage_shows_both_ways_to_name_a_server(run):
     ]
 
 
-@pytest.mark.parametrize("verb", ["call", "read", "prompt", "send"])
-def test_the_examples_in_the_help_work(run, verb):
-    examples = run(verb, "--help").out.partition("examples:\n")[2].splitlines()
+@pytest.mark.parametrize("subcommand", ["call", "read", "prompt", "send"])
+def test_the_examples_in_the_help_work(run, subcommand):
+    examples = run(subcommand, "--help").out.partition("examples:\n")[2].splitlines()
     assert examples
     for example in examples:
         words = shlex.split(example.replace("-- mcpref mock", "-- " + shlex.join(MockServer().target)))
@@ -120,8 +120,8 @@ def test_an_option_that_the_transport_cannot_use_gets_a_warning(run):
 
 @pytest.mark.parametrize("line", ["info", "tools", "resources", "prompts", "call count", "read mock://readme"])
 def test_json_trace_and_record_go_together(run, line):
-    verb, *words = line.split()
-    code, out, err = run(verb, "demo", *words, "--format", "json", "--trace", "--record", "trace.jsonl")
+    subcommand, *words = line.split()
+    code, out, err = run(subcommand, "demo", *words, "--format", "json", "--trace", "--record", "trace.jsonl")
     assert code == 0 and json.loads(out)
     assert len(err.splitlines()) == len(Path("trace.jsonl").read_text().splitlines()) - 1 > 2
 
@@ -267,7 +267,7 @@ def test_utf8_arguments_survive_an_ascii_locale():
     assert finish(start("call", "demo", "echo", "text=thé".encode(), env=env)) == (0, "thé\n".encode(), b"")
 
 
-def test_a_verb_imports_only_what_it_needs():
+def test_a_subcommand_imports_only_what_it_needs():
     script = "import sys; from mcpref.cli import main; main(sys.argv[1:]); print(*sys.modules, file=sys.stderr)"
     command = [sys.executable, "-c", script, "tools", "--", *MockServer().target]
     done = subprocess.run(command, env={**os.environ, "PYTHONPATH": ROOT}, capture_output=True, text=True, check=True)

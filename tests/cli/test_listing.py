@@ -14,7 +14,7 @@ def entry(**options):
 
 
 @pytest.mark.parametrize(
-    "verb, lines",
+    "subcommand, lines",
     [
         ("info", ["name          mock", "revision      2026-07-28", "transport     stdio"]),
         ("tools", ["echo text=STRING", "add a=NUMBER b=NUMBER  (read-only)", "route region=STRING  (read-only)"]),
@@ -22,23 +22,24 @@ def entry(**options):
         ("prompts", ["review code=STRING [language=STRING]", "    Ask for a review of some code."]),
     ],
 )
-def test_text(run, verb, lines):
-    code, out, err = run(verb, "demo")
+def test_text(run, subcommand, lines):
+    code, out, err = run(subcommand, "demo")
     assert (code, err) == (0, "") and set(lines) <= set(out.splitlines())
 
 
 def test_json_is_what_the_server_sent(run):
     with MockServer(transport="streamable_http", page_size=2) as mock:
         tools, resources, prompts = (
-            json.loads(run(verb, mock.target, "--format", "json").out) for verb in ("tools", "resources", "prompts")
+            json.loads(run(subcommand, mock.target, "--format", "json").out)
+            for subcommand in ("tools", "resources", "prompts")
         )
         for key, printed in {"tools": tools, "prompts": prompts, **resources}.items():
             pages = [message["result"].get(key) for message in mock.sent]
             assert printed and printed == [item for page in pages if isinstance(page, list) for item in page]
 
 
-@pytest.mark.parametrize("verb", ["info", "resources", "prompts"])
-def test_without_a_name_every_enabled_server_is_covered(run, verb):
+@pytest.mark.parametrize("subcommand", ["info", "resources", "prompts"])
+def test_without_a_name_every_enabled_server_is_covered(run, subcommand):
     entries = {
         "old": entry(revision="2024-11-05"),
         "down": entry(faults=["exit-at-start"]),
@@ -47,13 +48,13 @@ def test_without_a_name_every_enabled_server_is_covered(run, verb):
         "new": entry(),
     }
     Path("mcp.json").write_text(json.dumps({"mcpServers": entries}))
-    code, out, err = run(verb)
+    code, out, err = run(subcommand)
     assert (code, [line for line in out.splitlines() if line.startswith("==")]) == (1, ["== old ==", "== new =="])
     assert (err.count("mcp[down]"), err.count("mcp[unset]")) == (1, 1)
 
-    answers = json.loads(run(verb, "--format", "json").out)
+    answers = json.loads(run(subcommand, "--format", "json").out)
     assert list(answers) == ["old", "down", "unset", "new"]
-    assert answers["new"] == json.loads(run(verb, "new", "--format", "json").out)
+    assert answers["new"] == json.loads(run(subcommand, "new", "--format", "json").out)
     assert "MCPREF_TEST_UNSET" in answers["unset"]["error"]
 
 
