@@ -155,7 +155,8 @@ def _elicitation(setup: Setup) -> None:
     a request, which stays open until it is cancelled. Either way a notification says only that something changed.""",
     "protocol/legacy.py",
     "protocol/modern.py",
-    command="mcpref watch demo mock://counter --trace",
+    command=r"printf 'watch mock://counter\ncall count\n' | mcpref shell demo --trace",
+    hint="One connection subscribes to the counter, and then changes it.",
 )
 def _subscriptions(setup: Setup) -> None:
     setup.client.subscribe("mock://counter")

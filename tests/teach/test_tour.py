@@ -91,9 +91,7 @@ def further_commands(name):
     return re.findall(r"(?m)^  (mcpref .*)", LESSONS[name].hint)
 
 
-@pytest.mark.parametrize(
-    "name", [name for name in LESSONS if name not in ("progress", "elicitation", "subscriptions", "oauth")]
-)
+@pytest.mark.parametrize("name", [name for name in LESSONS if name not in ("progress", "elicitation", "oauth")])
 def test_the_command_to_try_works_as_printed(name, empty_folder):
     done = run(LESSONS[name].command)
     assert TRIED[name] in done.stdout and done.returncode == (name == "errors")

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import subprocess
 import sys
 from pathlib import Path
 
@@ -97,7 +98,8 @@ def shows(capsys):
 
 
 def test_the_page_quotes_exactly_the_messages_that_are_provoked_here():
-    provoked = {*MISTAKES, *FAULTS, *HTTP_FAULTS, *WRONG_URLS, *COMMANDS, *RAW_REQUESTS, "Connection refused"}
+    provoked = {*MISTAKES, *FAULTS, *HTTP_FAULTS, *WRONG_URLS, *COMMANDS, *RAW_REQUESTS}
+    provoked |= {"Connection refused", "The client skipped initialize"}
     assert set(re.findall(r"(?m)^(?:###|\|) `([^`]*)`", PAGE)) <= provoked
     assert [message for message in provoked if f"`{message}`" not in PAGE] == []
 
@@ -145,3 +147,9 @@ def test_a_request_from_a_client_of_ones_own(message):
         headers = {"Accept": "application/json, text/event-stream", **headers}
         body = {"jsonrpc": "2.0", "id": 1, "method": "tools/list"}
         assert message in requests.post(mock.target, json=body, headers=headers, timeout=30).text
+
+
+def test_a_request_before_the_handshake():
+    line = '{"jsonrpc": "2.0", "id": 1, "method": "tools/list"}\n'
+    done = subprocess.run(MockServer().target, input=line, capture_output=True, text=True, timeout=30)
+    assert "The client skipped initialize" in done.stdout
