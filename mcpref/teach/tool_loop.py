@@ -32,8 +32,8 @@ def converse(client: Client, model: Model, question: str, note: Callable[[str], 
     while isinstance(reply := model(question, tools, results), ToolRequest):
         arguments = ", ".join(f"{name}={value!r}" for name, value in reply.arguments.items())
         note(f"the scripted model asks for a tool: {reply.name}({arguments})")
-        # mcpref would refuse wrong arguments itself. Without that, the lesson can show how a server does it.
-        results.append(client.call_tool(reply.name, reply.arguments, validate="out", raise_on_error=False))
+        # mcpref would refuse wrong arguments itself. With validation off, the lesson shows how a server does it.
+        results.append(client.call_tool(reply.name, reply.arguments, validate="none", raise_on_error=False))
         note("the host adds the result to the conversation, and asks the model again")
     note(f"the scripted model answers the user: {reply}")
 
