@@ -40,6 +40,6 @@ def required_arguments(prompt: Message) -> list[str]:
 
 def content_blocks(exchange: Exchange) -> list[Message]:
     """The content blocks in the result of a tool call or a prompt."""
-    messages = objects(exchange.result, "messages")
-    in_messages = [each["content"] for each in messages if member(each, "content", dict)]
-    return objects(exchange.result, "content") + in_messages
+    if exchange.method == "prompts/get":
+        return [each["content"] for each in objects(exchange.result, "messages") if member(each, "content", dict)]
+    return objects(exchange.result, "content")

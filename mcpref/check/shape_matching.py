@@ -4,14 +4,15 @@
 - A member is written "name", then "?" if it is optional, then the revisions that have it: "title? 3+", "tasks? 4".
   "*" stands for every member. Revisions are numbered from 1 (2024-11-05) to 5 (2026-07-28).
 - Members that a revision does not name are allowed, as they are in the official schemas.
+- A shape is turned into a function once, since a recording may have many thousands of values to compare with it.
 """
 
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache, partial
 from typing import Any
 
 from ..wire.revisions import REVISIONS
@@ -43,6 +44,22 @@ class AtMost:
     shape: Any
 
 
+class _Identity:
+    """A shape as the key of a cache. A dict or a list has no hash of its own."""
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+    def __hash__(self) -> int:
+        return id(self.value)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Identity) and other.value is self.value
+
+
+Matcher = Callable[[Any], Sequence[str]]  # Gives a value's problems, each as a sentence without the start of its path.
+
+_KEPT = 1000
 _KINDS = {str: "a string", int: "an integer", float: "a number", bool: "a boolean", dict: "an object", list: "an array"}
 
 
@@ -62,9 +79,19 @@ def _includes(revisions: str, revision: str) -> bool:
     return first <= REVISIONS.index(revision) + 1 <= last
 
 
-def find(table: dict[str, Any], name: object, revision: str) -> Any:
+def find(table: dict[str, Any], name: str | None, revision: str) -> Any:
     """The shape that a table of shapes.py has under this name in this revision, or None."""
-    return next((shape for key, shape in table.items() if _parse_member(key, revision) == (name, True)), None)
+    return _shapes_by_name(_Identity(table), revision).get(name)
+
+
+@lru_cache(maxsize=_KEPT)
+def _shapes_by_name(table: _Identity, revision: str) -> dict[str | None, Any]:
+    return {name: shape for name, _, shape in _members(table.value, revision)}
+
+
+def _members(shape: dict[str, Any], revision: str) -> list[tuple[str, bool, Any]]:
+    """The members that this revision has: each one's name, whether it is required, and its shape."""
+    return [(*parsed, inner) for key, inner in shape.items() if (parsed := _parse_member(key, revision))]
 
 
 def is_a(value: Any, kind: type) -> bool:
@@ -74,49 +101,114 @@ def is_a(value: Any, kind: type) -> bool:
     return isinstance(value, kind)
 
 
-def problems(value: Any, shape: Any, revision: str, path: str) -> Iterator[str]:
+def problems(value: Any, shape: Any, revision: str, path: str) -> list[str]:
     """Each way in which the value departs from the shape, as a sentence that begins with its path."""
+    return [path + text for text in matcher(shape, revision)(value)]
+
+
+def matcher(shape: Any, revision: str, *, spelling: bool = False) -> Matcher:
+    """What `problems` uses, for a caller with many values of one shape.
+
+    With `spelling` it finds something else: each optional member that is there under another spelling, which no schema
+    forbids and no client reads.
+    """
+    return _cached_matcher(_Identity(shape), revision, spelling)
+
+
+@lru_cache(maxsize=_KEPT)
+def _cached_matcher(shape: _Identity, revision: str, spelling: bool) -> Matcher:
+    return (_spelling_matcher if spelling else _matcher)(shape.value, revision)
+
+
+def _matcher(shape: Any, revision: str) -> Matcher:
+    if isinstance(shape, dict):
+        return _object_matcher(shape, revision)
+    if isinstance(shape, list):
+        match_items = _each_item(_matcher(shape[0], revision))
+        return lambda value: match_items(value) if isinstance(value, list) else _is_not(value, _KINDS[list])
+    if isinstance(shape, AtMost):
+        match = _matcher(shape.shape, revision)
+
+        def match_length(value: Any) -> list[str]:
+            is_too_long = isinstance(value, list) and len(value) > shape.count
+            return [*match(value), *([f" has {len(value)} items, more than {shape.count}"] if is_too_long else ())]
+
+        return match_length
+    options = _alternatives(shape, revision) if isinstance(shape, tuple) else [shape]
+    if any(isinstance(each, (dict, list)) for each in options):
+        return partial(_problems_of_nearest, [_matcher(each, revision) for each in options], revision)
+    types = {each for each in options if isinstance(each, type)}  # Most values are settled by these alone.
+
+    def match_scalar(value: Any) -> Sequence[str]:
+        if type(value) in types or value in options or any(_fits(value, each) for each in options):
+            return ()
+        return _is_not(value, " or ".join(map(_describe, options)))
+
+    return match_scalar
+
+
+def _object_matcher(shape: dict[str, Any], revision: str) -> Matcher:
+    members = [(name, required, _matcher(inner, revision)) for name, required, inner in _members(shape, revision)]
+
+    def match_object(value: Any) -> Sequence[str]:
+        if not isinstance(value, dict):
+            return _is_not(value, _KINDS[dict])
+        found: list[str] = []
+        for name, required, match in members:
+            if name == "*":
+                found += (f".{key}{text}" for key in value for text in match(value[key]))
+            elif name in value:
+                for text in match(value[name]):
+                    found.append(f".{name}{text}")
+            elif required:
+                found.append(f".{name} is missing{_stand_in(value, name)}")
+        return found
+
+    return match_object
+
+
+def _spelling_matcher(shape: Any, revision: str) -> Matcher:
+    if isinstance(shape, list):
+        match_items = _each_item(_spelling_matcher(shape[0], revision))
+        return lambda value: match_items(value) if isinstance(value, list) else ()
     if isinstance(shape, tuple):
-        yield from _problems_of_nearest(value, shape, revision, path)
-    elif isinstance(shape, (dict, list)) and not isinstance(value, type(shape)):
-        yield f"{path} is {brief(value)}, not {_KINDS[type(shape)]}"
-    elif isinstance(shape, dict):
-        for key, inner in shape.items():
-            name, required = _parse_member(key, revision) or (None, False)
-            for each in value if name == "*" else [name]:
-                if each in value:
-                    yield from problems(value[each], inner, revision, f"{path}.{each}")
-                elif required:
-                    yield f"{path}.{each} is missing" + _stand_in(value, str(each))
-    elif isinstance(shape, list):
-        for index, item in enumerate(value):
-            yield from problems(item, shape[0], revision, f"{path}[{index}]")
-    elif isinstance(shape, AtMost):
-        yield from problems(value, shape.shape, revision, path)
-        if isinstance(value, list) and len(value) > shape.count:
-            yield f"{path} has {len(value)} items, more than {shape.count}"
-    elif not _fits(value, shape):
-        yield f"{path} is {brief(value)}, not {_describe(shape)}"
+        pairs = [
+            (_matcher(each, revision), _spelling_matcher(each, revision)) for each in _alternatives(shape, revision)
+        ]
+        return lambda value: next((spell(value) for match, spell in pairs if not match(value)), ())
+    members = _members(shape, revision) if isinstance(shape, dict) else []
+    known = {name for name, _, _ in members}
+    optional = [name for name, required, _ in members if not required and not name.islower()]
+    nested = [
+        (name, _spelling_matcher(inner, revision))
+        for name, _, inner in members
+        if isinstance(inner, (dict, list, tuple))
+    ]
+
+    def match_object(value: Any) -> Sequence[str]:
+        if not isinstance(value, dict):
+            return ()
+        found = [f".{name}{text}" for name, match in nested if name in value for text in match(value[name])]
+        for name in () if value.keys() <= known else optional:
+            if name not in value and (stand_in := _stand_in(value, name)):
+                found.append(f".{name} is missing{stand_in}")
+        return found
+
+    return match_object
 
 
-def misspellings(value: Any, shape: Any, revision: str, path: str) -> Iterator[str]:
-    """Each optional member that is there under another spelling, which no schema forbids and no client reads."""
-    if isinstance(shape, In):
-        yield from misspellings(value, shape.shape, revision, path)
-    elif isinstance(shape, tuple):
-        for alternative in shape:
-            if not any(problems(value, getattr(alternative, "shape", alternative), revision, path)):
-                yield from misspellings(value, alternative, revision, path)
-    elif isinstance(shape, list) and isinstance(value, list):
-        for index, item in enumerate(value):
-            yield from misspellings(item, shape[0], revision, f"{path}[{index}]")
-    elif isinstance(shape, dict) and isinstance(value, dict):
-        for key, inner in shape.items():
-            name, required = _parse_member(key, revision) or ("*", True)
-            if name in value:
-                yield from misspellings(value[name], inner, revision, f"{path}.{name}")
-            elif not required and not name.islower() and (stand_in := _stand_in(value, name)):
-                yield f"{path}.{name} is missing{stand_in}"
+def _each_item(match: Matcher) -> Matcher:
+    return lambda items: [f"[{index}]{text}" for index, item in enumerate(items) for text in match(item)]
+
+
+def _alternatives(shapes: tuple[Any, ...], revision: str) -> list[Any]:
+    available = (each for each in shapes if not isinstance(each, In) or _includes(each.revisions, revision))
+    flat = (each.shape if isinstance(each, In) else each for each in available)
+    return [one for each in flat for one in (_alternatives(each, revision) if isinstance(each, tuple) else [each])]
+
+
+def _is_not(value: Any, expected: str) -> list[str]:
+    return [f" is {brief(value)}, not {expected}"]
 
 
 def _stand_in(value: dict[str, Any], name: str) -> str:
@@ -139,19 +231,17 @@ def _describe(shape: Any) -> str:
     return _KINDS[shape] if isinstance(shape, type) else json.dumps(shape)
 
 
-def _problems_of_nearest(value: Any, shapes: tuple[Any, ...], revision: str, path: str) -> list[str]:
-    """Nothing if one alternative fits; otherwise the problems of the one that the server seems to have meant."""
-    available = [each for each in shapes if not isinstance(each, In) or _includes(each.revisions, revision)]
-    shapes = tuple(each.shape if isinstance(each, In) else each for each in available)
-    found = [list(problems(value, shape, revision, path)) for shape in shapes]
-    if not all(found):
-        return []
-    if not any(isinstance(shape, (dict, list)) for shape in shapes):
-        return [f"{path} is {brief(value)}, not {' or '.join(map(_describe, shapes))}"]
+def _problems_of_nearest(matchers: list[Matcher], revision: str, value: Any) -> Sequence[str]:
+    """Nothing if one alternative fits; otherwise the problems of the one that the sender seems to have meant."""
+    found = []
+    for match in matchers:
+        found.append(match(value))
+        if not found[-1]:
+            return ()
     # An alternative whose `type` or `method` matches is the one that was meant, however much else is wrong.
     for tag in ("type", "method"):
-        meant = [each for each in found if not any(text.startswith(f"{path}.{tag} is") for text in each)]
+        meant = [each for each in found if not any(text.startswith(f".{tag} is") for text in each)]
         if not meant and isinstance(value, dict) and tag in value:
-            return [f"{path}.{tag} is {brief(value[tag])}, which {revision} does not have here"]
+            return [f".{tag} is {brief(value[tag])}, which {revision} does not have here"]
         found = meant or found
     return min(found, key=len)

@@ -28,16 +28,19 @@ def speaks_json_rpc(server: ServerUnderTest) -> None:
     `error`.
     """
 
+    matchers = {kind: shape_matching.matcher(shape, server.revision) for kind, shape in shapes.ENVELOPES.items()}
+
     def offences() -> Iterator[tuple[str, Exchange]]:
         for each in server.received():
-            kinds = [kind for kind in shapes.ENVELOPES if kind in each.message]
+            message = each.message
+            kinds = [kind for kind in matchers if kind in message]
             if len(kinds) != 1:
                 yield f"a message has {' and '.join(kinds) or 'no method, result or error'}", each.exchange
-            elif str(each.method).startswith("notifications/") and "id" in each.message:
+            elif "method" in message and "id" in message and str(each.method).startswith("notifications/"):
                 yield f"{brief(each.method)} has an id", each.exchange
             else:
-                problems = shape_matching.problems(each.message, shapes.ENVELOPES[kinds[0]], server.revision, "message")
-                yield from ((text, each.exchange) for text in problems)
+                for text in matchers[kinds[0]](message):
+                    yield f"message{text}", each.exchange
         for exchange in server.exchanges():
             for flaw, data in exchange.flaws:
                 if flaw == BATCH and server.revision != REVISION_WITH_BATCHES:
@@ -94,6 +97,8 @@ def responds_once(server: ServerUnderTest) -> None:
         seen = set()
         for each in server.received():
             named, exchange = each.message.get("id"), each.exchange
+            if each.message is exchange.reply and len(exchange.received) == 1 and named == exchange.id:
+                continue
             if (
                 not jsonrpc.is_response(each.message)
                 or exchange.sent is None

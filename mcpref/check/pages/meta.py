@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
 from typing import Any
 
 from ...wire.jsonrpc import INVALID_PARAMS, MODERN_ERRORS, member
@@ -31,17 +30,23 @@ OPAQUE = (
 )
 
 
-def members(server: ServerUnderTest, name: str) -> Iterator[tuple[Any, Exchange]]:
-    """The value of each member of this name, wherever the protocol has one."""
+def members(server: ServerUnderTest) -> dict[str, list[tuple[Any, Exchange]]]:
+    """The values of the members `_meta` and `icons`, wherever the protocol has them."""
+    found: dict[str, list[tuple[Any, Exchange]]] = {"_meta": [], "icons": []}
     for each in server.received():
         to_visit: list[Any] = [each.message]
         for value in to_visit:
             if isinstance(value, list):
                 to_visit += value
             elif isinstance(value, dict):
-                to_visit += [inner for key, inner in value.items() if key not in (*OPAQUE, "_meta")]
-                to_visit += filter(None, [dig(value, "_meta", SERVER_INFO)])
-                yield from [(value[name], each.exchange)] if name in value else ()
+                for key, inner in value.items():
+                    if key in found:
+                        found[key].append((inner, each.exchange))
+                    if key == "_meta":
+                        to_visit.append(dig(inner, SERVER_INFO))
+                    elif key not in OPAQUE and not isinstance(inner, str):
+                        to_visit.append(inner)
+    return found
 
 
 def is_modern_without(request: Exchange, key: str) -> bool:
@@ -51,7 +56,8 @@ def is_modern_without(request: Exchange, key: str) -> bool:
 
 
 def codes(server: ServerUnderTest) -> list[tuple[int, Exchange]]:
-    found = [(dig(each.message, "error", "code"), each.exchange) for each in server.received()]
+    errors = (each for each in server.received() if "error" in each.message)
+    found = [(dig(each.message, "error", "code"), each.exchange) for each in errors]
     return some((each for each in found if is_a(each[0], int)), "the server sent no error")
 
 
@@ -93,8 +99,11 @@ def names_meta_keys_validly(server: ServerUnderTest) -> None:
 
     Fix: Rename the key, as in `com.example/name`.
     """
-    keys = [(key, exchange) for meta, exchange in members(server, "_meta") if isinstance(meta, dict) for key in meta]
-    wrong = [(key, exchange) for key, exchange in some(keys, "the server sent no _meta") if not META_KEY.fullmatch(key)]
+    keys = [
+        (key, exchange) for meta, exchange in server.once(members)["_meta"] if isinstance(meta, dict) for key in meta
+    ]
+    invalid = {key for key in dict(some(keys, "the server sent no _meta")) if not META_KEY.fullmatch(key)}
+    wrong = [(key, exchange) for key, exchange in keys if key in invalid]
     expect_none(
         ((f"it used {brief(key)}", exchange) for key, exchange in wrong), expected="a key such as com.example/name"
     )
@@ -106,7 +115,9 @@ def traces_in_the_w3c_format(server: ServerUnderTest) -> None:
 
     Fix: Let a tracing library write `traceparent`, or put your value under a key of your own.
     """
-    found = [(meta["traceparent"], exchange) for meta, exchange in members(server, "_meta") if dig(meta, "traceparent")]
+    found = [
+        (meta["traceparent"], exchange) for meta, exchange in server.once(members)["_meta"] if dig(meta, "traceparent")
+    ]
     wrong = [
         (brief(text), exchange)
         for text, exchange in some(found, "no traceparent was seen")
@@ -168,7 +179,10 @@ def serves_icons_safely(server: ServerUnderTest) -> None:
     Fix: Serve the icon over HTTPS, or embed it as a `data:` URI.
     """
     icons = [
-        (icon, exchange) for found, exchange in members(server, "icons") if isinstance(found, list) for icon in found
+        (icon, exchange)
+        for found, exchange in server.once(members)["icons"]
+        if isinstance(found, list)
+        for icon in found
     ]
     sources = [
         (member(icon, "src", str) or "", exchange) for icon, exchange in offered(icons, "the server has no icons")

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
 from typing import Any
 
 from ...wire.jsonrpc import INVALID_PARAMS, METHOD_NOT_FOUND, Message
@@ -27,20 +26,22 @@ TEMPLATE = re.compile(rf"""(?:[^\x00-\x20"<>\\^`{{|}}\x7f]|\{{[+#./;?&]?{_VARIAB
 BASE64 = re.compile(r"[A-Za-z0-9+/]*={0,2}")
 
 
-def payloads(server: ServerUnderTest) -> Iterator[tuple[Message, Exchange]]:
-    """Every resource, content block and embedded resource in any result."""
+def payloads(server: ServerUnderTest) -> list[tuple[Message, Exchange]]:
+    """Every resource, content block and embedded resource in any result, except for plain text."""
+    every = []
     for exchange in server.exchanges(LIST, "resources/read", "tools/call", "prompts/get", "tasks/result"):
-        found = [
-            *objects(exchange.result, "resources"),
-            *objects(exchange.result, "contents"),
-            *content_blocks(exchange),
-        ]
-        found += [each["resource"] for each in found if isinstance(each.get("resource"), dict)]
-        yield from ((each, exchange) for each in found)
+        found = content_blocks(exchange)
+        if exchange.method.startswith("resources/"):
+            found += objects(exchange.result, "resources") + objects(exchange.result, "contents")
+        for each in found:
+            if each.keys() != {"type", "text"}:
+                every.append((each, exchange))
+                every += [(each["resource"], exchange)] if isinstance(each.get("resource"), dict) else []
+    return every
 
 
 def uris(server: ServerUnderTest) -> list[tuple[str, Exchange]]:
-    return [(each["uri"], exchange) for each, exchange in payloads(server) if isinstance(each.get("uri"), str)]
+    return [(each["uri"], exchange) for each, exchange in server.once(payloads) if isinstance(each.get("uri"), str)]
 
 
 def expect_uris(found: list[tuple[str, Exchange]]) -> None:
@@ -165,7 +166,7 @@ def dates_things_in_iso_8601(server: ServerUnderTest) -> None:
 
     Fix: Write the time as in `2025-01-12T15:00:58Z`.
     """
-    stamps = [(dig(each, "annotations", "lastModified"), exchange) for each, exchange in payloads(server)]
+    stamps = [(dig(each, "annotations", "lastModified"), exchange) for each, exchange in server.once(payloads)]
     stamps = some((each for each in stamps if isinstance(each[0], str)), "nothing had a lastModified")
     iso = r"\d{4}-?\d\d-?\d\d(T\d\d(:?\d\d){0,2}([.,]\d+)?(Z|[+-]\d\d(:?\d\d)?)?)?"
     wrong = [
@@ -188,7 +189,7 @@ def encodes_binary_data(server: ServerUnderTest) -> None:
 
     found = [
         (each.get("data" if each.get("type") in ("image", "audio") else "blob"), exchange)
-        for each, exchange in payloads(server)
+        for each, exchange in server.once(payloads)
     ]
     found = some(
         (each for each in found if isinstance(each[0], str) and not server.is_masked(each[0])),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import cache
 from typing import Any
 
 from ...optional import need
@@ -11,25 +12,35 @@ from ..exchange import Exchange
 from ..outcomes import expect_none, offered, some
 from ..rules import ADVICE, BREAKS, IMPLIED, LEGACY, MUST, PASSIVE, SHOULD, check
 from ..server_under_test import ServerUnderTest
+from ..shape_matching import Matcher
 from ..values import brief
-from .common import fix_by_example, result_problems, results
+from .common import REPORTED_ELSEWHERE, fix_by_example, results
 
 LAST_LENIENT = "2025-03-26"  # The last revision in which respecting the negotiated version is only a SHOULD.
+HANDSHAKES = ("initialize", "server/discover")
+TASK_HANDLE = {**shapes.RESULT, "task": shapes.TASK}
 
 
 def shape_problems(server: ServerUnderTest, revision: str) -> Iterator[tuple[str, Exchange]]:
     """Each way in which a result so far departs from the shapes of `revision`."""
+
+    @cache
+    def matcher(kind: str) -> Matcher:
+        shape = TASK_HANDLE if kind == "task" else shape_matching.find(shapes.RESULTS, kind, revision)
+        return shape_matching.matcher(shape or shapes.RESULT, revision)
+
     for exchange in server.with_results():
-        if exchange.result is not None and exchange.method not in ("initialize", "server/discover"):
-            kind = exchange.method if exchange.complete is not None or not server.modern else "input_required"
-            shape = shape_matching.find(shapes.RESULTS, kind, revision) or shapes.RESULT
-            if exchange.started_a_task:
-                shape = {**shapes.RESULT, "task": shapes.TASK}
-            if not server.modern or exchange.result.get("resultType") in (None, "complete", "input_required"):
-                yield from (
-                    (f"{exchange.subject}: {text}", exchange)
-                    for text in result_problems(exchange.result, shape, revision)
-                )
+        result, kind = exchange.result or {}, exchange.method
+        result_type = result.get("resultType") if server.modern else None
+        if kind in HANDSHAKES or result_type not in (None, "complete", "input_required"):
+            continue
+        if result_type == "input_required":
+            kind = result_type
+        elif "task" in result and exchange.started_a_task:
+            kind = "task"
+        for text in matcher(kind)(result):
+            if not REPORTED_ELSEWHERE.match(f"result{text}"):
+                yield f"{exchange.subject}: result{text}", exchange
 
 
 @check("schema.results", MUST, BREAKS, spec="basic#schema", phase=PASSIVE)
@@ -38,10 +49,9 @@ def results_have_their_shapes(server: ServerUnderTest) -> None:
 
     Fix: Give each member that is named here the spelling and the type that the schema has.
     """
-    handshakes = ("initialize", "server/discover")
-    some((each for each in results(server) if each.method not in handshakes), "only the handshake got a result")
+    some((each for each in results(server) if each.method not in HANDSHAKES), "only the handshake got a result")
     offences = list(shape_problems(server, server.revision))
-    if server.revision <= LAST_LENIENT:  # `schema.negotiated` reports what a later revision allows.
+    if offences and server.revision <= LAST_LENIENT:  # `schema.negotiated` reports what a later revision allows.
         wrong_in_any_revision = {exchange for _, exchange in shape_problems(server, LEGACY)}
         offences = [each for each in offences if each[1] in wrong_in_any_revision]
     fix = fix_by_example(offences[0][1].method) if offences else ""
@@ -54,15 +64,14 @@ def spells_members_in_camel_case(server: ServerUnderTest) -> None:
 
     Fix: Rename the member to its camelCase name. Clients ignore any other, and so take `is_error` for a success.
     """
-    expect_none(
-        (
-            (f"{each.subject}: {text}", each)
-            for each in results(server)
-            for shape in [shape_matching.find(shapes.RESULTS, each.method, server.revision)]
-            for text in shape_matching.misspellings(each.result, shape, server.revision, "result")
-        ),
-        expected="the schema's own names",
-    )
+
+    @cache
+    def matcher(method: str) -> Matcher:
+        shape = shape_matching.find(shapes.RESULTS, method, server.revision)
+        return shape_matching.matcher(shape, server.revision, spelling=True)
+
+    found = ((text, each) for each in results(server) for text in matcher(each.method)(each.result))
+    expect_none(((f"{each.subject}: result{text}", each) for text, each in found), expected="the schema's own names")
 
 
 @check("schema.negotiated", SHOULD, BREAKS, until=LAST_LENIENT, spec="basic/lifecycle#operation", phase=PASSIVE)
@@ -71,8 +80,9 @@ def keeps_to_the_negotiated_revision(server: ServerUnderTest) -> None:
 
     Fix: Keep the version that `initialize` settled, and send an older client text in place of what it does not know.
     """
-    wrong_in_any_revision = {exchange for _, exchange in shape_problems(server, LEGACY)}
-    early = (each for each in shape_problems(server, server.revision) if each[1] not in wrong_in_any_revision)
+    offences = list(shape_problems(server, server.revision))
+    wrong_in_any_revision = {exchange for _, exchange in shape_problems(server, LEGACY)} if offences else set()
+    early = (each for each in offences if each[1] not in wrong_in_any_revision)
     expect_none(early, expected=f"the shapes of {server.revision}")
 
 
@@ -82,9 +92,8 @@ def notifications_have_their_shapes(server: ServerUnderTest) -> None:
 
     Fix: Give each member that is named here the spelling and the type that the schema has.
     """
-    known = [
-        (each, shape_matching.find(shapes.SERVER_MESSAGES, each.method, server.revision)) for each in server.received()
-    ]
+    unasked = (each for each in server.received() if "method" in each.message)
+    known = [(each, shape_matching.find(shapes.SERVER_MESSAGES, each.method, server.revision)) for each in unasked]
     expect_none(
         (
             (f"{each.method}: {text}", each)

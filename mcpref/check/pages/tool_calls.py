@@ -49,8 +49,8 @@ def takes_no_arguments(server: ServerUnderTest, call: Exchange) -> bool:
 
 def recorded_calls(server: ServerUnderTest, is_wrong: Like) -> list[Exchange]:
     """A server may take a wrong call as a task, or ask for input, and refuse it later."""
-    final = (each for each in server.sample.calls if each.reply and not (each.started_a_task or needs_input(each)))
-    return some(filter(is_wrong, final), NOT_SENT)
+    wrong = filter(is_wrong, server.sample.calls)
+    return some((each for each in wrong if each.reply and not (each.started_a_task or needs_input(each))), NOT_SENT)
 
 
 def expect_refusal(exchange: Exchange, saying: str) -> None:
@@ -135,16 +135,18 @@ def validates_input(server: ServerUnderTest) -> None:
     `required`.
     """
 
-    def needed(exchange: Exchange) -> list[str]:
-        schema = server.sample.tool(exchange.params.get("name")).get("inputSchema")
+    @cache
+    def needed(tool: str | None) -> list[str]:
+        schema = server.sample.tool(tool).get("inputSchema")
         required = [name for name in member(schema, "required", list) or () if isinstance(name, str)]
         return [name for name in required if "default" not in (member(dig(schema, "properties"), name, dict) or ())]
 
-    def lacking(exchange: Exchange) -> list[str]:
-        return [name for name in needed(exchange) if name not in (member(exchange.params, "arguments", dict) or ())]
+    def lacking(call: Exchange) -> list[str]:
+        given = member(call.params, "arguments", dict) or ()
+        return [name for name in needed(member(call.params, "name", str)) if name not in given]
 
     def wrong_calls() -> Iterator[Exchange]:
-        worked = [each for each in server.sample.read_only_calls if each.worked and needed(each)]
+        worked = [each for each in server.sample.read_only_calls if each.worked and needed(each.params["name"])]
         for first in some(worked, "no read-only tool with a required argument worked")[:MAX_WRONG_CALLS]:
             yield server.request("tools/call", {"name": first.params["name"], "arguments": {}})
 
@@ -161,9 +163,11 @@ def validates_types(server: ServerUnderTest) -> None:
     """
 
     def mistyped(call: Exchange) -> list[str]:
-        properties = dig(server.sample.tool(call.params.get("name")), "inputSchema", "properties")
         given = member(call.params, "arguments", dict) or {}
-        return [key for key in given if isinstance(given[key], dict) and dig(properties, key, "type") in SCALARS]
+        return [key for key in given if isinstance(given[key], dict) and declared_type(call, key) in SCALARS]
+
+    def declared_type(call: Exchange, key: str) -> Any:
+        return dig(server.sample.tool(call.params.get("name")), "inputSchema", "properties", key, "type")
 
     for exchange in mistyped_calls(server) if server.is_live else recorded_calls(server, mistyped):
         expect(exchange.answered, expected="a refusal", actual=exchange)
@@ -201,7 +205,7 @@ def keeps_to_the_output_schema(server: ServerUnderTest) -> None:
         return None
 
     verdicts = []
-    for exchange in results(server):
+    for exchange in server.once(results):
         schema, result = output_schema(member(exchange.params, "name", str)), exchange.result or {}
         if schema is not None and not result.get("isError"):
             with suppress(SchemaError):
@@ -240,13 +244,12 @@ def repeats_structured_content_as_text(server: ServerUnderTest) -> None:
         each_item_has_a_block = isinstance(inner, list) and len(inner) == len(texts) and all(map(says, texts, inner))
         return each_item_has_a_block or any(says(text, inner) for text in texts) or (inner is None and not texts)
 
-    structured = [each for each in results(server) if dig(each.result, "structuredContent") is not None]
-    structured = [each for each in structured if not server.is_masked(each.result)]
+    structured = [each for each in server.once(results) if dig(each.result, "structuredContent") is not None]
     expect_none(
         (
             (f"{each.subject} has no such block", each)
             for each in some(structured, "no result had structuredContent")
-            if not repeats(each)
+            if not repeats(each) and not server.is_masked(each.result)
         ),
         expected="a text block with the same JSON",
     )
@@ -261,7 +264,7 @@ def declares_resources_if_it_embeds_them(server: ServerUnderTest) -> None:
     Fix: Declare `resources` and implement its methods, or return the content as text.
     """
     embedding = [
-        each for each in results(server) if any(block.get("type") == "resource" for block in content_blocks(each))
+        each for each in server.once(results) if any(block.get("type") == "resource" for block in content_blocks(each))
     ]
     exchange = some(embedding, "no result had an embedded resource")[0]
     saying = f"{exchange.subject} embeds a resource without it"

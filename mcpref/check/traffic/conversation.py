@@ -137,7 +137,7 @@ class Conversation(ServerUnderTest):
         return self.first_client_fault <= exchange.record
 
     def fair(self, method: str) -> list[Exchange]:
-        return [each for each in self.exchanges(method) if self.is_servers_doing(each)]
+        return [each for each in self.exchanges(method) if each.result is not None or self.is_servers_doing(each)]
 
     def requests(self, method: str, params: Message | None = None) -> list[Exchange]:
         return some(self.fair(method), f"no {method} with an outcome was recorded")
@@ -148,7 +148,7 @@ class Conversation(ServerUnderTest):
 
     def provoke_unlisted(self, send: Callable[[], Exchange], method: str, list_method: str) -> list[Exchange]:
         is_unlisted = self.sample.lacks(list_method)
-        return self.provoke(send, method, like=lambda each: self.is_servers_doing(each) and is_unlisted(each))
+        return self.provoke(send, method, like=lambda each: is_unlisted(each) and self.is_servers_doing(each))
 
     def send(self, *args: Any, **options: Any) -> NoReturn:
         raise RuntimeError("a check that is marked for recordings tried to send")
