@@ -28,11 +28,12 @@ from .report import Report
 from .rules import CLIENT_CHECKS, MUST, PASSIVE, Check
 from .traffic import reading
 from .traffic.conversation import Conversation, conversations
-from .traffic.model import RecordedExchange
+from .traffic.model import RecordedConnection, RecordedExchange
 from .values import dig
 
 Outcomes = dict[str, "Outcome | None"]  # By the id of the check. None is a pass.
 
+GATEWAY_ERRORS = (502, 503, 504)
 _NEEDS_A_LIVE_SERVER = Skipped("traffic alone cannot show this; check the server itself")
 
 
@@ -112,7 +113,7 @@ def _judge(conversation: Conversation, checks: list[Check]) -> Outcomes:
                 offending.update(place for _, place in outcome.offences if isinstance(place, Exchange))
                 first = min(_record_of(place, check) for _, place in outcome.offences)
                 conversation.first_client_fault = min(conversation.first_client_fault, first)
-    has_spoken = any(each.received or each.flaws or each.denied for each in conversation.exchanges())
+    has_spoken = conversation.received() or any(each.flaws for each in conversation.exchanges())
     if has_spoken and not conversation.is_only_a_probe:
         # The form of a refusal is not judged where the request was malformed, as its id may have been unreadable.
         refused = {each for each in offending if each.error is not None}
@@ -167,27 +168,28 @@ def _record_of(place: Exchange | Received, check: Check) -> int:
 def _failure_to_connect(every: list[Conversation]) -> Inconclusive | None:
     """A server that answered nothing before one side gave up. A recording that merely stops may yet go on."""
     exchanges = [each for conversation in every for each in conversation.exchanges()]
-    if any(each.answered and each.status not in (502, 503, 504) or each.is_ambiguous for each in exchanges):
+    was_reached = any(each.answered and each.status not in GATEWAY_ERRORS for each in exchanges)
+    if was_reached or any(each.is_ambiguous for each in exchanges) or any(each.connection.has_gaps for each in every):
         return None
-    for conversation in reversed(every):
-        connection = conversation.connection
-        requests = [each for each in conversation.exchanges() if each.id is not None or each.http_method]
-        ends = [each.end for each in requests if each.end] or list(connection.ends.values())
-        server_failed = [end for end in ends if end.by == "server" and end.code != 0]
-        is_clients_fault = any(each.sent_flaw for each in conversation.exchanges())
-        if server_failed or (requests and ends and not is_clients_fault and not connection.has_gaps):
-            shown = requests[:1]
-            for request in shown:
-                everything = connection.exchanges
-                flaws = [flaw for each in everything for flaw in each.flaws]
-                request.flaws = request.flaws or flaws
-                request.mistake = why_no_reply(request, everything, b"", connection.stderr)
-            said = (server_failed or ends)[0].text
-            actual = f"{shown[0].subject} got no answer: {said}" if shown else said
-            return Inconclusive(
-                actual + (f"; its stderr ends: {connection.stderr}" if connection.stderr else ""), *shown
-            )
-    return None
+    return next(filter(None, (_why_unanswered(each.connection) for each in reversed(every))), None)
+
+
+def _why_unanswered(connection: RecordedConnection) -> Inconclusive | None:
+    requests = [each for each in connection.recorded if each.id is not None or each.http_method]
+    ends = [each.end for each in requests if each.end] or list(connection.ends.values())
+    failures = [end for end in ends if end.by == "server" and end.code != 0]
+    could_be_read = not any(each.sent_flaw for each in connection.recorded)
+    was_refused = bool(requests) and requests[0].status in GATEWAY_ERRORS
+    if not (failures or was_refused or (requests and ends and could_be_read)):
+        return None
+    said = requests[0].summary if was_refused else (failures or ends)[0].text
+    said += f"; its stderr ends: {connection.stderr}" if connection.stderr else ""
+    if not requests:
+        return Inconclusive(said)
+    first = requests[0]
+    first.flaws = [flaw for each in connection.recorded for flaw in each.flaws]
+    first.mistake = why_no_reply(first, connection.exchanges, b"", connection.stderr)
+    return Inconclusive(f"{first.subject} got no answer: {said}", first)
 
 
 def _describe(name: str, every: list[Conversation], findings: list[Finding], seconds: float) -> CheckedServer:

@@ -58,9 +58,9 @@ def spells_members_in_camel_case(conversation: Conversation) -> None:
     """
     expect_none(
         (
-            (f"{each.method}: {text}", each)
+            (f"{each.method}: message{text}", each)
             for each, shape in _with_shapes(conversation)
-            for text in shape_matching.misspellings(each.sent, shape, conversation.revision, "message")
+            for text in shape_matching.matcher(shape, conversation.revision, spelling=True)(each.sent)
         ),
         expected="the schema's own names",
     )

@@ -46,7 +46,7 @@ def expect_recorded_mismatch(server: ServerUnderTest, header: str) -> None:
 
     def is_wrong(request: Exchange) -> bool:
         version = dig(request.params, "_meta", PROTOCOL_VERSION)
-        if request.id is None or not isinstance(version, str) or request.method.startswith("tasks/"):
+        if not (request.request_line and isinstance(version, str)) or request.method.startswith("tasks/"):
             return False
         right = standard_headers(version, request.method, request.params).get(header)
         given = request.request_headers.get(header, "")
@@ -54,7 +54,7 @@ def expect_recorded_mismatch(server: ServerUnderTest, header: str) -> None:
         is_allowed = given.startswith("=?base64?") or (header == "MCP-Protocol-Version" and not given)
         return right is not None and given != right and not is_allowed and not server.is_masked([given, right])
 
-    decided = filter(was_served_or_got(HEADER_MISMATCH), server.exchanges())
+    decided = filter(was_served_or_got(HEADER_MISMATCH), (each for each in server.exchanges() if each.id is not None))
     expect_errors(server, some(filter(is_wrong, decided), NOT_SENT), HEADER_MISMATCH, status=400)
 
 

@@ -94,6 +94,7 @@ def streams_carry_their_response(server: ServerUnderTest) -> None:
             and any(event.retry is not None for event in exchange.events)
         )
 
+    server.needs_all_traffic()
     cancellations = server.exchanges("notifications/cancelled")
     cancelled = {(each.connection_id, repr(each.params.get("requestId"))) for each in cancellations}
     early = [

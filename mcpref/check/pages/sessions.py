@@ -38,7 +38,7 @@ def listening(server: ServerUnderTest) -> list[Exchange]:
 
     def is_fair(get: Exchange) -> bool:
         """A later GET may be refused because one is open, and any GET because its session has ended since."""
-        is_turned_away = get.denied or get.status >= 500 or 300 <= get.status < 400
+        is_turned_away = get.denied or get.status == 403 or get.status >= 500 or 300 <= get.status < 400
         has_lost_its_session = get.status in (400, 404) and not any(each.started > get.started for each in served[-1:])
         return get is new[0] and not is_turned_away and not has_lost_its_session and not server.client_erred_by(get)
 
@@ -84,6 +84,7 @@ def primes_streams(server: ServerUnderTest) -> None:
     Fix: Begin each stream with an event that has an `id` and empty `data`. In the official SDKs, an event store turns
     that on.
     """
+    server.needs_all_traffic()
     # Without the version header, the server may take the client for an older one, which empty data can upset.
     exchanges = [
         each for each in streams(server) if each.events and each.request_headers.get("MCP-Protocol-Version") == LEGACY

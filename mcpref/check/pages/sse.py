@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ...masking import mask_url
-from ..outcomes import expect, expect_none, no_answer, some
+from ..outcomes import expect, expect_none, no_answer
 from ..rules import BREAKS, IMPLIED, LEGACY, MUST, PASSIVE, PROBE, SECURITY, SSE, check
 from ..server_under_test import ServerUnderTest
 from ..values import brief
@@ -12,15 +12,14 @@ from .common import FOREIGN_ORIGIN, URI_REFERENCE, refuses_the_origin
 PAGE = "2024-11-05/basic/transports"
 
 
-@check("sse.endpoint", MUST, BREAKS, until=LEGACY, over=SSE, spec=f"{PAGE}#http-with-sse", recorded=True)
+@check("sse.endpoint", MUST, BREAKS, until=LEGACY, over=SSE, spec=f"{PAGE}#http-with-sse")
 def names_its_endpoint(server: ServerUnderTest) -> None:
     """A new stream gives an `endpoint` event that holds a URI.
 
     Fix: Percent-encode the URI in the `endpoint` event.
     """
     stream = server.connection.exchanges[0]
-    endpoints = some((event.data for event in stream.events if event.type == "endpoint"), "no endpoint was recorded")
-    text = endpoints[0].decode("utf-8", "replace").strip()
+    text = next(event.data for event in stream.events if event.type == "endpoint").decode("utf-8", "replace").strip()
     expect(URI_REFERENCE.fullmatch(text), expected="a URI", actual=stream, saying=brief(mask_url(text)))
 
 

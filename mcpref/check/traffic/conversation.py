@@ -127,8 +127,10 @@ class Conversation(ServerUnderTest):
         if exchange.result is not None:
             return True
         has_outcome = exchange.answered or bool(exchange.no_reply_reason)
-        # A lost session, a redirect, a login and a gateway's failure say nothing about the request itself.
-        is_turned_away = exchange.denied or (exchange.status >= 300 and dig(exchange.reply, "id") != exchange.id)
+        # A lost session, a redirect, a login and a gateway's failure say nothing about the request itself. Only the
+        # modern era gives the error of a method an HTTP status too.
+        is_methods_error = self.modern and dig(exchange.reply, "id") == exchange.id
+        is_turned_away = exchange.denied or (exchange.status >= 300 and not is_methods_error)
         is_excused = exchange.is_cancelled or exchange.code in MODERN_ERRORS or is_turned_away
         return has_outcome and not is_excused and not self.client_erred_by(exchange)
 
@@ -166,7 +168,7 @@ def conversations(connections: list[RecordedConnection]) -> list[Conversation]:
 
 def _by_era(connection: RecordedConnection) -> Iterator[Conversation]:
     _explain_silences(connection)
-    modern, legacy = _split(connection.recorded)
+    modern, legacy = _split(connection)
     speaks_modern = any(map(_shows_modern, modern))
     if legacy and not speaks_modern:  # What the server sent unasked, it sent as the legacy server that it is.
         unasked = [each for each in modern if each.sent is None and not each.http_method]
@@ -182,12 +184,14 @@ def _by_era(connection: RecordedConnection) -> Iterator[Conversation]:
         yield Conversation(_part(connection, legacy), _legacy_revision(legacy))
 
 
-def _split(exchanges: list[RecordedExchange]) -> tuple[list[RecordedExchange], list[RecordedExchange]]:
+def _split(connection: RecordedConnection) -> tuple[list[RecordedExchange], list[RecordedExchange]]:
     """The modern exchanges and the legacy ones. One without a mark of either era goes with the one before it."""
     eras: dict[bool, list[RecordedExchange]] = {True: [], False: []}
+    exchanges = connection.recorded
     marks = [each.is_modern for each in exchanges]
     first_mark = next((mark for mark, each in zip(marks, exchanges) if mark or each.method == "initialize"), False)
-    in_modern, has_session = first_mark, False
+    may_lack_initialize = connection.has_gaps and not any(each.is_modern and _shows_modern(each) for each in exchanges)
+    in_modern, has_session = first_mark, may_lack_initialize
     for is_modern, exchange in zip(marks, exchanges):
         if exchange.method == "initialize":
             in_modern, has_session = False, has_session or exchange.error is None

@@ -23,7 +23,8 @@ from .pairing import Pairing
 Record = Mapping[str, Any]
 
 HANDSHAKES = ("initialize", "server/discover")
-_HAD_A_MESSAGE = b"..."  # Stands for the data of an event, which the recording has as a record of its own.
+# This stands for the data of an event or a body, which the recording has as a record of its own.
+_HAD_A_MESSAGE = b'{"jsonrpc": ...}'
 
 
 def connections(records: Sequence[Record]) -> list[RecordedConnection]:
@@ -84,12 +85,15 @@ class _Reader:
         elif kind == "http" and is_sent and label:
             self._take_http_request(index, record, pairing, exchanges)
         elif not is_sent:
-            for exchange in exchanges:
+            for exchange in exchanges[:1] if kind == "sse" else exchanges:  # An event came once, even for a batch.
                 _take_part_of_response(index, record, exchange)
 
     def finish(self) -> list[RecordedConnection]:
         for pairing in self._all:
             connection = pairing.connection
+            for exchange in connection.recorded:
+                if not exchange.request_line:  # Its HTTP request is missing, so nothing is known of its headers.
+                    exchange.http_method = ""
             first = next((each for each in connection.recorded if each.sent is not None), None)
             is_opened = first is not None and first.method in HANDSHAKES
             began_earlier = first is not None and "Mcp-Session-Id" in first.request_headers and not first.is_modern
