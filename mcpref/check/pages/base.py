@@ -78,7 +78,7 @@ def echoes_any_id(server: ServerUnderTest) -> None:
     for exchange in with_odd_ids(server) if server.is_live else some(server.with_results(), "no request got a result"):
         request_id = exchange.id
         responses = [each.message for each in exchange.received if jsonrpc.is_response(each.message)]
-        got = [each.get("id") for each in responses or [exchange.reply] if each is not None]
+        got = [each.get("id") for each in [*responses, exchange.reply] if each is not None]
         if not got:
             raise Violation(exchange.summary, exchange, expected=f"a response with the id {brief(request_id)}")
         if request_id not in got[:1]:
