@@ -262,7 +262,7 @@ class Supervisor:
                 connection.mark_lost(self._as_error(exception), fail_pending=False)
         if not self._closed:
             log.info("mcp[%s]: the connection is lost: %s", self._tracer.server, self.reason(connection.lost))
-            if connection.transport.has_reply_streams:  # Otherwise the end of its one channel is in the trace.
+            if not connection.transport.has_exited():  # An exit is in the trace already.
                 connection.tracer.note(f"the connection is lost: {self.reason(connection.lost)}")
         return connection.lost
 

@@ -70,6 +70,10 @@ class Transport:
     def explain_silence(self, error: Error) -> None:
         """Add to a timeout whatever has been seen that may explain it."""
 
+    def has_exited(self) -> bool:
+        """Whether the server was a process, and is over."""
+        return False
+
     def stderr(self) -> str:
         """The end of the server's stderr."""
         return ""

@@ -77,5 +77,8 @@ class Stdio(Transport):
             self._stdout.explain_silence(error, self._child.unfinished_line())
             self._child.quote_stderr(error)
 
+    def has_exited(self) -> bool:
+        return self._child is not None and self._child.returncode is not None
+
     def stderr(self) -> str:
         return self._child.stderr_tail() if self._child else ""

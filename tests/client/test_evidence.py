@@ -20,6 +20,7 @@ from mcpref.wire.evidence import record_received
 from tests.client.conftest import LEGACY, MODERN
 
 HTTP = "streamable_http"
+SMALL = mcpref.Limits(message_size=1 << 20)
 
 
 def trace_of(target, text="é", timeout=20, **options):
@@ -84,6 +85,16 @@ def test_a_restarted_server_is_another_connection(serve):
     crash, exit_ = having(records, kind="end", by="server")
     assert (crash["code"], exit_["code"]) == (3, 0) and crash["connection"] != exit_["connection"]
     assert not having(records, kind="end", by="client", connection=crash["connection"])
+    assert not [note for note in having(records, kind="note") if "is lost" in note["text"]]
+
+
+def test_a_connection_that_is_lost_without_an_exit_says_why(serve):
+    records = []
+    with mcpref.connect(serve(faults=["endless-line"]).target, trace=records.append, limits=SMALL) as client:
+        with pytest.raises(mcpref.ProtocolError):
+            client.call_tool("echo", {"text": "hi"})
+        client.ping()
+    assert any("is lost" in note["text"] and "too large" in note["text"] for note in having(records, kind="note"))
 
 
 @pytest.mark.parametrize(
@@ -104,7 +115,7 @@ def test_a_restarted_server_is_another_connection(serve):
 )
 def test_what_is_no_message_is_kept(serve, transport, fault, problem, is_made_out):
     mock = serve(transport=transport, faults=[fault])
-    records = of_the_call(trace_of(mock.target, limits=mcpref.Limits(message_size=1 << 20)))
+    records = of_the_call(trace_of(mock.target, limits=SMALL))
     (unparsed, *_) = having(records, kind="unparsed", direction="receive", problem=problem)
     assert 0 < len(unparsed["data"]) <= 4096 and unparsed["text"]
     assert bool(having(records[records.index(unparsed) :], kind="message")) == is_made_out
