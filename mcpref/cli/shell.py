@@ -61,14 +61,7 @@ def shell(cli: Parser) -> int:
 
 def _run_interactively(shared: SharedConnection, editor: LineEditor) -> None:
     prompt = output.shorten(output.one_line(shared.client.name), 24) + "> "
-
-    def complete(before: str) -> Sequence[str]:
-        try:
-            return _completions(shared, before)
-        finally:
-            ctrl_c.is_armed = True  # readline swallows an interruption here, and goes on with the line.
-
-    editor.complete_with(complete)
+    editor.complete_with(lambda before: _completions(shared, before))
     with _CtrlC() as ctrl_c:
         while True:
             line = None
@@ -82,6 +75,7 @@ def _run_interactively(shared: SharedConnection, editor: LineEditor) -> None:
             except EOFError:
                 return
             except (KeyboardInterrupt, Exception) as error:
+                ctrl_c.is_armed = False  # The interruption may have come just before the `finally` did this.
                 if line is None and isinstance(error, KeyboardInterrupt):
                     output.note()  # What was being typed is dropped.
                 elif line is None or isinstance(error, BrokenPipeError):
@@ -93,8 +87,8 @@ def _run_interactively(shared: SharedConnection, editor: LineEditor) -> None:
 class _CtrlC:
     """Handles Ctrl-C in place of `main`, which takes a second one as the order to kill the server.
 
-    It interrupts once, and is then ignored until it is armed again. So the call is cancelled in full however often the
-    key is pressed.
+    It is ignored while an earlier one is being handled, so the call is cancelled in full however often the key is
+    pressed. An earlier one that Python has swallowed, as it does in a finalizer or a completion, does not count.
     """
 
     is_armed = False
@@ -107,8 +101,10 @@ class _CtrlC:
         signal.signal(signal.SIGINT, self._previous)
 
     def _interrupt(self, number: int, frame: object) -> None:
-        if self.is_armed:
-            self.is_armed = False
+        being_handled = sys.exc_info()[1]
+        while being_handled is not None and not isinstance(being_handled, KeyboardInterrupt):
+            being_handled = being_handled.__context__
+        if self.is_armed and being_handled is None:
             raise KeyboardInterrupt
 
 
