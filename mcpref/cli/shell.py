@@ -76,12 +76,20 @@ def _run_interactively(shared: SharedConnection, editor: LineEditor) -> None:
                 return
             except (KeyboardInterrupt, Exception) as error:
                 ctrl_c.is_armed = False  # The interruption may have come just before the `finally` did this.
-                if line is None and isinstance(error, KeyboardInterrupt):
+                interruption = _interruption_behind(error)
+                if line is None and interruption:
                     output.note()  # What was being typed is dropped.
                 elif line is None or isinstance(error, BrokenPipeError):
                     raise  # The terminal or the reader of the results has gone.
                 else:
-                    subcommands.report(error)
+                    subcommands.report(interruption or error)
+
+
+def _interruption_behind(error: BaseException | None) -> BaseException | None:
+    """The Ctrl-C that led to this exception, if one did. Python wraps it in another when it lands in certain places."""
+    while error is not None and not isinstance(error, KeyboardInterrupt):
+        error = error.__context__
+    return error
 
 
 class _CtrlC:
@@ -101,10 +109,7 @@ class _CtrlC:
         signal.signal(signal.SIGINT, self._previous)
 
     def _interrupt(self, number: int, frame: object) -> None:
-        being_handled = sys.exc_info()[1]
-        while being_handled is not None and not isinstance(being_handled, KeyboardInterrupt):
-            being_handled = being_handled.__context__
-        if self.is_armed and being_handled is None:
+        if self.is_armed and not _interruption_behind(sys.exc_info()[1]):
             raise KeyboardInterrupt
 
 

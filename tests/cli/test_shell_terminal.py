@@ -61,6 +61,18 @@ def test_errors_and_ctrl_c_end_only_the_line(revision):
         assert_ended(mock.pids)
 
 
+def test_a_storm_of_ctrl_c_at_the_prompt_is_harmless():
+    with MockServer() as mock, shell(mock) as terminal:
+        enter(terminal, "call count", "\n1\n", PROMPT)
+        for _ in range(100):
+            for _ in range(200):
+                os.kill(terminal.process.pid, signal.SIGINT)
+            terminal.type("\n")
+            terminal.expect(PROMPT)
+        terminal.type("\n\ncall count\n")
+        terminal.expect("\n2\n")
+
+
 def test_a_server_that_dies_comes_back_with_its_subscriptions():
     with MockServer() as mock, shell(mock) as terminal:
         enter(terminal, "watch mock://counter", "Watching", PROMPT)
