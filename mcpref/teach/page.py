@@ -7,7 +7,6 @@
 from __future__ import annotations
 
 import re
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from html import escape
 
@@ -90,27 +89,28 @@ def page(shown: Sequence[Step], steps: Sequence[Step], title: str, tally: str) -
 
 
 def _escaped(text: str) -> str:
-    """For an element's text. No attribute holds anything from the recording."""
+    """For an element's text. No attribute holds any text from the recording."""
     return escape(printable(text), quote=False)
 
 
 def _findings(shown: Sequence[Step]) -> Iterator[str]:
     """Each kind of finding once, with its fix. The steps link to it."""
-    firsts: dict[str, tuple[Step, Remark]] = {}
+    found: dict[str, list[tuple[Step, Remark]]] = {}
     for step in shown:
         for remark in step.findings:
-            firsts.setdefault(remark.id, (step, remark))
-    if not firsts:
+            found.setdefault(remark.id, []).append((step, remark))
+    if not found:
         return
-    counts = Counter(remark.id for step in shown for remark in step.findings)
     yield "<h2>Findings</h2><ul>"
-    for check_id, (step, remark) in firsts.items():
-        times = f"{counts[check_id]:,} times, first " if counts[check_id] > 1 else ""
-        fix = re.sub(r"`([^`]+)`", r"<code>\1</code>", _escaped(remark.fix))
+    for check_id, places in found.items():
+        step, remark = places[0]
+        times = f"{len(places):,} times, first " if len(places) > 1 else ""
+        fixes = "<br>".join(map(_escaped, dict.fromkeys(each.fix for _, each in places)))
         yield (
             f'<li id="{check_id}"><b class="{remark.status}">{remark.status}</b> <code>{check_id}</code>'
-            f' by the {remark.side}, {times}in <a href="#s{step.number}">#{step.number}</a>.<br>{fix}'
-            f' <a href="{escape(remark.spec)}">Specification</a></li>'
+            f' by the {remark.side}, {times}in <a href="#s{step.number}">#{step.number}</a>.<br>'
+            + re.sub(r"`([^`]+)`", r"<code>\1</code>", fixes)
+            + f' <a href="{escape(remark.spec)}">Specification</a></li>'
         )
     yield "</ul>"
 
@@ -119,9 +119,10 @@ def _row(step: Step, steps: Sequence[Step], places: Places) -> str:
     classes = [step.direction or "note"]
     classes += [] if step.is_message else ["minor"]
     classes += [] if step.peer == SERVER else ["login"]
-    classes += ["failed"] if step.failed else []
+    classes += ["failed"] if step.failed or any(remark.status == "fail" for remark in step.findings) else []
     is_long = len(step.title) > 200
     label = _escaped(step.title[:197] + "..." if is_long else step.title)
+    label = f"<i>stderr</i>{label}" if step.kind == "stderr" else label
     inside = f"<pre>{_escaped(step.title)}</pre>" if is_long else ""
     inside += f"<p>{_escaped(step.sentence)}</p>" if step.sentence else ""
     for remark in step.findings:
