@@ -1,11 +1,14 @@
-"""Steps as one HTML page that loads nothing and runs nothing.
+"""Steps as one HTML page that loads nothing.
 
-- All that is not markup written here goes through `_escaped`, and the page's policy forbids scripts all the same.
-- A long recording is cut into parts that start closed. A browser lays out only what is open, so the page stays quick.
+- All that is not markup written here goes through `_escaped`.
+- A browser takes too long over 100,000 elements that can open. So a long recording is cut into parts, each of which is
+  inert text until it is opened. The page's policy allows the script that does this, by its hash, and no other.
 """
 
 from __future__ import annotations
 
+import base64
+import hashlib
 import re
 from collections.abc import Iterator, Sequence
 from html import escape
@@ -56,17 +59,37 @@ summary i { font-size: 12px; font-style: normal }
   [id] > summary { grid-template-columns: var(--side) minmax(0, 1fr) 5.5rem } nav { padding: .4rem 3rem .4rem .9rem }
   [id] > div { padding: .3rem .5rem } }
 """
+_SCRIPT = """
+const parts = [...document.querySelectorAll(".part")];
+function fill(part) {
+  const inert = part.querySelector("script");
+  if (inert) inert.outerHTML = inert.textContent;
+}
+function goToStep() {
+  const number = /^#s(\\d+)$/.exec(location.hash)?.[1];
+  const part = parts.filter(each => +each.dataset.first <= +number).pop();
+  if (!part) return;
+  fill(part);
+  part.open = true;
+  const step = document.getElementById("s" + number);
+  if (step) { step.open = true; step.scrollIntoView(); }
+}
+for (const part of parts) part.addEventListener("toggle", () => fill(part));
+addEventListener("hashchange", goToStep);
+goToStep();
+"""
+_POLICY = "default-src 'none'; style-src 'unsafe-inline'; base-uri 'none'; form-action 'none'"
+_SCRIPT_POLICY = f"; script-src 'sha256-{base64.b64encode(hashlib.sha256(_SCRIPT.encode()).digest()).decode()}'"
 
 
 def page(shown: Sequence[Step], steps: Sequence[Step], title: str, tally: str) -> Iterator[str]:
     """The page in pieces. `shown` are those of all the `steps` that it is to have."""
-    places = Places(steps)
+    places, is_long = Places(steps), len(shown) > _PART
     of_all = f" of {len(steps):,}" if len(shown) < len(steps) else ""
     yield "\n".join(
         [
             '<!DOCTYPE html>\n<html lang="en"><head><meta charset="utf-8">',
-            """<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'; """
-            """base-uri 'none'; form-action 'none'">""",
+            f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}{_SCRIPT_POLICY * is_long}">',
             '<meta name="viewport" content="width=device-width, initial-scale=1">',
             '<meta name="referrer" content="no-referrer">',
             f"<title>{_escaped(title)}</title><style>{_STYLE}</style></head><body><h1>{_escaped(title)}</h1>",
@@ -79,13 +102,20 @@ def page(shown: Sequence[Step], steps: Sequence[Step], title: str, tally: str) -
     for first in range(0, len(shown), _PART):
         part = shown[first : first + _PART]
         rows = "\n".join(_row(step, steps, places) for step in part)
-        if len(shown) > _PART:
-            problems = sum(is_problem(step, is_over=True) for step in part)
-            heading = f"#{part[0].number} to #{part[-1].number} <small>from {part[0].time:.1f} s</small>"
-            heading += f' <b class="fail">{problems} with a problem</b>' if problems else ""
-            rows = f'<details class="part"{"" if first else " open"}><summary>{heading}</summary>\n{rows}</details>'
-        yield rows
+        yield _part(part, rows, is_open=first == 0) if is_long else rows
+    if is_long:
+        yield f"<noscript>The later parts open only if scripts are allowed.</noscript><script>{_SCRIPT}</script>"
     yield f'</main><p class="dim">mcpref {__version__}</p></body></html>'
+
+
+def _part(steps: Sequence[Step], rows: str, *, is_open: bool) -> str:
+    heading = f"#{steps[0].number} to #{steps[-1].number} <small>from {steps[0].time:.1f} s</small>"
+    if problems := sum(is_problem(step, is_over=True) for step in steps):
+        heading += f' <b class="fail">{problems} with a problem</b>'
+    # Nothing in the rows can end this element early, since every "<" from the recording is escaped.
+    inside = rows if is_open else f'<script type="text/html">{rows}</script>'
+    attributes = f'class="part" data-first="{steps[0].number}"{" open" * is_open}'
+    return f"<details {attributes}><summary>{heading}</summary>{inside}</details>"
 
 
 def _escaped(text: str) -> str:
