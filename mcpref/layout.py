@@ -3,18 +3,48 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Sequence
+import string
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
 _ELLIPSIS = {"...": "..."}
 _encode = json.JSONEncoder(ensure_ascii=False, check_circular=False).encode
-_LONGEST_REMEMBERED = 1000
-_remembered: dict[tuple[str, int, int, int], list[str]] = {}
+
+# Where a text breaks depends only on its punctuation and its lengths, and a long recording has few such outlines. So
+# each outline is laid out once. A line is then its indentation and opening brackets, and a slice of the text.
+_ALIKE = bytes.maketrans((string.ascii_letters + string.digits).encode(), b"x" * 62)
+_MOST_OUTLINES, _LONGEST_OUTLINE = 4000, 2000
+_outlines: dict[tuple[object, ...], list[tuple[str, int, int]]] = {}
 
 
-def lines(value: Any, room: int, head: str = "") -> list[str]:
-    """`value` after `head`. Only a line that holds one long string is wider than `room`."""
-    return _lines(value, _flat(value), room, head, "", "")
+def lines(value: Any, room: int, head: str = "", *, shorten: Callable[[Any], Any] | None = None) -> list[str]:
+    """`value` after `head`. Only a line that holds one long string is wider than `room`.
+
+    `shorten` may give a smaller value to show. Whether it does must depend only on lengths.
+    """
+    text = head + _flat(value)
+    is_short = len(text) <= _LONGEST_OUTLINE
+    outline = (text.encode("utf-8", "surrogatepass").translate(_ALIKE), room, head, shorten) if is_short else ()
+    if slices := _outlines.get(outline):
+        return [start + text[first:last] for start, first, last in slices]
+    shown = shorten(value) if shorten else value
+    laid_out = _lines(shown, _flat(shown), room, head, "", "")
+    if is_short and shown == value:
+        if len(_outlines) >= _MOST_OUTLINES:
+            _outlines.clear()
+        with suppress(ValueError):  # A line may spell out an ellipsis that the text folds, and is then no slice of it.
+            _outlines[outline] = list(_slices(laid_out, text))
+    return laid_out
+
+
+def _slices(laid_out: list[str], text: str) -> Iterator[tuple[str, int, int]]:
+    last = 0
+    for line in laid_out:
+        rest = line.lstrip(" [{")
+        first = text.index(rest, last)
+        last = first + len(rest)
+        yield line[: len(line) - len(rest)], first, last
 
 
 def _lines(value: Any, text: str, room: int, head: str, indent: str, tail: str) -> list[str]:
@@ -22,19 +52,6 @@ def _lines(value: Any, text: str, room: int, head: str, indent: str, tail: str) 
     whole = f"{indent}{head}{text}{tail}"
     if len(whole) <= room or not _holds_more(value):
         return [whole]
-    if len(whole) > _LONGEST_REMEMBERED or not head:
-        return _broken(value, room, head, indent, tail)
-    # The same parts, such as `_meta`, come in message after message.
-    key = (whole, room, len(head), len(tail))
-    found = _remembered.get(key)
-    if found is None:
-        if len(_remembered) > 1000:
-            _remembered.clear()
-        found = _remembered[key] = _broken(value, room, head, indent, tail)
-    return list(found)
-
-
-def _broken(value: Any, room: int, head: str, indent: str, tail: str) -> list[str]:
     if isinstance(value, dict):
         opening, tail = "{", "}" + tail
         members = [(f"{_flat(key)}: ", item, _flat(item)) for key, item in value.items()]

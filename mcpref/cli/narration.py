@@ -67,7 +67,7 @@ class Narrator:
         colour = _STATUS_COLOURS[remark.status]
         text = output.one_line(f"{prefix}{remark.status.upper()} {remark.id} ({remark.side}): {remark.text}")
         if self._oneline:
-            return [([output.shorten(text, room)], colour)]
+            return [([_clipped(text, room)], colour)]
         blocks = [(fitted("   " + text, room), f"bold {colour}")]
         if (remark.id, remark.fix) not in self._fixes:
             self._fixes.add((remark.id, remark.fix))
@@ -77,18 +77,24 @@ class Narrator:
     def _line(self, step: Step, margin: str, aside: str) -> list[_Piece]:
         if step.kind == "sse" and not (step.findings or "data: " in step.title):
             return []  # It only wraps the message that comes next.
-        title = output.shorten(output.one_line(step.title[:1000]), max(self._room - len(margin) - 3, 30))
+        title = _clipped(step.title, max(self._room - len(margin) - 3, 30))
         pieces = [("\n" + margin, "dim"), (f"{step.mark} {title}", colour_of(step)), (aside, "dim")]
         pieces += [(f"  {each.status.upper()} {each.id}", _STATUS_COLOURS[each.status]) for each in step.findings]
         room = self._room - sum([output.width(text) for text, _ in pieces]) - 1
         if room >= 12 and (gist := _gist(step)):
-            pieces.append(("  " + output.shorten(output.one_line(gist[: 2 * room]), room), ""))
+            pieces.append(("  " + _clipped(gist, room), ""))
         return pieces
 
 
 @lru_cache(maxsize=1000)
 def _bracketed(place: str) -> str:
     return f"  [{output.one_line(place)}]" if place else ""
+
+
+def _clipped(text: str, room: int) -> str:
+    """Any text as one harmless line that fits the room."""
+    text = text[: 2 * room]
+    return output.shorten(text if text.isprintable() else output.one_line(text), room)
 
 
 def _gist(step: Step) -> str:

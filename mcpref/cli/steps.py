@@ -60,13 +60,17 @@ def _wire(step: Step, room: int) -> list[str]:
     if isinstance(step.detail, str):
         return [step.detail]
     if step.kind == "http" and isinstance(step.detail, dict):
-        return [f"{name}: {shorten(value)}" for name, value in step.detail.items()]
+        return [f"{name}: {value}" for name, value in step.detail.items()]
     return [] if step.detail is None else _json(step.detail, room)
+
+
+def _shortened(value: Any) -> Any:
+    return shorten(value, 80)
 
 
 def _json(message: Any, room: int) -> list[str]:
     try:
-        lines = layout.lines(shorten(message, 80), room)
+        lines = layout.lines(message, room, shorten=_shortened)
     except RecursionError:
         return ["(nested too deeply to show)"]
     if len(lines) > _MOST_LINES:

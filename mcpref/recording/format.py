@@ -146,7 +146,7 @@ def _growth(path: str) -> Iterator[bytes]:
             if not now.startswith(start) or os.fstat(file.fileno()).st_size < position:
                 return
             file.seek(position)
-            data = file.read(_CHUNK)
+            data = file.read(_CHUNK if position == 0 else -1)
         start, position = now, position + len(data)
         if data:
             yield data

@@ -15,8 +15,8 @@ from .explain import Explainer
 from .step import Step
 from .transport import Record
 
-_SHORT = 500  # A recording with no more records than this is judged whenever it grows.
-_GROWTH = 1.1
+_SHORT = 2000  # A recording with no more records than this is judged whenever it grows.
+_GROWTH = 1.25
 
 
 class Judge:
@@ -28,6 +28,7 @@ class Judge:
         self._records: list[Record] = []
         self._first_steps: dict[int, Step] = {}  # By the index of the record.
         self._judged = 0
+        self._found: set[tuple[int, str]] = set()
 
     def add(self, records: Iterable[Record]) -> list[Step]:
         """The steps of these records, as yet without findings."""
@@ -43,12 +44,16 @@ class Judge:
         is_due = is_over or count <= _SHORT or count >= self._judged * _GROWTH
         if count == self._judged or not is_due:
             return []
+        by_record: dict[int, list[Remark]] = {}
+        for remark in remarks(self._records):
+            # A record has no step if Ctrl-C came while it was being added.
+            if remark.record in self._first_steps and (remark.record, remark.id) not in self._found:
+                by_record.setdefault(remark.record, []).append(remark)
+        for record, new in by_record.items():
+            self._first_steps[record].findings += tuple(new)
+            self._found.update((record, remark.id) for remark in new)
         self._judged = count
-        found = ((self._first_steps[remark.record], remark) for remark in remarks(self._records))
-        new = [(step, remark) for step, remark in found if all(remark.id != old.id for old in step.findings)]
-        for step, remark in new:
-            step.findings += (remark,)
-        return new
+        return [(self._first_steps[record], remark) for record, new in by_record.items() for remark in new]
 
 
 def tally(steps: Iterable[Step], path: str) -> str:

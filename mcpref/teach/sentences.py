@@ -243,9 +243,9 @@ def quoted(text: Any) -> str:
 
 
 def fill(template: str, body: Any) -> str:
-    sentence, *rest = _parts(template)
-    for name, reader, literal in zip(rest[::3], rest[1::3], rest[2::3]):
-        value = member(body, *name.split("."))
+    sentence, fields = _parsed(template)
+    for name, path, reader, literal in fields:
+        value = member(body, *path)
         kind, types, read = _READERS[reader]
         if type(value) not in types:
             raise Malformed(f"`{name}` is missing" if value is None else f"`{name}` is not {kind}")
@@ -254,8 +254,10 @@ def fill(template: str, body: Any) -> str:
 
 
 @cache
-def _parts(template: str) -> list[str]:
-    return re.split(r"{([\w.]+):?(\w*)}", template)
+def _parsed(template: str) -> tuple[str, list[tuple[str, list[str], str, str]]]:
+    """The text before the first field, and each field's name, path and reader with the text after it."""
+    start, *rest = re.split(r"{([\w.]+):?(\w*)}", template)
+    return start, [(name, name.split("."), how, text) for name, how, text in zip(rest[::3], rest[1::3], rest[2::3])]
 
 
 def _count(items: list[Any], name: str) -> str:

@@ -117,8 +117,10 @@ def test_laid_out_json_is_the_same_json_and_fits():
 
     for _ in range(500):
         message, room = value(5), rng.randrange(40, 100)
-        lines = list(layout.lines(message, room))
-        assert json.loads("\n".join(lines)) == message and max(map(len, lines)) <= room
+        alike = json.loads(json.dumps(message).replace("7", "8").replace("key", "KEY"))  # It reuses the first's layout.
+        for each in (message, alike):
+            lines = layout.lines(each, room)
+            assert json.loads("\n".join(lines)) == each and max(map(len, lines)) <= room
 
 
 def test_a_part_of_a_recording_on_stdin(monkeypatch, capsys):
@@ -165,14 +167,15 @@ def test_any_recording_can_be_explained(tmp_path, capsys):
     with Recorder(tmp_path / "file") as recorder:
         for record in read(VERSION_1) * 25:
             recorder(mutate(record))
+            fields = "connection exchange oauth data status method code complete problem text headers".split()
+            kind = rng.choice(["http", "body", "unparsed", "end", "note", "message"])
+            recorder({**record, "kind": kind, **{name: rng.choice(junk) for name in rng.sample(fields, 5)}})
         recorder({"time": 0, "kind": "from the future"})
     with open(tmp_path / "file", "a") as file:
         for depth in (400, 900, 100_000):
             print('{"time": 0, "kind": "message", "message": {"id": ' + "[" * depth + "]" * depth + "}}", file=file)
-    for form in ("text", "json", "mermaid"):
-        assert main(["explain", str(tmp_path / "file"), "--format", form, "--trace"]) == 0, capsys.readouterr().err[
-            -200:
-        ]
+    for options in ("--trace", "--json", "--format mermaid", "--format html", "--oneline --match e --problems"):
+        assert main(["explain", str(tmp_path / "file"), *options.split()]) == 0, capsys.readouterr().err[-200:]
         out, err = capsys.readouterr()
         assert len(out) > 5000 and "\x1b" not in out + err
 

@@ -94,6 +94,17 @@ def test_appending_after_a_line_that_was_cut_off(tmp_path):
     assert read(path) == [note("kept"), {**note("added"), "after_gap": True}]
 
 
+def test_lines_are_not_run_together_nor_cut_where_a_read_ends(tmp_path):
+    path, long = tmp_path / "file", note("é" * 1_500_000)
+    record(path, "first")
+    with path.open("a", encoding="utf-8") as file:
+        whole = [json.dumps(each, ensure_ascii=False) for each in (note("last"), long, note("two"))]
+        print(
+            '{"time": 1, "kind": "note", "list": [1', "2]}", *whole[:2], f"{whole[2]},{whole[2]}", sep="\n", file=file
+        )
+    assert read(path) == [note("first"), {**note("last"), "after_gap": True}, long]
+
+
 def test_threads_do_not_mix_their_lines(tmp_path):
     texts = [letter * 200_000 for letter in "abcdefgh"]
     with mcpref.Recorder(tmp_path / "file") as recorder:
