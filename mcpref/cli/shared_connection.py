@@ -20,7 +20,7 @@ from ..masking import mask_url
 from ..system.deadline import Deadline
 from ..trace import Record, shorten
 from ..wire.revisions import LEGACY
-from . import events, output, person, servers
+from . import events, output, person, report_file, servers
 from .output import Paint
 from .parser import Args
 from .values import Json
@@ -57,6 +57,10 @@ class SharedConnection:
             setattr(line, name, getattr(self.args, name))
         line.timeout = line.timeout or self.args.timeout
         line.shell = self
+        if line.output is not None:
+            config_file = self.server.config.file if self.server.config else None
+            in_use = [config_file, self.args.record, self.args.history, *self.args.command]
+            report_file.refuse_overwriting(line.output, [str(path) for path in in_use if path])
 
     def set_log_level(self, level: str) -> None:
         self.client.set_log_level(level)

@@ -131,6 +131,13 @@ def test_a_change_that_never_comes_fails_the_script(script):
     assert code == 1 and "1 of the changes did not come within 1 s" in err
 
 
+def test_a_lines_report_goes_to_a_file_but_not_over_the_shells_own(script, mock):
+    configure(web={"url": mock.target})
+    code, out, err = script("snapshot -o old.json", "diff old.json", "snapshot -o mcp.json", server="web")
+    assert (code, out) == (2, "No changes.\n") and "will not write the report over mcp.json" in err
+    assert "mcpServers" in Path("mcp.json").read_text()
+
+
 def test_a_hidden_tool_stays_hidden(script, mock):
     configure(web={"url": mock.target, "disabledTools": ["count"]})
     for line in ("call count", "tools count", """send tools/call '{"name": "count"}'"""):
