@@ -15,6 +15,8 @@ from ..wire.jsonrpc import Message, member
 from ..wire.sse import ServerSentEvent
 from .values import brief, dig
 
+HANDSHAKES = ("initialize", "server/discover")
+
 # The flaws that a line, an event or a body can have.
 NOT_UTF_8 = "not UTF-8"
 NOT_JSON_RPC = "not JSON-RPC"

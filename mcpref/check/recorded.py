@@ -33,6 +33,7 @@ from .values import dig
 
 Outcomes = dict[str, "Outcome | None"]  # By the id of the check. None is a pass.
 
+MAX_CLIENTS_NAMED = 10
 GATEWAY_ERRORS = (502, 503, 504)
 _NEEDS_A_LIVE_SERVER = Skipped("traffic alone cannot show this; check the server itself")
 
@@ -202,9 +203,13 @@ def _describe(name: str, every: list[Conversation], findings: list[Finding], sec
     checked = sorted({each.revision for each in findings} - {""})
     transport = (spoken or every)[-1].transport
     implementation = servers[-1] if servers else ""
-    return CheckedServer(
-        name, transport, implementation, tuple(served), tuple(checked), round(seconds, 3), clients=tuple(clients[:10])
+    server = CheckedServer(name, transport, implementation, tuple(served), tuple(checked), round(seconds, 3))
+    advice = (
+        ""
+        if any(each.with_results() for each in every)
+        else "no request got a result, so little of the server was seen"
     )
+    return replace(server, advice=advice, clients=tuple(clients[:MAX_CLIENTS_NAMED]))
 
 
 def _names(implementations: list[Any]) -> list[str]:

@@ -136,6 +136,7 @@ def test_no_value_in_any_place_breaks_a_check(clean, saved):
         ("stdio", "duplicate-reply", "jsonrpc.one-response"),
         ("streamable_http", "lists-but-does-not-give", "resources.read"),
         ("streamable_http", "progress-stands-still", "progress.increases"),
+        ("streamable_http", "empty-reply", "tools.call"),
         ("sse", "latin-1", "jsonrpc.utf-8"),
     ],
 )
@@ -185,6 +186,33 @@ def test_a_masked_value_is_not_judged(saved):
 def test_how_long_a_server_outlives_its_stdin(seconds, code, expected, saved):
     ends = [{"kind": "end", "by": "client"}, {"kind": "end", "by": "server", "code": code, "time": 1.0 + seconds}]
     assert status(saved(written(*ends)), "stdio.exits") == expected
+
+
+@pytest.mark.parametrize(
+    ("seconds", "by", "expected"), [(0, "server", "pass"), (9, "client", "warn"), (0, "client", "skip")]
+)
+def test_how_long_a_stream_outlives_its_response(seconds, by, expected, saved):
+    records = session("streamable_http", MODERN)
+    for record in records:
+        if record["kind"] == "end" and "exchange" in record:
+            record.update(by=by, time=record["time"] + seconds)
+    assert status(saved(records), "http.stream-ends") == expected
+
+
+@pytest.mark.parametrize(("code", "parsing", "form"), [(-32700, "pass", "warn"), (-32600, "warn", "pass")])
+def test_the_refusal_of_what_is_no_request(code, parsing, form, saved):
+    cut_off = {"kind": "unparsed", "direction": "send", "problem": "not JSON", "data": '{"id": 1, "meth'}
+    refusal = ("receive", {"id": None, "error": {"code": code, "message": "no"}})
+    path = saved(written(cut_off, refusal, ("send", {"id": 2, "method": 42}), refusal))
+    assert (status(path, "jsonrpc.parse-error"), status(path, "jsonrpc.invalid-request")) == (parsing, form)
+
+
+def test_an_id_that_comes_back_as_a_float_is_the_same_number(saved):
+    assert problems(saved(session(faults=["float-id"]))) == {}
+
+
+def test_a_pass_says_so_if_the_server_served_nothing(saved):
+    assert "no request got a result" in judge(saved(session("streamable_http", faults=["bare-401"]))).render()
 
 
 def test_each_offence_is_remarked_at_its_own_record():

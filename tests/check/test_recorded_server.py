@@ -13,10 +13,13 @@ ON_RECORDINGS = [name for name, check in CHECKS.items() if check.on_recordings]
 # A live check knows why it sent a request, and waits for the answer. A recording needs more to be as sure.
 OTHERWISE = {
     "prompts.unknown": {"transport": "stdio", "beside": "prompts.list"},
+    "completion.unknown-prompt": {"transport": "stdio", "beside": "prompts.list"},
     "jsonrpc.same-id": {"fault": "string-id", "transport": "streamable_http"},
     "http.get": {"beside": "http.version-default"},
 }
-ON_RECORDINGS.remove("stdio.exits")  # The live check stops the server too soon. test_judge.py has this one.
+# These faults are silences, which last too briefly here to prove anything. test_judge.py has their checks.
+for name in ("stdio.exits", "http.stream-ends", "jsonrpc.parse-error", "jsonrpc.invalid-request"):
+    ON_RECORDINGS.remove(name)
 
 
 @pytest.fixture(scope="module")

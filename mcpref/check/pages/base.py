@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from ...wire import jsonrpc
@@ -12,7 +12,7 @@ from ..exchange import BATCH, NOT_JSON_RPC, NOT_UTF_8, Exchange
 from ..outcomes import Offence, Skipped, Violation, expect, expect_none, some
 from ..rules import BREAKS, IMPLIED, LEGACY, MINOR, MODERN, MUST, PASSIVE, PROBE, check
 from ..sample import NO_SUCH
-from ..server_under_test import ServerUnderTest
+from ..server_under_test import Like, ServerUnderTest
 from ..values import brief, dig
 from .common import expect_error, fix_by_example, results, unknown_method
 
@@ -78,7 +78,7 @@ def echoes_any_id(server: ServerUnderTest) -> None:
     for exchange in with_odd_ids(server) if server.is_live else some(server.with_results(), "no request got a result"):
         request_id = exchange.id
         responses = [each.message for each in exchange.received if jsonrpc.is_response(each.message)]
-        got = [each.get("id") for each in [*responses, exchange.reply] if each is not None]
+        got = [each.get("id") for each in ([exchange.reply] if exchange.reply else responses)]
         if not got:
             raise Violation(exchange.summary, exchange, expected=f"a response with the id {brief(request_id)}")
         if request_id not in got[:1]:
@@ -173,10 +173,12 @@ def says_method_not_found(server: ServerUnderTest) -> None:
     expect_error(server, exchange, METHOD_NOT_FOUND)
 
 
-def refuses_garbage(server: ServerUnderTest, garbage: Any, codes: tuple[int, ...]) -> None:
-    exchange = server.send_maybe_ignored(garbage)
-    expected = f"error {codes[0]}" if server.transport == "stdio" else f"error {codes[0]} or HTTP 400"
-    expect(exchange.code in codes or 400 <= exchange.status < 500, expected=expected, actual=exchange)
+def refuses_garbage(server: ServerUnderTest, garbage: Callable[[], Any], code: int, like: Like) -> None:
+    expected = f"error {code}" if server.transport == "stdio" else f"error {code} or HTTP 400"
+    for exchange in server.provoke(lambda: server.send_maybe_ignored(garbage()), "", like=like):
+        expect(exchange.code == code or 400 <= exchange.status < 500, expected=expected, actual=exchange)
+    if not server.is_live:
+        return
     after = server.try_request(server.new_request(server.noop_method))
     expect(
         server.shows_service(after),
@@ -186,22 +188,34 @@ def refuses_garbage(server: ServerUnderTest, garbage: Any, codes: tuple[int, ...
     )
 
 
-@check("jsonrpc.parse-error", IMPLIED, MINOR, spec="basic#messages", phase=PROBE)
+def is_cut_off_json(exchange: Exchange) -> bool:
+    """Other text may be JSON after all, such as a value that is no object, or one that a lenient parser reads."""
+    text = exchange.sent.strip() if isinstance(exchange.sent, bytes) else b""
+    return text.startswith(b"{") and b"}" not in text
+
+
+@check("jsonrpc.parse-error", IMPLIED, MINOR, spec="basic#messages", phase=PROBE, recorded=True)
 def refuses_what_is_not_json(server: ServerUnderTest) -> None:
     """Text that is not JSON gets error -32700 or an HTTP refusal, and the server goes on.
 
     Fix: Catch the parser's exception, answer with error -32700, and go on reading.
     """
-    refuses_garbage(server, b'{"jsonrpc": "2.0", "method": ', (-32700,))
+    server.needs_all_traffic()
+    refuses_garbage(server, lambda: b'{"jsonrpc": "2.0", "method": ', -32700, like=is_cut_off_json)
 
 
-@check("jsonrpc.invalid-request", IMPLIED, MINOR, spec="basic#messages", phase=PROBE)
+@check("jsonrpc.invalid-request", IMPLIED, MINOR, spec="basic#messages", phase=PROBE, recorded=True)
 def refuses_what_is_not_a_request(server: ServerUnderTest) -> None:
     """JSON that is not a valid request gets error -32600 or an HTTP refusal, and the server goes on.
 
     Fix: Check that `method` is a string. If it is not, answer with error -32600 and go on reading.
     """
-    refuses_garbage(server, {**server.new_request(server.noop_method), "method": 42}, (-32600,))
+
+    def request() -> Any:
+        return {**server.new_request(server.noop_method), "method": 42}
+
+    server.needs_all_traffic()
+    refuses_garbage(server, request, -32600, like=lambda each: each.malformed and isinstance(each.sent, dict))
 
 
 @check(

@@ -30,18 +30,30 @@ def completes(server: ServerUnderTest) -> None:
     some((each for each in exchanges if each.worked), f"no completion worked: {exchanges[0].summary}")
 
 
-@check("completion.unknown-prompt", SHOULD, MINOR, since="2025-03-26", spec=f"{PAGE}#error-handling", phase=PROBE)
+@check(
+    "completion.unknown-prompt",
+    SHOULD,
+    MINOR,
+    since="2025-03-26",
+    spec=f"{PAGE}#error-handling",
+    phase=PROBE,
+    recorded=True,
+)
 def refuses_an_unknown_prompt(server: ServerUnderTest) -> None:
     """A completion for a prompt that does not exist gets error -32602.
 
     Fix: Look the prompt up first, and answer with error -32602 if you have no such prompt.
     """
     server.needs("completions")
-    params = {"ref": {"type": "ref/prompt", "name": server.made_up("-prompt")}, "argument": {"name": "a", "value": ""}}
-    exchange = server.request(METHOD, params)
-    if exchange.code == METHOD_NOT_FOUND:
-        does_not_apply("the server does not have the method")
-    expect_error(server, exchange, INVALID_PARAMS)
+
+    def send() -> Exchange:
+        ref = {"type": "ref/prompt", "name": server.made_up("-prompt")}
+        return server.request(METHOD, {"ref": ref, "argument": {"name": "a", "value": ""}})
+
+    for exchange in server.provoke_unlisted(send, METHOD, "prompts/list"):
+        if exchange.code == METHOD_NOT_FOUND:
+            does_not_apply("the server does not have the method")
+        expect_error(server, exchange, INVALID_PARAMS)
 
 
 @check("completion.missing-argument", SHOULD, MINOR, since="2025-03-26", spec=f"{PAGE}#error-handling", phase=PROBE)

@@ -8,6 +8,7 @@ from ..outcomes import answered, does_not_apply, expect, expect_none, skip, some
 from ..rules import BREAKS, HTTP, LEGACY, MINOR, MODERN, MUST, PASSIVE, PROBE, SECURITY, SHOULD, check
 from ..sample import NO_SUCH
 from ..server_under_test import ServerUnderTest
+from ..traffic.model import RecordedExchange
 from ..values import brief
 from .common import FOREIGN_ORIGIN, expect_errors, needs_modern_only, refuses_the_origin, unknown_method
 
@@ -105,17 +106,23 @@ def streams_carry_their_response(server: ServerUnderTest) -> None:
     expect_none(((f"the stream of {each.subject} ended first", each) for each in early), expected="the response")
 
 
-@check("http.stream-ends", SHOULD, MINOR, since=FIRST_REVISION, over=HTTP, spec=SENDING)
+@check("http.stream-ends", SHOULD, MINOR, since=FIRST_REVISION, over=HTTP, spec=SENDING, recorded=True)
 def streams_end_with_their_response(server: ServerUnderTest) -> None:
     """A stream ends once it has carried its response.
 
     Fix: Close the stream after the response.
     """
-    exchange = server.barrier()
-    if not exchange.streamed:
-        does_not_apply("the server answered in plain JSON")
-    ended = server.connection_of(exchange).wait(lambda: exchange.ended, 3 * server.settings.grace)
-    expect(ended, expected="the end of the stream", actual=exchange, saying="it stayed open")
+    if server.is_live:
+        exchange = server.barrier()
+        if not exchange.streamed:
+            does_not_apply("the server answered in plain JSON")
+        verdicts = {exchange: server.connection_of(exchange).wait(lambda: exchange.ended, 3 * server.settings.grace)}
+    else:
+        recorded = [each for each in streams(server) if isinstance(each, RecordedExchange)]
+        verdicts = {each: ended for each in recorded if (ended := each.ended_after_reply(within=3)) is not None}
+    some(verdicts, "the client hung up without waiting for the end of a stream")
+    left_open = (("it stayed open", each) for each, ended in verdicts.items() if not ended)
+    expect_none(left_open, expected="the end of the stream")
 
 
 @check(

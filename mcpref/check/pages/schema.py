@@ -8,7 +8,7 @@ from typing import Any
 
 from ...optional import need
 from .. import shape_matching, shapes
-from ..exchange import Exchange
+from ..exchange import HANDSHAKES, Exchange
 from ..outcomes import expect_none, offered, some
 from ..rules import ADVICE, BREAKS, IMPLIED, LEGACY, MUST, PASSIVE, SHOULD, check
 from ..server_under_test import ServerUnderTest
@@ -17,7 +17,6 @@ from ..values import brief
 from .common import REPORTED_ELSEWHERE, fix_by_example, results
 
 LAST_LENIENT = "2025-03-26"  # The last revision in which respecting the negotiated version is only a SHOULD.
-HANDSHAKES = ("initialize", "server/discover")
 TASK_HANDLE = {**shapes.RESULT, "task": shapes.TASK}
 
 

@@ -22,6 +22,8 @@ LISTENING, RESUMING = (
     "basic/transports#resumability-and-redelivery",
 )
 SESSIONS, VERSION = "basic/transports#session-management", "basic/transports#protocol-version-header"
+# A recorded request with any other status may have been refused for another mistake first.
+ABOUT_THE_SESSION = (200, 400, 404)
 
 
 def session(server: ServerUnderTest) -> str:
@@ -44,6 +46,10 @@ def listening(server: ServerUnderTest) -> list[Exchange]:
 
     served = server.with_results()
     return some((each for each in new if each.streamed or each.status == 405 or is_fair(each)), "no GET was recorded")
+
+
+def is_delete(exchange: Exchange) -> bool:
+    return exchange.request_line.startswith("DELETE ") and "Mcp-Session-Id" in exchange.request_headers
 
 
 def primed(exchange: Exchange) -> bool:
@@ -197,20 +203,25 @@ def session_ids_are_unguessable(server: ServerUnderTest) -> None:
     expect(places >= 8, expected="random ids", actual=server.connection.exchanges[0], saying=saying)
 
 
-@check("session.required", SHOULD, MINOR, spec=SESSIONS, phase=PROBE)
+@check("session.required", SHOULD, MINOR, spec=SESSIONS, phase=PROBE, recorded=True)
 def says_400_without_a_session(server: ServerUnderTest) -> None:
     """A server that requires its session id answers a request without it with 400.
 
     Fix: Answer with 400 when `Mcp-Session-Id` is missing.
     """
     session(server)
-    exchange = server.request("ping", headers={"Mcp-Session-Id": None})
-    if exchange.result is not None:
-        does_not_apply("the server does not require its session id")
-    expect(exchange.status == 400, expected="HTTP 400", actual=exchange)
+
+    def lacks_it(request: Exchange) -> bool:
+        is_in_session = request.id is not None and request.method != "initialize" and bool(request.request_line)
+        return is_in_session and "Mcp-Session-Id" not in request.request_headers and request.status in ABOUT_THE_SESSION
+
+    for exchange in server.provoke(lambda: server.request("ping", headers={"Mcp-Session-Id": None}), like=lacks_it):
+        if exchange.result is not None:
+            does_not_apply("the server does not require its session id")
+        expect(exchange.status == 400, expected="HTTP 400", actual=exchange)
 
 
-@check("session.ended", MUST, BREAKS, spec=SESSIONS, phase=FINAL)
+@check("session.ended", MUST, BREAKS, spec=SESSIONS, phase=FINAL, recorded=True)
 def says_404_after_the_end(server: ServerUnderTest) -> None:
     """Once a session has ended, a request with its id gets 404.
 
@@ -218,12 +229,21 @@ def says_404_after_the_end(server: ServerUnderTest) -> None:
     must after you restart.
     """
     session(server)
-    ending = server.fetch("DELETE")
+    ending = server.provoke(lambda: server.fetch("DELETE"), "", like=is_delete)[0]
     if not ending.status:
         raise no_answer(ending)
     if ending.status >= 300:
         does_not_apply(f"the server does not let a client end its session (HTTP {ending.status})")
-    exchange = answered(server.wait_for_reply(server.send(server.new_request("ping"))))
-    server.connection_of(exchange).session_id = None
-    # A server that simply goes on serving leaves no client stuck.
-    expect(exchange.status == 404, expected="HTTP 404", actual=exchange, minor=exchange.result is not None)
+
+    def ping() -> Exchange:
+        exchange = answered(server.wait_for_reply(server.send(server.new_request("ping"))))
+        server.connection_of(exchange).session_id = None
+        return exchange
+
+    def is_later(request: Exchange) -> bool:
+        has_the_id = "Mcp-Session-Id" in request.request_headers and request.status in ABOUT_THE_SESSION
+        return request.id is not None and has_the_id and request.started > ending.started + ending.seconds
+
+    for exchange in server.provoke(ping, like=is_later):
+        # A server that simply goes on serving leaves no client stuck.
+        expect(exchange.status == 404, expected="HTTP 404", actual=exchange, minor=exchange.result is not None)

@@ -1,1 +1,1 @@
-"""A recording as the checks see it. `reading` pairs its messages, and `conversation` stands in for a live server."""
+"""A recording as the checks see it. `reading` finds its exchanges, and `conversation` stands in for a live server."""

@@ -16,13 +16,15 @@ from functools import cached_property
 from typing import Any, NoReturn
 
 from ...wire import revisions
-from ...wire.jsonrpc import MODERN_ERRORS, Message, member
+from ...wire.jsonrpc import MODERN_ERRORS, URL_ELICITATION_REQUIRED, Message, member
 from ..exchange import Exchange, Received
 from ..outcomes import NOT_SENT, skip, some
 from ..server_under_test import Like, ServerUnderTest
 from ..values import dig
 from .model import STOPPED, RecordedConnection, RecordedExchange, has_mask
 from .sample import RecordedSample
+
+ASKS_FOR_MORE = (*MODERN_ERRORS, URL_ELICITATION_REQUIRED)  # These errors tell a client what it has to do first.
 
 
 class Conversation(ServerUnderTest):
@@ -52,6 +54,7 @@ class Conversation(ServerUnderTest):
         self.first_handshake = next((each for each in handshakes if each.result is not None), None)
         if handshakes and not self.modern:
             opening = self.first_handshake or handshakes[0]
+            connection.session_id = opening.headers.get("Mcp-Session-Id")
             connection.client_capabilities = member(opening.params, "capabilities", dict) or {}
 
     @property
@@ -131,7 +134,7 @@ class Conversation(ServerUnderTest):
         # modern era gives the error of a method an HTTP status too.
         is_methods_error = self.modern and dig(exchange.reply, "id") == exchange.id
         is_turned_away = exchange.denied or (exchange.status >= 300 and not is_methods_error)
-        is_excused = exchange.is_cancelled or exchange.code in MODERN_ERRORS or is_turned_away
+        is_excused = exchange.is_cancelled or exchange.code in ASKS_FOR_MORE or is_turned_away
         return has_outcome and not is_excused and not self.client_erred_by(exchange)
 
     def client_erred_by(self, exchange: Exchange) -> bool:
@@ -145,7 +148,7 @@ class Conversation(ServerUnderTest):
         return some(self.fair(method), f"no {method} with an outcome was recorded")
 
     def provoke(self, send: Callable[[], Exchange], *methods: str, like: Like = bool) -> list[Exchange]:
-        found = (each for each in self.exchanges(*methods) if each.answered and not each.denied and like(each))
+        found = (each for each in self.exchanges(*methods) if like(each) and _has_a_response(each))
         return some(found, NOT_SENT)
 
     def provoke_unlisted(self, send: Callable[[], Exchange], method: str, list_method: str) -> list[Exchange]:
@@ -154,6 +157,11 @@ class Conversation(ServerUnderTest):
 
     def send(self, *args: Any, **options: Any) -> NoReturn:
         raise RuntimeError("a check that is marked for recordings tried to send")
+
+
+def _has_a_response(exchange: RecordedExchange) -> bool:
+    is_only_accepted = exchange.sent is not None and not exchange.answered
+    return (exchange.answered or exchange.status > 0) and not is_only_accepted and not exchange.denied
 
 
 def conversations(connections: list[RecordedConnection]) -> list[Conversation]:
@@ -234,6 +242,9 @@ def _explain_silences(connection: RecordedConnection) -> None:
     for exchange in connection.recorded:
         if exchange.id is None or exchange.answered or exchange.is_ambiguous or connection.has_gaps:
             continue
+        has_no_body = exchange.status in (202, 204) or exchange.headers.get("Content-Length") == "0"
+        if has_no_body and connection.transport == "streamable_http":
+            exchange.no_reply_reason = "the response has no body"
         end = exchange.end or (server_end if left_first else None)
         can_be_resumed = any(event.id for event in exchange.events)
         if end and end.by == "server" and end.code not in STOPPED and not can_be_resumed:

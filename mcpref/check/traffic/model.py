@@ -84,6 +84,13 @@ class RecordedExchange(Exchange):
         self.reply, self.reply_record, self.seconds = reply, record, time - self.started
         self.result, self.error = member(reply, "result", dict), member(reply, "error", dict)
 
+    def ended_after_reply(self, within: float) -> bool | None:
+        """Whether the server ended the stream so many seconds after its reply. None if the recording cannot say."""
+        if self.reply is None or self.end is None or self.in_batch or self.end.record < self.reply_record:
+            return None
+        is_prompt = self.end.time - (self.started + self.seconds) <= within
+        return None if is_prompt and self.end.by == "client" else is_prompt
+
     @property
     def is_modern(self) -> bool:
         """Whether it bears a mark of the era in which each request stands alone."""
@@ -104,6 +111,7 @@ class RecordedConnection(RawConnection):
         self.exchanges = self.recorded  # type: ignore[assignment]
         self.received: list[Received] = []
         self.client_capabilities: Message = {}
+        self.session_id: str | None = None  # It is masked, so it only shows that there is one.
         self.ends: dict[str, End] = {}  # By the side that left.
         self.stderr = ""  # The last line of it.
         self.is_labelled = True  # Older recordings do not link HTTP to its messages, and lack what was not parsed.
@@ -127,6 +135,8 @@ class RecordedConnection(RawConnection):
 
 def id_key(value: Any) -> str:
     """An id or a token as a key. One that comes back as another type, such as "7" for 7, still finds its request."""
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)  # In JSON, 7.0 is the same number.
     return value if isinstance(value, str) else repr(value)
 
 

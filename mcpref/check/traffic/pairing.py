@@ -21,7 +21,6 @@ from .model import RecordedConnection, RecordedExchange, id_key
 class Pairing:
     def __init__(self, connection: RecordedConnection) -> None:
         self.connection = connection
-        self.has_initialize = False
         self._waiting: dict[str, deque[RecordedExchange]] = {}  # The requests without a reply, by id.
         self._by_id: dict[str, RecordedExchange] = {}  # The latest request with each id.
         self._by_token: dict[str, RecordedExchange] = {}
@@ -56,7 +55,6 @@ class Pairing:
     def _file_request(self, request: RecordedExchange) -> None:
         key = id_key(request.id)
         self._by_id[key] = request
-        self.has_initialize |= request.method == "initialize"
         if "progressToken" in request.meta:
             self._by_token[id_key(request.meta["progressToken"])] = request
         if request.meta.get(LOG_LEVEL) in LOG_LEVELS:

@@ -14,6 +14,7 @@ from ..permission import Permission
 from ..results import LISTS, items
 from ..sample import Sample
 from ..values import dig
+from .model import has_mask
 
 
 class _Traffic(Protocol):
@@ -81,7 +82,12 @@ class RecordedSample(Sample):
         if self._has_changed(method) or not any(map(_is_whole, self.listings(method))):
             skip(f"the recording does not show all that {method} has")
         names = {item[LISTS[method].name_key] for item, _ in self._distinct(method)}
-        return lambda request: isinstance(name := request.params.get("name"), str) and name not in names
+
+        def is_unlisted(request: Exchange) -> bool:
+            name = member(request.params.get("ref", request.params), "name", str)  # A completion has it in `ref`.
+            return name is not None and name not in names and not has_mask(name)
+
+        return is_unlisted
 
     def tools_seen(self) -> list[Message] | None:
         return [tool for tool, _ in self._distinct("tools/list")] if self.listings("tools/list") else None
