@@ -42,13 +42,12 @@ def explain(cli: Parser) -> int:
         cli.error(f"--{'follow' if args.follow else 'oneline'} works only with --format text")
     if args.follow and args.output:
         cli.error("--follow has no end, so it takes no -o; redirect its output instead")
+    # All that is read is needed to the end. Searching it for garbage as often as usual would take a third of the time.
+    args.cleanup.callback(gc.set_threshold, *gc.get_threshold())
+    gc.set_threshold(50_000, 500)
     if args.follow:
         _follow(args)
         return 0
-    if gc.isenabled():
-        # All that is read is needed to the end. Searching it for garbage, again and again, took a third of the time.
-        gc.disable()
-        args.cleanup.callback(gc.enable)
     view = _View(args)
     view.show(recording.read(args.file), is_over=True)
     view.finish()
