@@ -66,7 +66,6 @@ TOKEN = Stage(
     ),
 )
 REFRESH = _topic("#refresh-tokens", "authorization-flow-steps")
-STAGES = (RESOURCE_METADATA, SERVER_METADATA, REGISTRATION, CONSENT, TOKEN)
 
 _GRANTS = {
     "authorization_code": "The client offers the code that the browser brought back.",

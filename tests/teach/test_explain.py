@@ -193,7 +193,8 @@ def test_every_link_leads_somewhere(spec_dir, revision):
     if not (spec_dir / "docs").is_dir():
         pytest.skip("MCP_SPEC_DIR has only the schemas")
     named = [value for module in (sentences, transport, login) for value in vars(module).values()]
-    topics = [*sentences.TOPICS.values(), *transport.REQUEST_HEADERS.values(), *(stage.topic for stage in login.STAGES)]
+    topics = [*sentences.TOPICS.values(), *transport.REQUEST_HEADERS.values()]
+    topics += [value.topic for value in named if isinstance(value, login.Stage)]
     for topic in [*topics, *(value for value in named if isinstance(value, sentences.Topic))]:
         page, _, anchor = sentences.link(topic, revision).partition(".io/")[2].partition("#")
         paths = [spec_dir / "docs" / (page + ending) for ending in (".mdx", "/index.mdx")]
