@@ -42,6 +42,7 @@ class _Reader:
         self._sorter = sorter
         self._http: dict[str, list[RecordedExchange]] = {}  # By label. One request has several if it was a batch.
         self._flawed: dict[Pairing, RecordedExchange] = {}  # A message may follow the flawed bytes that it was in.
+        self._deleted: set[RecordedConnection] = set()  # Those whose client has asked to end the session.
 
     def take(self, index: int, record: Record) -> None:
         kind, is_sent = record["kind"], record.get("direction") == "send"
@@ -77,6 +78,8 @@ class _Reader:
         self, index: int, record: Record, pairing: Pairing, exchanges: list[RecordedExchange]
     ) -> None:
         method = str(record.get("method"))
+        if method == "DELETE":
+            self._deleted.add(pairing.connection)
         if not exchanges:
             exchanges.append(pairing.new_exchange(index, record["time"]))
         for exchange in exchanges:  # Of a request that was sent again, the last try counts.
@@ -147,6 +150,8 @@ class _Reader:
         end = End(str(record.get("by")), index, record["time"], str(record.get("text")), member(record, "code", int))
         if not record.get("exchange"):
             connection.ends.setdefault(end.by, end)
+        elif connection in self._deleted:
+            end = end._replace(by="client")  # The server only did as it was asked.
         for exchange in exchanges:
             exchange.end, exchange.ended = exchange.end or end, True
             if exchange.end.by == "server" and not exchange.answered:
