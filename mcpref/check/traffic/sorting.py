@@ -28,6 +28,7 @@ class Sorter:
         self._by_label: dict[tuple[str, object], Pairing] = {}
         self._by_exchange: dict[str, Pairing] = {}
         self._latest_legacy: dict[str, Pairing] = {}  # For each server, the connection of its latest `initialize`.
+        self._initializing: dict[RecordedConnection, str] = {}  # All that had one, in order, with their servers.
         # The message and the HTTP request of an exchange come in either order, and its connection depends on both.
         self._first_sent: dict[tuple[str, str], Record] = {}
         self._labelled_servers = set()
@@ -55,12 +56,17 @@ class Sorter:
         return pairing
 
     def note_initialize(self, server: str, pairing: Pairing) -> None:
-        earlier = self._latest_legacy.get(server)
         self._latest_legacy[server] = pairing
-        if earlier and earlier is not pairing and _is_served_without_a_session(earlier.connection):
-            earlier.connection.is_shared = pairing.connection.is_shared = True
+        self._initializing[pairing.connection] = server
 
     def finish(self) -> list[RecordedConnection]:
+        # Once a client has been served without a session, its requests cannot be told from those of later ones.
+        first_without_a_session: dict[str, RecordedConnection] = {}
+        for connection, server in self._initializing.items():
+            if server in first_without_a_session:
+                first_without_a_session[server].is_shared = connection.is_shared = True
+            elif _is_served_without_a_session(connection):
+                first_without_a_session[server] = connection
         for pairing, gaps_before in self._gaps_at_start.items():
             connection = pairing.connection
             first = next((each for each in connection.recorded if each.sent is not None), None)
