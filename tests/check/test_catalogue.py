@@ -4,12 +4,12 @@ import re
 
 import pytest
 
-from mcpref.check.rules import CHECKS, MUST, SHOULD, SITE
+from mcpref.check.rules import CHECKS, CLIENT_CHECKS, MUST, SHOULD, SITE
 from tests.check import catalogue
-from tests.check.unchecked import UNCHECKED
+from tests.check.unchecked import UNCHECKED, UNCHECKED_OF_CLIENTS
 
 # These bind through the schema, which the section calls the source of truth, and not through a keyword.
-BY_SCHEMA = {"schema.results", "schema.notifications", "completion.limit"}
+BY_SCHEMA = {"schema.results", "schema.notifications", "completion.limit", "client.params", "client.results"}
 
 
 @pytest.fixture
@@ -37,13 +37,13 @@ def test_the_page_has_not_drifted():
 
 
 def test_each_check_links_to_a_section_that_has_its_keyword(section):
-    for check in CHECKS.values():
+    for check in [*CHECKS.values(), *CLIENT_CHECKS.values()]:
         for revision, level in check.levels.items():
             text = section(check.spec_url(revision).removeprefix(SITE))
             assert level not in (MUST, SHOULD) or level in text or check.id in BY_SCHEMA, (check.id, revision)
 
 
 def test_each_unchecked_requirement_links_to_a_section(section):
-    for requirements in UNCHECKED.values():
+    for requirements in [*UNCHECKED.values(), *UNCHECKED_OF_CLIENTS.values()]:
         for _, place in requirements:
             assert section(place).strip()

@@ -1,4 +1,4 @@
-"""The requirements on servers that have no check, grouped by the reason. Each has a section of the specification."""
+"""The requirements that have no check, grouped by the reason. Each has a section of the specification."""
 
 LEGACY, MODERN = "2025-11-25", "2026-07-28"
 
@@ -119,5 +119,141 @@ UNCHECKED = {
             f"{MODERN}/basic/transports/streamable-http#server-validation",
         ),
         ("Tool names are told apart by case", f"{MODERN}/server/tools#tool-names"),
+    ],
+}
+
+UNCHECKED_OF_CLIENTS = {
+    "It happens inside the client, or on its screen": [
+        (
+            "Asks for consent, shows which server is asking, and lets the user decline",
+            f"{MODERN}/client/elicitation#user-interaction-model",
+        ),
+        (
+            "Shows the URL of an elicitation, and neither fetches nor opens it unasked",
+            f"{MODERN}/client/elicitation#safe-url-handling",
+        ),
+        (
+            "Lets a person review sampling, respects `maxTokens`, and limits its rate",
+            f"{MODERN}/client/sampling#security-considerations",
+        ),
+        (
+            "Exposes only roots that it may, and tells when they change",
+            f"{LEGACY}/client/roots#security-considerations",
+        ),
+        (
+            "Confirms sensitive calls, distrusts annotations, and validates results",
+            f"{MODERN}/server/tools#security-considerations",
+        ),
+        ("Leaves a tool with an invalid `x-mcp-header` out of its list", f"{MODERN}/server/tools#x-mcp-header"),
+        ("Supports JSON Schema 2020-12, and fetches no `$ref` from the network", f"{MODERN}/basic#json-schema-usage"),
+        ("Treats icons as untrusted, and fetches them without credentials", f"{MODERN}/basic#icons"),
+        ("Takes a missing `resultType` for `complete`, and an unknown one for invalid", f"{MODERN}/basic#resulttype"),
+        ("Does not read `requestState`", f"{MODERN}/basic/patterns/mrtr#client-requirements-basic-workflow"),
+        (
+            "Uses a cached result only for the same request, and only while it is fresh",
+            f"{MODERN}/server/utilities/caching",
+        ),
+        (
+            "Ignores a late response, and stops work that the server has cancelled",
+            f"{LEGACY}/basic/utilities/cancellation#behavior-requirements",
+        ),
+        (
+            "Checks what a subscription acknowledges, and tells subscriptions apart",
+            f"{MODERN}/basic/patterns/subscriptions#acknowledgment",
+        ),
+        ("Does not take output on stderr for an error", f"{MODERN}/basic/transports/stdio"),
+        ("Keeps session ids and tokens safe", f"{MODERN}/basic/authorization/security-considerations#token-theft"),
+    ],
+    "Traffic looks the same whether or not the client keeps to it": [
+        (
+            "Asks for the latest version that it has, and leaves if it lacks the server's real one",
+            f"{LEGACY}/basic/lifecycle#version-negotiation",
+        ),
+        (
+            "Probes for the server's era, falls back on any error, and remembers the era",
+            f"{MODERN}/basic/transports/stdio#backward-compatibility",
+        ),
+        (
+            "Puts timeouts on its requests, and cancels those that it gives up on",
+            f"{MODERN}/basic/patterns/cancellation#timeouts",
+        ),
+        ("Responds to elicitation, sampling and roots, which may wait for a person", f"{LEGACY}/basic#messages"),
+        (
+            "Reads a response both as JSON and as a stream",
+            f"{MODERN}/basic/transports/streamable-http#sending-messages",
+        ),
+        (
+            "Reads every page, and does not take an empty cursor for the end",
+            f"{MODERN}/server/utilities/pagination#implementation-guidelines",
+        ),
+        (
+            "Retries with input at all: a request without input or state may be a new one",
+            f"{MODERN}/basic/patterns/mrtr#client-requirements-basic-workflow",
+        ),
+        (
+            "Sends the session id that it was given: a wrong one looks like an older session's",
+            f"{LEGACY}/basic/transports#session-management",
+        ),
+        (
+            "Closes a server's stdin before it sends a signal, which anyone may have sent",
+            f"{MODERN}/basic/transports/stdio#shutdown",
+        ),
+        (
+            "Debounces completions, and does not ping too often",
+            f"{MODERN}/server/utilities/completion#implementation-considerations",
+        ),
+    ],
+    "The recording may have stopped, or the client lost interest, before it was due": [
+        ("Ends its session with DELETE", f"{LEGACY}/basic/transports#session-management"),
+        ("Resumes a stream that the server closed", f"{LEGACY}/basic/transports#resumability-and-redelivery"),
+        (
+            "Restarts a server that died, and subscribes again",
+            f"{MODERN}/basic/transports/stdio#unexpected-termination",
+        ),
+        (
+            "Lists the tools again after a `HeaderMismatch`",
+            f"{MODERN}/basic/transports/streamable-http#client-behavior",
+        ),
+        (
+            "Polls a task until it ends, and calls `tasks/result` when it needs input",
+            f"{LEGACY}/basic/utilities/tasks#getting-tasks",
+        ),
+    ],
+    "It is part of the login, most of which goes to another address than the tap's": [
+        (
+            "Discovers the authorization server, and validates its metadata",
+            f"{MODERN}/basic/authorization/authorization-server-discovery",
+        ),
+        ("Registers, and keeps its credentials to their issuer", f"{MODERN}/basic/authorization/client-registration"),
+        (
+            "Uses PKCE, HTTPS and `state`, and checks the issuer",
+            f"{MODERN}/basic/authorization/security-considerations",
+        ),
+        ("Names the server in `resource`", f"{MODERN}/basic/authorization#resource-parameter-implementation"),
+        ("Asks for the scopes of a challenge", f"{MODERN}/basic/authorization#scope-challenge-handling"),
+        ("Sends a server only tokens that were issued for it", f"{MODERN}/basic/authorization#token-handling"),
+    ],
+    "It could be seen in a client's traffic, but has no check yet": [
+        (
+            "Sends messages with POST and no other HTTP method",
+            f"{MODERN}/basic/transports/streamable-http#sending-messages",
+        ),
+        ("`tracestate` and `baggage` have their W3C formats", f"{MODERN}/basic#meta"),
+        (
+            "Stops its own progress reports once it has responded",
+            f"{LEGACY}/basic/utilities/progress#implementation-notes",
+        ),
+        (
+            "Refuses sampling whose tool results are missing or mixed with other content",
+            f"{LEGACY}/client/sampling#error-handling",
+        ),
+        (
+            "Everything about a task that the client itself runs for a server",
+            f"{LEGACY}/basic/utilities/tasks#behavior-requirements",
+        ),
+        (
+            "Follows an extension that it declares, such as the tasks of 2026-07-28",
+            f"{MODERN}/basic/versioning#extension-negotiation",
+        ),
     ],
 }

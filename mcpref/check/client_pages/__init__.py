@@ -12,6 +12,14 @@ PAGES = {
     "lifecycle": "Client: lifecycle and versioning",
     "meta": "Client: metadata",
     "schema": "Client: schema",
+    "capabilities": "Client: capabilities",
+    "answers": "Client: elicitation, sampling, roots and ping",
+    "mrtr": "Client: multi round-trip requests",
+    "utilities": "Client: cancellation, progress and pagination",
+    "tasks": "Client: tasks",
+    "headers": "Client: HTTP headers",
+    "sessions": "Client: HTTP sessions and streams",
+    "authorization": "Client: authorization",
 }
 
 for _page in PAGES:

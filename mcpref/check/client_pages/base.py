@@ -72,6 +72,8 @@ def speaks_json_rpc(conversation: Conversation) -> None:
 
     def offences() -> Iterator[Offence]:
         for each in _messages(conversation):
+            if each.method and each.is_well_formed and "result" not in each.sent and "error" not in each.sent:
+                continue
             kinds = [kind for kind in _ENVELOPES if kind in each.sent]
             if len(kinds) != 1:
                 yield f"a message has {' and '.join(kinds) or 'no method, result or error'}", each
@@ -133,7 +135,7 @@ def keeps_pending_ids_apart(conversation: Conversation) -> None:
     """
     conversation.needs_one_client()
     conversation.needs_all_traffic()
-    again = clashes(requests(conversation), lambda each: each.id)
+    again = clashes(conversation, requests(conversation), lambda each: each.id)
     expect_none(
         ((f"{each.method} has the id {brief(each.id)} of a request that is waiting", each) for each in again),
         expected="a free id",

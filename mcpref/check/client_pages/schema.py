@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import re
-from typing import Any
+from collections.abc import Iterator
 
 from .. import shape_matching
 from ..client_shapes import CLIENT_MESSAGES, CLIENT_METHODS
-from ..outcomes import expect_none, some
+from ..outcomes import expect_none, skip
 from ..rules import ADVICE, BREAKS, MUST, client_check
 from ..traffic.conversation import Conversation
 from ..traffic.model import RecordedExchange
@@ -24,12 +24,20 @@ EXAMPLES = {
 }
 
 
-def _with_shapes(conversation: Conversation) -> list[tuple[RecordedExchange, Any]]:
-    """The messages that the revision defines. `client.envelope` reports those whose params are not an object."""
-    shapes = {name: shape_matching.find(CLIENT_MESSAGES, name, conversation.revision) for name in CLIENT_METHODS}
-    known = (each for each in conversation.sent if shapes.get(each.method))
-    found = ((each, shapes[each.method]) for each in known if isinstance(each.sent.get("params", {}), dict))
-    return some(found, "the client sent no request or notification that the revision defines")
+def _departures(conversation: Conversation, *, spelling: bool) -> Iterator[tuple[str, RecordedExchange]]:
+    """The problems of the messages that the revision defines. `client.envelope` reports params that are no object."""
+    matchers = {
+        method: shape_matching.matcher(shape, conversation.revision, spelling=spelling)
+        for method in CLIENT_METHODS
+        if conversation.exchanges(method)
+        and (shape := shape_matching.find(CLIENT_MESSAGES, method, conversation.revision))
+    }
+    if not matchers:
+        skip("the client sent no request or notification that the revision defines")
+    for each in conversation.sent:
+        if each.method in matchers and (each.params or isinstance(each.sent.get("params", {}), dict)):
+            for text in matchers[each.method](each.sent):
+                yield f"message{text}", each
 
 
 @client_check("client.params", MUST, BREAKS, spec="basic#schema")
@@ -41,8 +49,7 @@ def params_have_their_shapes(conversation: Conversation) -> None:
     """
     offences = [
         (f"{each.method}: {text}", each)
-        for each, shape in _with_shapes(conversation)
-        for text in shape_matching.problems(each.sent, shape, conversation.revision, "message")
+        for text, each in _departures(conversation, spelling=False)
         if not (conversation.modern and each.id is not None and _LACKS_META.match(text))
     ]
     method = offences[0][1].method if offences else ""
@@ -56,11 +63,5 @@ def spells_members_in_camel_case(conversation: Conversation) -> None:
 
     Fix: Rename the member to its camelCase name. Servers ignore any other.
     """
-    expect_none(
-        (
-            (f"{each.method}: message{text}", each)
-            for each, shape in _with_shapes(conversation)
-            for text in shape_matching.matcher(shape, conversation.revision, spelling=True)(each.sent)
-        ),
-        expected="the schema's own names",
-    )
+    misspelt = _departures(conversation, spelling=True)
+    expect_none(((f"{each.method}: {text}", each) for text, each in misspelt), expected="the schema's own names")
