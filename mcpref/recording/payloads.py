@@ -10,13 +10,13 @@ from __future__ import annotations
 import io
 import json
 import re
-import zlib
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
 from ..errors import ProtocolError
 from ..limits import Limits
+from ..system.compression import COMPRESSIONS, UNCOMPRESSED, Inflater
 from ..trace import Tracer
 from ..wire import jsonrpc, quirks, sse
 from ..wire.quirks.bodies import messages_of_events
@@ -24,7 +24,6 @@ from ..wire.quirks.messages import decode as decode_leniently
 from . import credentials
 
 LIMITS = Limits()
-COMPRESSIONS = ("gzip", "x-gzip", "deflate")
 PIECE = 1 << 16  # Bytes are handled in pieces of this size, and one piece is kept of what is too long.
 
 
@@ -105,15 +104,23 @@ class Body(Buffer):
 
     def __init__(self, headers: dict[str, str]) -> None:
         super().__init__()
-        self._decoder = ContentDecoder(headers.get("content-encoding", ""))
+        self._encoding = headers.get("content-encoding", "").strip().lower()
+        self._inflater = Inflater("its compression")
         self.failure = ""
 
     def decode(self, chunk: bytes) -> Iterator[bytes]:
-        try:
-            if chunk and not self.failure and not self.too_long:
-                yield from self._decoder.feed(chunk)
-        except ValueError as error:
-            self.failure = str(error)
+        """The bytes that `chunk` stands for, in bounded pieces."""
+        if not chunk or self.failure or self.too_long:
+            return
+        if self._encoding in UNCOMPRESSED:
+            yield from (chunk[at : at + PIECE] for at in range(0, len(chunk), PIECE))
+        elif self._encoding in COMPRESSIONS:
+            try:
+                yield from self._inflater.feed(chunk)
+            except ProtocolError as error:
+                self.failure = error.cause
+        else:
+            self.failure = f"mcpref cannot read the Content-Encoding {self._encoding!r}"
 
     def add(self, chunk: bytes) -> None:
         for piece in self.decode(chunk):
@@ -144,30 +151,3 @@ class Events:
 
     def unfinished(self) -> Payload:
         return Payload(self._parser.unfinished() if self._parser else b"")
-
-
-class ContentDecoder:
-    """Undoes the Content-Encoding of one body."""
-
-    def __init__(self, encoding: str) -> None:
-        self._encoding = encoding.strip().lower() or "identity"
-        self._inflater: Any = None
-
-    def feed(self, chunk: bytes) -> Iterator[bytes]:
-        """The bytes that `chunk` stands for, in bounded pieces. Raises ValueError if they cannot be had."""
-        if self._encoding == "identity":
-            yield from (chunk[at : at + PIECE] for at in range(0, len(chunk), PIECE))
-            return
-        if self._encoding not in COMPRESSIONS:
-            raise ValueError(f"mcpref cannot read the Content-Encoding {self._encoding!r}")
-        piece = b""
-        while chunk or piece:  # After a piece, zlib may hold more although it has taken all of the chunk.
-            if chunk and (self._inflater is None or self._inflater.eof):  # gzip may come in several members.
-                has_header = chunk[0] == 0x1F or chunk[0] & 0x0F == 8  # Some servers' "deflate" has none.
-                self._inflater = zlib.decompressobj(47 if has_header else -15)
-            try:
-                piece = self._inflater.decompress(chunk, PIECE)
-            except zlib.error as error:
-                raise ValueError(f"its compression is damaged ({error})") from None
-            chunk = self._inflater.unused_data if self._inflater.eof else self._inflater.unconsumed_tail
-            yield piece

@@ -12,10 +12,11 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from ..optional import need
+from ..system.compression import COMPRESSIONS, UNCOMPRESSED, Inflater
 from ..system.http import Exchange, same_origin
 from ..system.sockets import current
 from ..wire import sse
-from .payloads import COMPRESSIONS, PIECE, ContentDecoder
+from .payloads import PIECE
 
 HeaderList = list[tuple[str, str]]
 
@@ -73,10 +74,10 @@ def with_endpoint_moved(body: Iterable[bytes], encoding: str, old_origin: str, n
     """An HTTP+SSE stream whose `endpoint` event names the new origin. A compressed stream is compressed anew."""
     encoding = encoding.strip().lower()
     if encoding not in COMPRESSIONS:
-        yield from _move_endpoint(iter(body), old_origin, new_origin) if encoding in ("", "identity") else body
+        yield from _move_endpoint(iter(body), old_origin, new_origin) if encoding in UNCOMPRESSED else body
         return
-    decoder, packer = ContentDecoder(encoding), zlib.compressobj(wbits=15 if encoding == "deflate" else 31)
-    plain = (piece for chunk in body for piece in decoder.feed(chunk))
+    inflater, packer = Inflater(), zlib.compressobj(wbits=15 if encoding == "deflate" else 31)
+    plain = (piece for chunk in body for piece in inflater.feed(chunk))
     for piece in _move_endpoint(plain, old_origin, new_origin):
         yield packer.compress(piece) + packer.flush(zlib.Z_SYNC_FLUSH)
     yield packer.flush()

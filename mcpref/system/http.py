@@ -12,7 +12,6 @@ import os
 import re
 import socket
 import threading
-import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any
@@ -23,6 +22,7 @@ from ..masking import mask_url
 from ..optional import need
 from ..trace import Tracer
 from ..version import __version__
+from .compression import COMPRESSIONS, UNCOMPRESSED, Inflater
 from .deadline import Deadline
 from .http_trace import HttpTrace, content_type_of
 from .lines import too_large
@@ -150,10 +150,12 @@ class Exchange:
             yield self._response.content
             return
         encoding = self.headers.get("Content-Encoding", "").strip().lower()
-        if encoding in ("", "identity"):
+        if encoding in UNCOMPRESSED:
             yield from self._raw_chunks()
-        elif encoding in ("gzip", "x-gzip", "deflate"):
-            yield from _inflate(self._raw_chunks())
+        elif encoding in COMPRESSIONS:
+            inflater = Inflater()
+            for chunk in self._raw_chunks():
+                yield from inflater.feed(chunk)
         else:
             raise ProtocolError(f"the server used Content-Encoding {encoding!r}, which was not offered")
 
@@ -300,20 +302,3 @@ class Exchange:
             return TransportError(f"the reply was cut off: {reason}", maybe_sent=True)
         hint = "; to trust another CA, set verify or REQUESTS_CA_BUNDLE" if "CERTIFICATE_VERIFY" in reason else ""
         return TransportError(f"cannot reach {mask_url(self._pool.url)} {through}".rstrip() + f": {reason}{hint}")
-
-
-def _inflate(chunks: Iterator[bytes]) -> Iterator[bytes]:
-    inflater = None
-    for chunk in chunks:
-        while True:
-            if inflater is None or (inflater.eof and chunk):  # gzip may come in several members.
-                has_header = chunk[0] == 0x1F or chunk[0] & 0x0F == 8  # Some servers' "deflate" has none.
-                inflater = zlib.decompressobj(47 if has_header else -15)
-            try:
-                piece = inflater.decompress(chunk, 1 << 18)
-            except zlib.error as error:
-                raise ProtocolError(f"the server's compressed reply is damaged ({error})") from None
-            chunk = inflater.unused_data if inflater.eof else inflater.unconsumed_tail
-            if not piece and not chunk:
-                break
-            yield piece
