@@ -18,10 +18,11 @@ from typing import Any, Union
 from urllib.parse import parse_qsl, unquote, urljoin, urlsplit
 
 from ..masking import mask_url
+from ..system.http_trace import content_type_of
 from ..trace import Tracer, new_label
-from ..wire import sse
+from ..wire import evidence, sse
 from . import credentials
-from .payloads import PIECE, Body, Buffer, Events, Payload
+from .payloads import LIMITS, PIECE, Body, Buffer, Events, Payload
 
 _SESSIONS_KEPT = 10_000
 _HELD_AT_MOST = 100
@@ -154,7 +155,7 @@ class ObservedExchange:
                 self._connections.label(name, default=self._connection, replace=True)
             self._tracer.http("receive", self._method, self._url, _shown(headers), status=status)
             self._body = Body(self._headers)
-            if status < 300 and _content_type(self._headers) == "text/event-stream":
+            if status < 300 and content_type_of(self._headers) == "text/event-stream":
                 self._events = Events()
             elif self._headers.get("content-length") == "0":
                 self._body = None  # It has arrived whole.
@@ -220,27 +221,21 @@ class ObservedExchange:
         if isinstance(event, Payload):
             event.record_as_message(self._tracer, "receive", "server", "an event")
             return
-        data = None
         if event.type == "endpoint":
-            data = mask_url(self._adopt_endpoint(event.data[:PIECE].decode(errors="replace")))
-        elif event.type != "message":
-            data = self._tracer.secrets.start_of(event.data)
-        fields = {"event": event.type, "id": event.id, "retry": event.retry, "data": data}
-        self._tracer.record("sse", **{name: value for name, value in fields.items() if value is not None})
-        if event.type == "message" and event.data.strip():
+            self._adopt_endpoint(event.data[:PIECE].decode(errors="replace"))
+        if evidence.record_event(self._tracer, event, LIMITS):
             self._record_event(Payload(event.data))
 
-    def _adopt_endpoint(self, reference: str) -> str:
+    def _adopt_endpoint(self, reference: str) -> None:
         try:
             url = urljoin(self._url, reference.strip())
         except ValueError:
-            return reference
+            return
         self._join(self._connection or new_label())
         self._connections.label(_endpoint_name(url), default=self._connection, replace=True)
         self._tracer.secrets.release(self._held[_HELD_AT_MOST:])  # A server may announce any number of endpoints.
         del self._held[_HELD_AT_MOST:]
         self._hold(credentials.in_endpoint(url))
-        return reference
 
     def _finish_body(self, complete: bool) -> None:
         body, self._body = self._body, None
@@ -261,9 +256,9 @@ class ObservedExchange:
 
     def _record_body(self, direction: str, headers: dict[str, str], payload: Payload) -> None:
         data: Any
-        if not payload.problem:
+        if not payload.problems:
             data = payload.values[0]
-        elif _content_type(headers) == _FORM:
+        elif content_type_of(headers) == _FORM:
             data = dict(parse_qsl(payload.data[:PIECE].decode(errors="replace"), keep_blank_values=True))
         else:
             data = self._tracer.secrets.start_of(payload.data)
@@ -284,7 +279,7 @@ def _is_oauth(url: str, headers: dict[str, str], payload: Payload) -> bool:
     if payload.is_json_rpc:
         return False
     # curl labels any body as a form, even one that was meant as JSON.
-    is_form = _content_type(headers) == _FORM and re.match(rb"[\w.%-]+=", payload.data)
+    is_form = content_type_of(headers) == _FORM and re.match(rb"[\w.%-]+=", payload.data)
     has_oauth_member = any(each.keys() & {"redirect_uris", "grant_types", "grant_type"} for each in payload.objects)
     return bool(is_form or has_oauth_member or re.search(r"/\.well-known/(oauth|openid)-|[?&]response_type=", url))
 
@@ -292,10 +287,6 @@ def _is_oauth(url: str, headers: dict[str, str], payload: Payload) -> bool:
 def _endpoint_name(url: str) -> str:
     parts = urlsplit(url)
     return unquote(f"endpoint {parts.path}?{parts.query}")
-
-
-def _content_type(headers: dict[str, str]) -> str:
-    return headers.get("content-type", "").partition(";")[0].strip().lower()
 
 
 def _pairs(headers: Headers) -> Iterable[tuple[str, str]]:

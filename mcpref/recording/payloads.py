@@ -1,6 +1,7 @@
 """From the bytes of one line, event or HTTP body to its records.
 
-- Strict JSON in UTF-8 is a `message`, whatever its value. Judging it is left to whoever reads the recording.
+- Strict JSON in UTF-8 is a `message`, whatever its value. Judging it is left to whoever reads the recording. The
+  client's own trace differs in this, since its callers are promised that each `message` is an object.
 - Anything else is `unparsed`. The messages that a lenient client would still find in it follow.
 - A payload past the client's limits on size or nesting is `unparsed` too, with the problem "too long".
 """
@@ -8,7 +9,6 @@
 from __future__ import annotations
 
 import io
-import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -17,10 +17,9 @@ from typing import Any
 from ..errors import ProtocolError
 from ..limits import Limits
 from ..system.compression import COMPRESSIONS, UNCOMPRESSED, Inflater
+from ..system.lines import record_too_long
 from ..trace import Tracer
-from ..wire import jsonrpc, quirks, sse
-from ..wire.quirks.bodies import messages_of_events
-from ..wire.quirks.messages import decode as decode_leniently
+from ..wire import evidence, jsonrpc, sse
 from . import credentials
 
 LIMITS = Limits()
@@ -50,30 +49,23 @@ class Buffer:
 
 
 class Payload:
-    """Bytes, and the JSON `values` in them. `problem` is empty if they are exactly one value in strict JSON."""
+    """Bytes, and the JSON `values` in them. There are no `problems` if they are exactly one value in strict JSON."""
 
     def __init__(self, data: bytes, too_long: bool = False) -> None:
         self.data = data
         self.values: list[Any] = []
-        self.problem = "too long"
-        if not too_long:
-            with suppress(ProtocolError, RecursionError):  # It is nested too deeply, or holds no message.
-                self._parse()
-
-    def _parse(self) -> None:
-        try:
-            value = json.loads(self.data.decode(), parse_constant=int)  # `int` refuses NaN and Infinity.
-        except ValueError as error:
-            self.problem = "not UTF-8" if isinstance(error, UnicodeDecodeError) else "not JSON"
-            try:
-                found = decode_leniently(self.data, LIMITS.nesting, quirks.ignore)
-            except ProtocolError:
-                found = messages_of_events(self.data, LIMITS, quirks.ignore)
-            is_batch = found and self.data.lstrip().startswith(b"[")
-            self.values = [found] if is_batch else found
+        self.problems = [evidence.TOO_LONG]
+        if too_long:
+            return
+        value, problems = evidence.read_strictly(data)
+        if problems:
+            found = evidence.messages_in(data, LIMITS)
+            is_batch = found and data.lstrip().startswith(b"[")
+            self.values, self.problems = [found] if is_batch else found, problems
         else:
-            jsonrpc.check_nesting([value], LIMITS.nesting)
-            self.values, self.problem = [value], ""
+            with suppress(ProtocolError):
+                jsonrpc.check_nesting([value], LIMITS.nesting)
+                self.values, self.problems = [value], []
 
     @property
     def objects(self) -> list[dict[str, Any]]:
@@ -89,12 +81,11 @@ class Payload:
         """Record bytes that should be a message. `sender` and `unit` are words for people: "host", "a line"."""
         for message in self.objects:
             credentials.learn_from_message(tracer.secrets, message)
-        if self.problem:
-            start = tracer.secrets.start_of(self.data)
-            text = f"the {sender} wrote {unit} that is {self.problem}: {tracer.secrets.excerpt(start)}"
-            if self.problem == "too long":
-                text = f"{unit} was passed on, but is too long to record"
-            tracer.record("unparsed", direction=direction, problem=self.problem, data=start, text=text)
+        for problem in self.problems:
+            if problem == evidence.TOO_LONG:
+                record_too_long(tracer, self.data, f"{unit} was passed on, but is too long to record", direction)
+            else:
+                evidence.record_unparsed(tracer, direction, self.data, problem, f"the {sender} wrote {unit} that")
         for value in self.values:
             tracer.record("message", direction=direction, message=value)
 

@@ -149,7 +149,7 @@ class Child:
                 self._on_line(line)
         except Error as error:
             if self._lines.refused:
-                record_too_long(self._tracer, self._lines.refused, error)
+                record_too_long(self._tracer, self._lines.refused, error.cause)
             return error
         except MemoryError:
             return TransportError("there is not enough memory for the server's message")

@@ -14,7 +14,8 @@ from ..trace import Tracer, new_label
 
 
 def content_type_of(headers: Mapping[str, str]) -> str:
-    return headers.get("Content-Type", "").partition(";")[0].strip().lower()
+    """The media type alone. The names in `headers` either match in any case, or are in lower case."""
+    return headers.get("content-type", "").partition(";")[0].strip().lower()
 
 
 class HttpTrace:

@@ -5,7 +5,7 @@ Lines are cut before they are decoded: U+2028 and U+0085 end a line for `str.spl
 
 from __future__ import annotations
 
-from ..errors import Error, ProtocolError, over_limit
+from ..errors import ProtocolError, over_limit
 from ..trace import Tracer
 
 
@@ -13,10 +13,10 @@ def too_large(limit: int) -> ProtocolError:
     return over_limit("the server sent a message that is too large", "message_size", f"{limit} bytes")
 
 
-def record_too_long(tracer: Tracer, data: bytes, error: Error) -> None:
+def record_too_long(tracer: Tracer, data: bytes, text: str, direction: str = "receive") -> None:
     """Trace the start of a message that is past one of our limits."""
     start = tracer.secrets.start_of(data)
-    tracer.record("unparsed", direction="receive", problem="too long", data=start, text=error.cause)
+    tracer.record("unparsed", direction=direction, problem="too long", data=start, text=text)
 
 
 class Lines:

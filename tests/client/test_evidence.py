@@ -15,6 +15,7 @@ import mcpref
 from mcpref.check import run
 from mcpref.masking import Secrets
 from mcpref.mock.web import Response
+from mcpref.recording.observer import HttpObserver
 from mcpref.trace import Tracer
 from mcpref.wire.evidence import record_received
 from tests.client.conftest import LEGACY, MODERN
@@ -236,6 +237,36 @@ def test_no_damage_to_a_message_goes_unrecorded():
         record_received(Tracer("s", records.append), bytes(data), 100)
         assert all(isinstance(each["message"], dict) for each in having(records, kind="message"))
         assert having(records, kind="unparsed") or [each["message"] for each in records] == json.loads(data)
+
+
+@pytest.mark.parametrize(
+    "event",
+    [
+        b"id: 7\nretry: 5\ndata:",
+        b"event: other\ndata: hi",
+        b'event: other\ndata: {"jsonrpc": "2.0", "method": "m"}',
+        b'data: {"jsonrpc": "2.0", "method": "\xff"}',
+        b'data: {"jsonrpc": "2.0", "method": "a\tb"}',
+        b"data: \xff",
+        b"data: " + b"[" * 5000,
+    ],
+    ids=range(7),
+)
+def test_the_client_and_a_tap_record_an_event_alike(serve, event):
+    def outline(records):
+        names = ("kind", "event", "id", "retry", "data", "problem", "message")
+        return [[each.get(name) for name in names] for each in records if each["kind"] != "http"]
+
+    def stream_for_calls(request):
+        return Response(200, headers, stream) if b"tools/call" in request.body else None
+
+    headers, stream, tapped = {"Content-Type": "text/event-stream"}, event + b"\n\n", []
+    call, *traced, _ = of_the_call(trace_of(serve(transport=HTTP, oauth=stream_for_calls).target))
+    observer = HttpObserver(Tracer("s", tapped.append))
+    exchange = observer.request("POST", "http://server.test/", {}, json.dumps(call["message"]).encode())
+    exchange.response(200, headers)
+    exchange.data(stream)
+    assert outline(tapped) == outline([call, *traced]) and having(tapped, kind="sse")
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs SIGUSR1")
