@@ -13,7 +13,8 @@ from typing import Any
 
 from ..errors import ConfigError, Error, InvalidArguments, RemoteError, Timeout, ToolError
 from ..wire.content import Block, Embedded, ToolResult
-from ..wire.jsonrpc import member
+from ..wire.jsonrpc import MODERN_ERRORS, member
+from ..wire.quirks.messages import echoed_id
 from . import content, output, servers, values
 from .listing import prompt_schema
 from .output import Paint
@@ -209,23 +210,41 @@ def send(cli: Parser) -> int:
 class _Wire:
     """A trace that keeps the reply to the latest request of one method, with its secrets masked.
 
-    The client turns some replies into errors of its own, and `send` is to show those too.
+    The client turns some replies into errors of its own, and `send` is to show those too. A trace has all that was on
+    the wire, so what the client would not take for the reply has to be passed over here as well.
     """
 
     def __init__(self, method: str, trace: Callable[[Json], None] | None) -> None:
         self._method, self._trace = method, trace
         self._id: Any = None
+        self._exchange: str | None = None  # The label of the request's own POST.
+        self._heads: dict[str, Json] = {}  # The `http` record of each exchange's latest response.
         self.reply: Json | None = None
 
     def __call__(self, record: Json) -> None:
         message = member(record, "message", dict) or {}
         if record.get("direction") == "send":
             if message.get("method") == self._method:
-                self._id = message.get("id")
-        elif message and "method" not in message and str(message.get("id")) in (str(self._id), "None"):
+                self._id, self._exchange = message.get("id"), record.get("exchange")
+        elif record["kind"] == "http":
+            self._heads[record["exchange"]] = record
+        elif message and "method" not in message and self._is_reply(message, record.get("exchange", "")):
             self.reply = message
         if self._trace:
             self._trace(record)
+
+    def _is_reply(self, response: Json, exchange: str) -> bool:
+        has_our_id, is_our_exchange = echoed_id(response.get("id")) == self._id, exchange == self._exchange
+        head = self._heads.get(exchange, {})
+        status = head.get("status", 200)
+        if status >= 300:
+            # These are the rules of `status_error`. Any other body only describes the HTTP error.
+            wants_login = status == 401 or (status == 403 and "insufficient_scope" in str(head["headers"]))
+            is_an_answer = has_our_id or member(response.get("error"), "code", int) in MODERN_ERRORS
+            return is_our_exchange and is_an_answer and not wants_login and status != 429
+        if is_our_exchange:
+            return has_our_id or response.get("error") is not None  # The exchange shows what an error is about.
+        return has_our_id or response.get("id") is None
 
 
 def _parse_with_save(cli: Parser, stem: str) -> tuple[Args, content.Shelf]:
