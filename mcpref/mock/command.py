@@ -127,4 +127,4 @@ def _serve_http(mock: MockServer, options: argparse.Namespace) -> int:
             undo.callback(signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, signal.default_int_handler))
         print(json.dumps({"url": mock.target}) if options.format == "json" else mock.target, flush=True)
         while True:
-            time.sleep(3600)
+            time.sleep(0.5)  # A signal that another thread takes is handled only once this one wakes.

@@ -1,0 +1,44 @@
+"""The subcommands that wait without end still end on a signal that the system gives to another thread."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+from mcpref.mock import MockServer
+from tests.mock.raw import modern
+
+ENV = {**os.environ, "PYTHONPATH": str(Path(__file__).parents[2])}
+MCPREF = [sys.executable, "-m", "mcpref"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux lets the sender of a signal pick the thread")
+@pytest.mark.parametrize(
+    "command, code",
+    [
+        pytest.param([*MockServer().target, "--transport", "http"], 0, id="the mock's folder"),
+        pytest.param([*MCPREF, "mock", "--transport", "http"], 0, id="mock over HTTP"),
+        pytest.param([*MCPREF, "mock"], 128 + signal.SIGTERM, id="mock over stdio"),
+        pytest.param([*MCPREF, "tap", "demo", "--record", "tap.jsonl"], 0, id="tap URL"),
+        pytest.param([*MCPREF, "tap", "--record", "tap.jsonl", "--", "cat"], -signal.SIGTERM, id="tap COMMAND"),
+    ],
+)
+def test_a_signal_that_another_thread_takes(command, code):
+    call = modern("tools/call", name="wait")  # Over stdio, it takes a thread and reports progress at once.
+    call["params"]["_meta"]["progressToken"] = 1
+    with subprocess.Popen(command, env=ENV, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            print(json.dumps(call), file=process.stdin, flush=True)
+            assert process.stdout.readline()
+            threads = Path(f"/proc/{process.pid}/task")
+            time.sleep(0.2)  # Nothing announces that the main thread has reached its wait. Sooner, it is no test.
+            other = max(int(each.name) for each in threads.iterdir() if each.name != str(process.pid))
+            os.kill(other, signal.SIGTERM)  # It is for the whole process, and this thread is offered it first.
+            assert process.wait(20) == code
+        finally:
+            process.kill()
