@@ -16,7 +16,7 @@ CUT_OFF = {
     "closes-stdout": "closed its (stdout|output)",
     "cut-off-reply": "cut off|broke off",
     "http-303": "303",
-    "cut-off-stream": "",
+    "cut-off-stream": "ended early",
     "stream-without-reply": "",
     "hang-up": "closed connection|reset",
 }

@@ -291,6 +291,8 @@ class Exchange:
     def _failure(self, error: BaseException) -> TransportError:
         through = "through the proxy " if "Proxy" in type(error).__name__ else ""
         for _ in range(10):  # The innermost cause is the readable one.
+            if type(error).__name__ in ("IncompleteRead", "InvalidChunkLength"):  # These only quote their parser.
+                error = EOFError("the response ended early, with part of its body missing")
             # urllib3 1.26 reads every response while it handles a TypeError of its own.
             context = None if isinstance(error.__context__, TypeError) else error.__context__
             inner = (error.__cause__, getattr(error, "reason", None), *error.args, context)

@@ -166,6 +166,13 @@ def test_the_end_of_a_response(serve, fault, by, complete):
     assert not having(records, kind="unparsed")
 
 
+def test_a_stream_that_is_cut_off_is_said_to_have_ended_early(serve):
+    mock = serve(transport=HTTP, faults=["cut-off-stream"])
+    with mcpref.connect(mock.target) as client, pytest.raises(mcpref.TransportError, match="ended early") as caught:
+        client.call_tool("echo", {"text": "hi"})
+    assert caught.value.maybe_sent and "int()" not in str(caught.value)
+
+
 def test_cancelling_is_a_hang_up(serve):
     records = trace_of(serve(transport=HTTP, revision=MODERN, faults=["no-answer"]).target, timeout=0.5)
     end = of_the_call(records)[-1]
