@@ -69,7 +69,8 @@ class Reference:
         lines = [f"class {name}({', '.join(bases)}):".replace("()", ""), *self._summary(name, kind, 4)]
         # A base that is public has an entry of its own.
         own = [kind, *(base for base in kind.__mro__[1:] if _is_hidden(base))]
-        made = name in MADE_BY_USERS or kind is mcpref.mock.Tool or issubclass(kind, Exception)
+        is_for_a_mock = kind in (mcpref.mock.Tool, mcpref.mock.Resource, mcpref.mock.Prompt)
+        made = name in MADE_BY_USERS or is_for_a_mock or issubclass(kind, Exception)
         if made and (maker := next((base for base in own if "__init__" in vars(base)), None)):
             lines.append(self._signature("    def __init__", maker.__init__, maker))
         fields = {key: (hint, base) for base in own[::-1] for key, hint in getattr(base, "__annotations__", {}).items()}

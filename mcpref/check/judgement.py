@@ -39,7 +39,7 @@ def finding_of(check: Check, revision: str, judgement: Judgement, server: str, r
     actual, fix, impact = _explain(check, outcome) if outcome else ("", check.fix, check.impact)
     return Finding(
         id=check.id,
-        status=status_of(outcome, check.levels[revision]),
+        status=_status(outcome, check.levels[revision]),
         level=check.levels[revision],
         revision=revision,
         spec=check.spec_url(revision),
@@ -76,7 +76,7 @@ def _explain(check: Check, outcome: Outcome) -> tuple[str, str, str]:
     return actual, fix, impact
 
 
-def status_of(outcome: Outcome | None, level: str) -> str:
+def _status(outcome: Outcome | None, level: str) -> str:
     if outcome is None:
         return "pass"
     if isinstance(outcome, Violation):

@@ -19,7 +19,7 @@ from ..wire import revisions
 from ..wire.revisions import CLIENT_INFO, SERVER_INFO
 from .exchange import Exchange, Received
 from .findings import CLIENT, CheckedServer, Finding
-from .judgement import CONNECT_CHECK, Judgement, broken_check, finding_of, status_of
+from .judgement import CONNECT_CHECK, Judgement, broken_check, finding_of
 from .mistakes import why_no_reply
 from .outcomes import DoesNotApply, Inconclusive, Outcome, Skipped, Violation, expect_none
 from .permission import Permission
@@ -53,24 +53,42 @@ class Remark(NamedTuple):
 
 
 def remarks(records: Sequence[Mapping[str, Any]]) -> list[Remark]:
-    """Every offence in a recording, in the order of its records."""
-    checks, found = Plan(Permission(), with_client=True).checks, []
-    for conversation in conversations(reading.connections(records)):
-        outcomes = _judge(conversation, checks)
-        for check in checks:
-            if isinstance(outcome := outcomes.get(check.id), Violation):
-                level, spec = check.levels[conversation.revision], check.spec_url(conversation.revision)
-                facts = check.id, status_of(outcome, level), level, check.side, outcome.impact or check.impact
-                for text, place in outcome.offences:
-                    said = f"expected {outcome.expected}; got: {text}"
-                    found.append(Remark(_record_of(place, check), *facts, said, outcome.fix or check.fix, spec))
+    """Every offence in a recording, and each failure of its servers, in the order of its records."""
+    checks = Plan(Permission(), with_client=True).checks
+    found: list[Remark] = []
+    for every in _by_server(records).values():
+        if failure := _failure_to_connect(every):
+            last_end = max((end.record for each in every for end in each.connection.ends.values()), default=0)
+            found += _remarks_on(CONNECT_CHECK, every[-1].revision, failure, otherwise_at=last_end)
+        for conversation in every:
+            outcomes = _judge(conversation, checks)
+            for check in checks:
+                if isinstance(outcome := outcomes.get(check.id), (Violation, Inconclusive)):
+                    found += _remarks_on(check, conversation.revision, outcome)
     return sorted(dict.fromkeys(found), key=lambda each: each.record)
 
 
-def report(records: Sequence[Mapping[str, Any]], path: str, plan: Plan) -> Report:
+def _remarks_on(check: Check, revision: str, outcome: Outcome, otherwise_at: int = 0) -> Iterator[Remark]:
+    finding = finding_of(check, revision, Judgement(outcome, (), 0), "", "")
+    facts = finding.id, finding.status, finding.level, finding.side, finding.impact
+    if isinstance(outcome, Inconclusive):
+        record = _record_of(outcome.exchanges[0], check) if outcome.exchanges else otherwise_at
+        yield Remark(record, *facts, finding.actual, finding.fix, finding.spec)
+        return
+    for text, place in outcome.offences:
+        said = f"expected {outcome.expected}; got: {text}"
+        yield Remark(_record_of(place, check), *facts, said, finding.fix, finding.spec)
+
+
+def _by_server(records: Sequence[Mapping[str, Any]]) -> dict[str, list[Conversation]]:
     by_server: dict[str, list[Conversation]] = {}
     for conversation in conversations(reading.connections(records)):
         by_server.setdefault(conversation.name, []).append(conversation)
+    return by_server
+
+
+def report(records: Sequence[Mapping[str, Any]], path: str, plan: Plan) -> Report:
+    by_server = _by_server(records)
     if not by_server:
         raise ConfigError(f"{path} has no traffic to judge")
     servers, findings = [], []

@@ -7,15 +7,13 @@ import os
 from ..mock.command import main, run
 from ..trace import Tracer
 from .parser import Parser
-from .signals import signals_wake_main_thread
 
 
 def mock(cli: Parser) -> int:
     args, rest = cli.parse_tracing()
-    with signals_wake_main_thread():
-        if not args.tracer:
-            return main(rest)
-        from ..recording.observer import HttpObserver, StdioObserver  # Importing this late keeps the start quick.
+    if not args.tracer:
+        return main(rest)
+    from ..recording.observer import HttpObserver, StdioObserver  # Importing this late keeps the start quick.
 
-        tracer = Tracer(f"mock[{os.getpid()}]", args.tracer)
-        return run(rest, None, StdioObserver(tracer), HttpObserver(tracer))
+    tracer = Tracer(f"mock[{os.getpid()}]", args.tracer)
+    return run(rest, None, StdioObserver(tracer), HttpObserver(tracer))

@@ -16,7 +16,7 @@ from .output import Paint
 from .steps import colour_of, fitted, step_blocks
 
 _STEPS_AT_ONCE = 500  # Each write to stdout has a cost of its own.
-_STATUS_COLOURS = {"fail": "red", "warn": "yellow"}
+_STATUS_COLOURS = {"fail": "red", "error": "magenta", "warn": "yellow"}
 _Piece = tuple[str, str]  # A text and its style. It is quicker to make than a `Paint`.
 _encode = json.JSONEncoder(ensure_ascii=False).encode
 
@@ -117,6 +117,6 @@ def _say(pieces: list[_Piece]) -> None:
         return
     pieces[0] = (pieces[0][0][1:], pieces[0][1])
     if takes_colour(sys.stdout):
-        output.say(*map(Paint._make, pieces))
+        output.say(*(Paint(*piece) for piece in pieces))
     else:
         output.say("".join([text for text, _ in pieces]))

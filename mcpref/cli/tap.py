@@ -9,7 +9,6 @@ from contextlib import suppress
 from ..errors import ConfigError
 from . import output
 from .parser import Args, Parser
-from .signals import signals_wake_main_thread
 
 
 def tap(cli: Parser) -> int:
@@ -34,8 +33,7 @@ def tap(cli: Parser) -> int:
 def _tap_command(args: Args) -> int:
     from ..recording.tap import tap
 
-    with signals_wake_main_thread():
-        code = tap(args.command, args.tracer)
+    code = tap(args.command, args.tracer)
     if code < 0:  # The host is to see the same death.
         with suppress(OSError):  # SIGKILL has no handler to reset.
             signal.signal(-code, signal.SIG_DFL)

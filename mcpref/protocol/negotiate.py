@@ -128,6 +128,8 @@ class Negotiator:
             self._note("the probe got no answer yet, so this may be a legacy server")
         elif not isinstance(probe.outcome, Error):
             self._note("the probe got a result with no versions, so this is a legacy server")
+        elif name == "stdio" and connection.lost:
+            self._note(f"{probe.outcome.cause} when it was probed, so this may be a legacy server")
         elif name == "stdio" or _is_a_rejection(probe.outcome):
             self._note(f"the probe got {probe.outcome.cause}, so this is a legacy server")
         else:

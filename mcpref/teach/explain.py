@@ -219,7 +219,8 @@ def _other(step: Step, record: Record, server: _Server, connection: _Connection,
         return transport.unparsed(record, _sender(step))
     if step.kind == "end":
         if record.get("complete") is False:
-            how = "hung up on" if record.get("by") == "client" else "cut off"
+            by_server = "cut off" if exchange.status else "failed"
+            how = "hung up on" if record.get("by") == "client" else by_server
             _settle(exchange, f"{how} in #{step.number}")
         return transport.end(record)
     return Told(str(record.get("text", "")))

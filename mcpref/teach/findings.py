@@ -17,6 +17,7 @@ from .transport import Record
 
 _SHORT = 2000  # A recording with no more records than this is judged whenever it grows.
 _GROWTH = 1.25
+_NOUNS = {"fail": "failure", "error": "error", "warn": "warning"}
 
 
 class Judge:
@@ -61,7 +62,7 @@ def tally(steps: Iterable[Step], path: str) -> str:
     counts = Counter((remark.side, remark.status) for step in steps for remark in step.findings)
     sides = []
     for side in ("client", "server"):
-        kinds = [(counts[side, "fail"], "failure"), (counts[side, "warn"], "warning")]
+        kinds = [(counts[side, status], noun) for status, noun in _NOUNS.items()]
         if words := [f"{count} {noun}{'s' * (count > 1)}" for count, noun in kinds if count]:
             sides.append(f"{' and '.join(words)} of the {side}")
     summary = f"Found {'; '.join(sides)}." if sides else "Found no broken rule."

@@ -30,7 +30,7 @@ body { font: 15px/1.5 system-ui, sans-serif; max-width: 64rem; margin: 2rem auto
   overflow-wrap: anywhere }
 h1 { margin-bottom: 0; font-size: 1.6rem } h2 { margin: 1.5rem 0 0; font-size: 1.2rem }
 code, pre { font: 13px/1.45 ui-monospace, monospace } pre { margin: .4rem 0; white-space: pre-wrap }
-.fail { color: var(--fail) } .warn { color: var(--warn) } .dim, time, small { color: var(--dim) }
+.fail, .error { color: var(--fail) } .warn { color: var(--warn) } .dim, time, small { color: var(--dim) }
 li { margin: .3rem 0 } summary { cursor: pointer }
 nav { position: sticky; top: 0; z-index: 1; display: flex; justify-content: space-between; background: Canvas;
   padding: .4rem calc(var(--side) - 2.5rem); border-bottom: 1px solid var(--line) }
@@ -149,7 +149,7 @@ def _row(step: Step, steps: Sequence[Step], places: Places) -> str:
     classes = [step.direction or "note"]
     classes += [] if step.is_message else ["minor"]
     classes += [] if step.peer == SERVER else ["login"]
-    classes += ["failed"] if step.failed or any(remark.status == "fail" for remark in step.findings) else []
+    classes += ["failed"] if step.failed or any(remark.status != "warn" for remark in step.findings) else []
     is_long = len(step.title) > 200
     label = _escaped(step.title[:197] + "..." if is_long else step.title)
     label = f"<i>stderr</i>{label}" if step.kind == "stderr" else label

@@ -155,6 +155,7 @@ def test_a_failed_start_is_an_error(command, said, saved):
         mcpref.connect(command, trace=records.append)
     found = problems(saved(records))
     assert list(found) == ["connect"] and said in found["connect"].actual
+    assert [(each.id, records[each.record]["kind"]) for each in remarks(records)] == [("connect", "end")]
 
 
 def test_a_refusal_is_the_servers_fault_only_if_the_client_was_right(saved):

@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 import pytest
 
 from mcpref.auth import FileStore, OAuth
-from mcpref.check.rules import CHECKS
+from mcpref.check.rules import CHECKS, CLIENT_CHECKS
 from mcpref.mock import MockServer, Tool
 from tests.auth.site import Site, approve
 from tests.check.scarcity import failing_thread
@@ -91,7 +91,7 @@ def test_verbose_adds_passes_skips_and_the_wire(run, mock):
 
 
 def test_the_list_needs_no_server(run):
-    assert [line.split()[0] for line in run("check", "--list").out.splitlines()] == list(CHECKS)
+    assert [line.split()[0] for line in run("check", "--list").out.splitlines()] == [*CHECKS, *CLIENT_CHECKS]
     listed = json.loads(run("check", "--list", "--only", "ping,discover", "--revision", LEGACY, "--format", "json").out)
     assert listed["version"] == 1 and [each["id"] for each in listed["checks"]] == ["ping.empty-result"]
 
