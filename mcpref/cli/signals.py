@@ -9,11 +9,14 @@ from __future__ import annotations
 import os
 import signal
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
 from ..errors import NoThread
 from ..system.threads import start_thread
+
+_NUDGE_INTERVAL = 0.02  # Seconds.
 
 
 @contextmanager
@@ -24,17 +27,26 @@ def signals_wake_main_thread() -> Iterator[None]:
         yield
         return
 
+    has_noticed = True
+
+    def notice(number: int, frame: object) -> None:
+        nonlocal has_noticed
+        has_noticed = True
+
     def nudge() -> None:
+        nonlocal has_noticed
         # Python writes the number of each signal to the pipe. SIGURG is the nudge, since it is otherwise ignored.
         while numbers := os.read(reading, 64):
-            if set(numbers) != {signal.SIGURG}:
+            has_noticed = set(numbers) == {signal.SIGURG}
+            while not has_noticed:  # A signal that comes just before a wait begins does not interrupt it.
                 signal.pthread_kill(main_thread.ident or 0, signal.SIGURG)
+                time.sleep(_NUDGE_INTERVAL)
 
     reading, writing = os.pipe()
     os.set_blocking(writing, False)
     with ExitStack() as undo:
         undo.callback(os.close, reading)
-        undo.callback(signal.signal, signal.SIGURG, signal.signal(signal.SIGURG, lambda number, frame: None))
+        undo.callback(signal.signal, signal.SIGURG, signal.signal(signal.SIGURG, notice))
         with suppress(NoThread):  # Then there will hardly be another thread to take a signal.
             undo.callback(start_thread("signals", nudge).join, 1)
         undo.callback(os.close, writing)

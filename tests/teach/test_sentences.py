@@ -67,7 +67,7 @@ def test_a_bad_request_is_not_told_as_a_good_one(direction, message, words):
     [
         ("http-500", "has failed", "got HTTP 500"),
         ("cut-off-stream", "was cut off", "cut off"),
-        ("hang-up", "never came", "cut off"),
+        ("hang-up", "never came", "failed"),
         ("invalid-json", "are not JSON", ""),
         ("exit-mid-call", "exit code is not 0", ""),
     ],
