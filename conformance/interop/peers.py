@@ -93,5 +93,6 @@ if __name__ == "__main__":
     try:
         for name in SERVERS:
             command(name)
+        toolchain.node_client_2()
     except toolchain.Unavailable as error:
         sys.exit(str(error))

@@ -23,6 +23,7 @@ NODE_PACKAGES = [
     "@modelcontextprotocol/server-everything@2026.8.31",
     "@modelcontextprotocol/server-filesystem@2026.8.31",
 ]
+NODE_CLIENT_2 = "@modelcontextprotocol/client@2.6.0"  # the first major version to have 2026-07-28
 SDK_PACKAGES = {
     "2.4.1": ["mcp==2.4.1"],
     "1.30.0": ["mcp==1.30.0"],
@@ -121,6 +122,11 @@ def node_modules(name, packages):
 def node_package(name):
     """The folder of one of NODE_PACKAGES, named without its scope."""
     return node_modules("npm", NODE_PACKAGES) / "@modelcontextprotocol" / name
+
+
+def node_client_2():
+    """The folder of the TypeScript SDK's client in version 2, which is a package of its own."""
+    return node_modules("npm-client-2", [NODE_CLIENT_2]) / "@modelcontextprotocol" / "client"
 
 
 def confined_node(script):
