@@ -16,7 +16,7 @@ from ..shape_matching import is_a
 from ..traffic.conversation import Conversation
 from ..traffic.model import RecordedExchange
 from ..values import brief, dig
-from .common import clashes, requests, responses, was_not_delivered
+from .common import clashes, needs_all_that_the_server_said, requests, responses, was_not_delivered
 
 # Ids have checks of their own.
 _ENVELOPES = {
@@ -163,7 +163,7 @@ def responds_only_to_requests(conversation: Conversation) -> None:
     Fix: Respond once to each message that has a `method` and an `id`, and copy the `id` as it is. Send nothing for a
     notification. Put the answers to `inputRequests` into the `inputResponses` of a new request.
     """
-    conversation.needs_all_traffic()
+    needs_all_that_the_server_said(conversation)
     if conversation.is_only_a_probe:
         skip("the server is of the other era")
     if not conversation.modern:

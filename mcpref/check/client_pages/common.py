@@ -8,7 +8,8 @@ from typing import Any
 
 from ...wire import jsonrpc
 from ...wire.jsonrpc import Message
-from ..outcomes import some
+from ..exchange import NOT_JSON_RPC
+from ..outcomes import skip, some
 from ..results import items
 from ..traffic.conversation import Conversation
 from ..traffic.model import RecordedExchange
@@ -33,6 +34,13 @@ def handshake(conversation: Conversation) -> RecordedExchange:
     """The `initialize` that worked."""
     worked = (each for each in conversation.exchanges("initialize") if each.result is not None)
     return some(worked, "no initialize that worked was recorded")[0]
+
+
+def needs_all_that_the_server_said(conversation: Conversation) -> None:
+    """Skip a check that looks for what a message refers to, if that may be missing or in bytes that were not read."""
+    conversation.needs_all_traffic()
+    if any(flaw == NOT_JSON_RPC for each in conversation.exchanges() for flaw, _ in each.flaws):
+        skip("the client may have made out a message in what the server garbled")
 
 
 def was_not_delivered(exchange: RecordedExchange) -> bool:
@@ -100,12 +108,12 @@ def in_the_session(conversation: Conversation) -> list[RecordedExchange]:
     opening = handshake(conversation)
     found: list[RecordedExchange] = []
     for each in http_requests(conversation):
-        if each.record < opening.reply_record:
+        # The answer to what the server asked during the handshake may be overtaken by any later POST.
+        if (each.answers or each).record < opening.reply_record:
             continue
         if each.method == "initialize":
             break
-        # A ping, or the answer to one, may have been on its way.
-        if found or each.http_method != "POST" or each.method not in ("", "ping"):
+        if found or each.method != "ping":  # A ping may have been on its way when the result came.
             found.append(each)
     # A client that does not have the server's version ends the session at once, and has no version to name.
     some((each for each in found if each.http_method == "POST"), "the client did not go on after initialize")

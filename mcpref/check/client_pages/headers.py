@@ -199,8 +199,7 @@ def repeats_marked_arguments(conversation: Conversation) -> None:
         return json.dumps([call.params["name"], call.params.get("arguments")], sort_keys=True)
 
     # A client that did not have the definition is refused, lists the tools, and calls again. That is the right way.
-    mended = {key(call): call.record for texts, call in judged if not texts}
-    wrong = [
-        pair for pair in judged if pair[1].code != HEADER_MISMATCH or mended.get(key(pair[1]), -1) < pair[1].record
-    ]
+    was_any_refused = any(texts and call.code == HEADER_MISMATCH for texts, call in judged)
+    mended = {key(call): call.record for texts, call in judged if was_any_refused and not texts}
+    wrong = [(texts, call) for texts, call in judged if texts and mended.get(key(call), -1) < call.record]
     expect_none(((text, call) for texts, call in wrong for text in texts), expected="headers that repeat the arguments")

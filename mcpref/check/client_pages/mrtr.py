@@ -9,9 +9,11 @@ from ..outcomes import Offence, expect_none, some
 from ..rules import BREAKS, MODERN, MUST, client_check
 from ..traffic.conversation import Conversation
 from ..values import brief, dig
-from .questions import RETRIED, Retry, questions_in, retries
+from .common import needs_all_that_the_server_said
+from .questions import Retry, questions_in, retries
 
 SECTION = "basic/patterns/mrtr#client-requirements-basic-workflow"
+MAY_NEED_INPUT = ("tools/call", "prompts/get", "resources/read")
 NO_RETRY = "the client sent no request again with input"
 
 
@@ -35,7 +37,7 @@ def echoes_the_state(conversation: Conversation) -> None:
 
     Fix: Copy `requestState` from the latest result into the params of the retry, without reading or changing it.
     """
-    conversation.needs_all_traffic()
+    needs_all_that_the_server_said(conversation)
 
     def offences() -> Iterator[Offence]:
         for each, origins, asked, same_state in some(
@@ -60,13 +62,15 @@ def retries_the_same_request(conversation: Conversation) -> None:
 
     Fix: Keep them with the one call that they belong to, and repeat its method, name and arguments unchanged.
     """
-    conversation.needs_all_traffic()
+    needs_all_that_the_server_said(conversation)
 
     def offences() -> Iterator[Offence]:
         for each, origins, _, owner in some(retries(conversation), NO_RETRY):
-            if each.method not in RETRIED:
+            if origins:
+                continue
+            if each.method not in MAY_NEED_INPUT:
                 yield f"{each.method} has them, though it cannot need input", each
-            elif owner and not origins and not conversation.is_masked([each.params, owner.params]):
+            elif owner and not conversation.is_masked([each.params, owner.params]):
                 other = owner.subject if owner.subject != each.subject else "a request with other arguments"
                 yield f"{each.subject} has the state of {other}", each
 

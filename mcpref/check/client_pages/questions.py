@@ -20,7 +20,6 @@ from ..traffic.model import RecordedExchange
 from ..values import dig
 from .common import responses
 
-RETRIED = ("tools/call", "prompts/get", "resources/read")
 _ORIGINS_KEPT = 8  # Of identical requests that got the same state. More would only make the time quadratic.
 
 
@@ -51,7 +50,7 @@ def retries(conversation: Conversation) -> list[Retry]:
     origins: dict[tuple[str, str], deque[RecordedExchange]] = {}
     by_request: dict[str, RecordedExchange] = {}
     by_state: dict[str, RecordedExchange] = {}
-    asking = [each for each in conversation.exchanges(*RETRIED) if each.result is not None and each.complete is None]
+    asking = [each for each in conversation.sent_requests if each.result is not None and each.complete is None]
     waiting = deque(sorted(asking, key=lambda each: each.reply_record))
     found = []
     for each in carriers:

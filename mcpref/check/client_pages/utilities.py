@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator
 
 from ...wire.jsonrpc import member
@@ -12,7 +13,7 @@ from ..shape_matching import is_a
 from ..traffic.conversation import Conversation
 from ..traffic.model import RecordedExchange
 from ..values import brief, dig
-from .common import TIME_TO_NOTICE, clashes, was_not_delivered
+from .common import TIME_TO_NOTICE, clashes, needs_all_that_the_server_said, was_not_delivered
 
 CANCELLATION = "basic/utilities/cancellation#behavior-requirements"
 PROGRESS = "basic/utilities/progress"
@@ -87,11 +88,10 @@ def reports_progress_as_asked(conversation: Conversation) -> None:
     progress from the server, put a token in the `_meta` of your own request.
     """
     conversation.needs_one_client()
-    conversation.needs_all_traffic()
+    needs_all_that_the_server_said(conversation)
     reports = (each for each in conversation.exchanges("notifications/progress") if "progressToken" in each.params)
     sent = some(reports, "the client reported no progress")
-    tokens = [repr(dig(each.params, "_meta", "progressToken")) for each in conversation.received() if each.method]
-    given, is_any_given_twice = set(tokens), len(set(tokens) - {"None"}) < len(tokens) - tokens.count("None")
+    given = Counter(repr(dig(each.params, "_meta", "progressToken")) for each in conversation.received() if each.method)
 
     def offences() -> Iterator[Offence]:
         latest: dict[str, RecordedExchange] = {}
@@ -100,8 +100,8 @@ def reports_progress_as_asked(conversation: Conversation) -> None:
             if token not in given:
                 yield f"it used the token {brief(each.params['progressToken'])}, which the server did not give", each
             elif is_a(value, float) and not was_not_delivered(each):
-                # Only over stdio is the order of two reports certain.
-                before = latest.get(token) if not each.http_method and not is_any_given_twice else None
+                # Only over stdio is the order of two reports certain. A token that is given again starts over.
+                before = latest.get(token) if not each.http_method and given[token] == 1 else None
                 if before and value <= before.params["progress"]:
                     yield f"it went from {before.params['progress']} to {value}", each
                 latest[token] = each
@@ -116,7 +116,7 @@ def passes_cursors_back_unchanged(conversation: Conversation) -> None:
 
     Fix: Leave `cursor` out for the first page, and then copy each `nextCursor` as it is. Never make one up.
     """
-    conversation.needs_all_traffic()
+    needs_all_that_the_server_said(conversation)
     if not conversation.modern:
         conversation.needs_one_client()
 

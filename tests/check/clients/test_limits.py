@@ -99,6 +99,25 @@ def test_a_cancellation_may_cross_the_response(seconds, expected, recorded, judg
     assert status(judged(records), "client.cancellation") == expected
 
 
+def test_an_answer_from_during_the_handshake_may_arrive_after_it(recorded, judged):
+    """It has neither the session id nor the version, since the client had not read them."""
+    records = recorded(Scene(script="little", server_fault="asks-before-initialized"))
+    answer = next(each for each in sent(records, None) if each["kind"] == "message")
+    late = [each for each in records if each.get("exchange") == answer["exchange"]]
+    late[0]["headers"].pop("Mcp-Session-Id", None)
+    assert problems(judged([*(each for each in records if each not in late), *late])) == {}
+
+
+def test_progress_has_to_increase(recorded, judged):
+    records = recorded(Scene(LEGACY, "stdio"))
+    question = next(each for each in records if each.get("message", {}).get("method") == "roots/list")
+    question["message"]["params"] = {"_meta": {"progressToken": 7}}
+    report = {"jsonrpc": "2.0", "method": "notifications/progress", "params": {"progressToken": 7, "progress": 1}}
+    at, record = records.index(question) + 1, {**question, "direction": "send", "message": report}
+    assert status(judged([*records[:at], record, *records[at:]]), "client.progress") == "pass"
+    assert status(judged([*records[:at], record, record, *records[at:]]), "client.progress") == "fail"
+
+
 def test_a_modern_client_may_use_an_id_again_once_it_has_its_response(tmp_path):
     report = play(Scene(MODERN, "stdio", "little"), "one-id", tmp_path / "talk.jsonl")
     assert problems(report) == {} and status(report, "client.pending-ids") == "pass"

@@ -1,5 +1,6 @@
 """mcpref's own client, with all of its features, draws no finding: neither in its own trace nor through a tap."""
 
+import contextlib
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -84,6 +85,28 @@ def test_recovering_from_a_server_is_no_fault_of_the_client(fault, tmp_path):
     with MockServer(transport="streamable_http", revision=LEGACY, faults=[fault]) as mock:
         reports = judge_both_views(mock, tmp_path, call_from_threads)
     assert [problems(report, "client") for report in reports] == [{}, {}]
+
+
+@pytest.mark.parametrize(
+    "fault, transport, revision",
+    [("unterminated-noise", "stdio", LEGACY), ("list-needs-input", "streamable_http", MODERN)],
+)
+def test_putting_up_with_a_server_is_no_fault_of_the_client(fault, transport, revision, tmp_path):
+    def list_all(client):
+        assert len(client.list_tools()) > 10
+        with contextlib.suppress(mcpref.Error):
+            client.list_prompts()
+
+    with MockServer(transport=transport, revision=revision, faults=[fault]) as mock:
+        reports = judge_both_views(mock, tmp_path, list_all)
+    assert [problems(report, "client") for report in reports] == [{}, {}]
+
+
+def test_it_asks_a_server_for_what_that_has_not_declared(tmp_path):
+    """The finding is true, and docs/departures.md gives the reason."""
+    with MockServer(transport="streamable_http", revision=LEGACY, faults=["declares-nothing"]) as mock:
+        reports = judge_both_views(mock, tmp_path, lambda client: client.list_tools())
+    assert [list(problems(report, "client")) for report in reports] == [["client.server-capabilities"]] * 2
 
 
 @pytest.mark.parametrize("revision", [LEGACY, MODERN])
