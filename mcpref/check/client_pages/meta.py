@@ -43,7 +43,7 @@ def names_itself(conversation: Conversation) -> None:
     """
     described = (each for each in requests(conversation) if PROTOCOL_VERSION in each.meta)
     nameless = [each for each in some(described, "no request has its _meta") if CLIENT_INFO not in each.meta]
-    expect_none(((f"{each.method} does not", each) for each in nameless), expected=f"_meta with {CLIENT_INFO}")
+    expect_none(((f"{each.method} has none", each) for each in nameless), expected=f"_meta with {CLIENT_INFO}")
 
 
 @client_check("client.meta-keys", MUST, MINOR, since="2025-06-18", spec="basic#meta")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from os.path import commonprefix
 
 from ...wire.jsonrpc import member
 from ..outcomes import Offence, expect_none, some
@@ -51,7 +52,8 @@ def echoes_the_state(conversation: Conversation) -> None:
             elif given is None:
                 yield f"{each.subject} has the state {brief(echoed)}, though its result had none", each
             elif not conversation.is_masked([given, echoed]):
-                yield f"{each.subject} has the state {brief(echoed, 40)} for {brief(given, 40)}", each
+                same = len(commonprefix([str(given), str(echoed)]))  # A state is too long to compare by eye.
+                yield f"{each.subject} has a state that differs from character {same + 1} on", each
 
     expect_none(offences(), expected="the requestState of the result")
 

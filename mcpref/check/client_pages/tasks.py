@@ -69,7 +69,10 @@ def cancels_a_task_as_a_task(conversation: Conversation) -> None:
         ]
         wrong = [each for task, each in tasks if task and first_use.get(repr(task), each.record) < each.record]
         some([*wrong, *conversation.exchanges("tasks/cancel")], "the client cancelled no task")
-        yield from ((f"it sent a notification for {brief(each.params['requestId'])}", each) for each in wrong)
+        yield from (
+            (f"it sent notifications/cancelled for the request {brief(each.params['requestId'])}", each)
+            for each in wrong
+        )
 
     expect_none(offences(), expected="tasks/cancel")
 
@@ -87,7 +90,7 @@ def names_the_task_in_its_answers(conversation: Conversation) -> None:
     related = (each for each in answers(conversation) if each.result is not None and task_of(each.params))
     judged = some(related, "the client answered no request of a task")
     wrong = [each for each in judged if task_of(each.result) != task_of(each.params)]
-    expect_none(((f"the result for {each.method} does not", each.exchange) for each in wrong), expected=RELATED_TASK)
+    expect_none(((f"the result for {each.method} lacks it", each.exchange) for each in wrong), expected=RELATED_TASK)
 
 
 @client_check("client.task-requests", SHOULD, MINOR, since=LEGACY, until=LEGACY, spec=ASSOCIATION)
