@@ -24,6 +24,7 @@ from .sample import NO_SUCH, Sample
 from .values import brief, dig
 
 T = TypeVar("T")
+Server = TypeVar("Server", bound="ServerUnderTest")
 Like = Callable[[Exchange], object]
 
 
@@ -61,7 +62,7 @@ class ServerUnderTest(RawClient):
         self.detector.close()
         return super().connect(anonymous=anonymous, headers=headers, stream=stream)
 
-    def once(self, find: Callable[[ServerUnderTest], T]) -> T:
+    def once(self: Server, find: Callable[[Server], T]) -> T:
         """What `find` returns for this server. It runs only once, so several checks can judge the same exchanges."""
         if find not in self._remembered:
             self._remembered[find] = find(self)

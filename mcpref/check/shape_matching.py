@@ -175,7 +175,14 @@ def _spelling_matcher(shape: Any, revision: str) -> Matcher:
         pairs = [
             (_matcher(each, revision), _spelling_matcher(each, revision)) for each in _alternatives(shape, revision)
         ]
-        return lambda value: next((spell(value) for match, spell in pairs if not match(value)), ())
+
+        def match_alternatives(value: Any) -> Sequence[str]:
+            for match, spell in pairs:
+                if not match(value):
+                    return spell(value)
+            return ()
+
+        return match_alternatives
     members = _members(shape, revision) if isinstance(shape, dict) else []
     known = {name for name, _, _ in members}
     optional = [name for name, required, _ in members if not required and not name.islower()]
@@ -188,8 +195,12 @@ def _spelling_matcher(shape: Any, revision: str) -> Matcher:
     def match_object(value: Any) -> Sequence[str]:
         if not isinstance(value, dict):
             return ()
-        found = [f".{name}{text}" for name, match in nested if name in value for text in match(value[name])]
-        for name in () if value.keys() <= known else optional:
+        found = []
+        for name, match in nested:
+            if name in value:
+                for text in match(value[name]):
+                    found.append(f".{name}{text}")
+        for name in () if known.issuperset(value) else optional:
             if name not in value and (stand_in := _stand_in(value, name)):
                 found.append(f".{name} is missing{stand_in}")
         return found

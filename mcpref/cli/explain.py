@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import atexit
 import gc
 import os
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from ..recording import format as recording
@@ -26,6 +27,7 @@ def explain(cli: Parser) -> int:
     cli.add_argument("file", metavar="FILE", help="a recording made with --record, or - for stdin")
     cli.add_argument("--oneline", action="store_true", help="give each step one line")
     cli.add_argument("-f", "--follow", action="store_true", help="go on as the recording grows, until Ctrl-C")
+    cli.add_argument("--no-findings", action="store_true", help="only explain, which is faster")
     add = cli.add_argument_group("showing only some requests, each with its reply").add_argument
     add("--match", metavar="TEXT", action="append", default=[], help="those with this method, or any other text")
     add("--server", metavar="NAME", help="those of this server")
@@ -42,9 +44,7 @@ def explain(cli: Parser) -> int:
         cli.error(f"--{'follow' if args.follow else 'oneline'} works only with --format text")
     if args.follow and args.output:
         cli.error("--follow has no end, so it takes no -o; redirect its output instead")
-    # All that is read is needed to the end. Searching it for garbage as often as usual would take a third of the time.
-    args.cleanup.callback(gc.set_threshold, *gc.get_threshold())
-    gc.set_threshold(50_000, 500)
+    args.cleanup.enter_context(_without_garbage_searches(is_endless=args.follow))
     if args.follow:
         _follow(args)
         return 0
@@ -52,6 +52,20 @@ def explain(cli: Parser) -> int:
     view.show(recording.read(args.file), is_over=True)
     view.finish()
     return 0
+
+
+@contextmanager
+def _without_garbage_searches(*, is_endless: bool) -> Iterator[None]:
+    """All that is read is needed to the end. Searching it for garbage as usual would nearly double the time."""
+    usual = gc.get_threshold()
+    gc.set_threshold(50_000 if is_endless else 0, 500)
+    try:
+        yield
+    finally:
+        gc.freeze()  # With the next line this makes all objects old, so that no search of them is due at once.
+        gc.unfreeze()
+        gc.set_threshold(*usual)
+        atexit.register(gc.freeze)  # The end of the process frees them faster than Python would.
 
 
 def _follow(args: Args) -> None:
@@ -93,7 +107,8 @@ class _View:
             _trace(records, self._args.tracer)
         known = len(steps)
         new = self._judge.add(records)
-        late = [(step, remark) for step, remark in self._judge.judge(is_over=is_over) if step.number <= known]
+        found = [] if self._args.no_findings else self._judge.judge(is_over=is_over)
+        late = [(step, remark) for step, remark in found if step.number <= known]
         for step, remark in late:
             if self._selection.has_passed(step):
                 self._narrator.add_finding(step, remark)
@@ -107,7 +122,7 @@ class _View:
             output.say(mermaid(shown))
         else:
             name = "stdin" if self._args.file == "-" else os.path.basename(self._args.file)
-            for piece in page(shown, steps, name, tally(steps, self._args.file)):
+            for piece in page(shown, steps, name, self._tally()):
                 output.say_content(piece)
 
     def finish(self) -> None:
@@ -120,7 +135,10 @@ class _View:
             servers = ", ".join(dict.fromkeys(step.server for step in steps))
             output.note("No step matches." + ("" if self._args.server is None else f" The servers are: {servers}"))
         if self._args.format == "text":
-            output.say(Paint(tally(steps, self._args.file), "bold"))
+            output.say(Paint(self._tally(), "bold"))
+
+    def _tally(self) -> str:
+        return "Nothing was checked." if self._args.no_findings else tally(self._judge.steps, self._args.file)
 
 
 def _trace(records: list[dict[str, Any]], tracer: Callable[[dict[str, Any]], None]) -> None:

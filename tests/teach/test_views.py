@@ -53,6 +53,8 @@ def test_a_finding_stands_at_each_message_and_its_fix_once(explained):
     at = [part.split()[0] for part in re.split(r"(?m)^#", out) if "FAIL schema.results (server)" in part]
     assert at == ["4", "6"] and out.count("Fix:") == 1
     assert re.fullmatch(r"Found 2 failures of the server\. .* --recording \S+r\.jsonl", out.splitlines()[-1])
+    unchecked = explained(records, "--no-findings")
+    assert "FAIL" not in unchecked and unchecked.endswith("Nothing was checked.\n")
     steps = json.loads(explained(records, "--format", "json"))
     assert [[each["id"] for each in step["findings"]] for step in steps[2:4]] == [[], ["schema.results"]]
     assert explained(records, "--format", "mermaid").count("fail: schema.results") == 2

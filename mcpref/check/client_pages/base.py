@@ -116,7 +116,7 @@ def never_reuses_an_id(conversation: Conversation) -> None:
 
     def offences() -> Iterator[Offence]:
         used: set[str] = set()
-        for each in requests(conversation):
+        for each in conversation.once(requests):
             if each.method == "initialize":
                 used.clear()  # It begins another session.
             if repr(each.id) in used:
@@ -135,7 +135,7 @@ def keeps_pending_ids_apart(conversation: Conversation) -> None:
     """
     conversation.needs_one_client()
     conversation.needs_all_traffic()
-    again = clashes(conversation, requests(conversation), lambda each: each.id)
+    again = clashes(conversation, conversation.once(requests), lambda each: each.id)
     expect_none(
         ((f"{each.method} has the id {brief(each.id)} of a request that is waiting", each) for each in again),
         expected="a free id",

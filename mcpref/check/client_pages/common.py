@@ -107,7 +107,7 @@ def in_the_session(conversation: Conversation) -> list[RecordedExchange]:
     """The HTTP requests that the client made once it had read the result of `initialize`, and until any other one."""
     opening = handshake(conversation)
     found: list[RecordedExchange] = []
-    for each in http_requests(conversation):
+    for each in conversation.once(http_requests):
         # The answer to what the server asked during the handshake may be overtaken by any later POST.
         if (each.answers or each).record < opening.reply_record:
             continue

@@ -38,7 +38,7 @@ def _what(request: RecordedExchange) -> str:
 
 def _modern_requests(conversation: Conversation) -> list[RecordedExchange]:
     """2026-07-28 prescribes no headers for a notification."""
-    posts = (each for each in http_requests(conversation) if each.id is not None and not each.in_batch)
+    posts = (each for each in conversation.once(http_requests) if each.id is not None and not each.in_batch)
     return some(posts, "the client made no request")
 
 
@@ -77,7 +77,7 @@ def accepts_both_kinds_of_response(conversation: Conversation) -> None:
 
     def offences() -> Iterator[Offence]:
         right = set()
-        for each in http_requests(conversation):
+        for each in conversation.once(http_requests):
             accept = each.request_headers.get("Accept")
             if (each.http_method, accept) in right:
                 continue
@@ -95,7 +95,9 @@ def labels_its_bodies_as_json(conversation: Conversation) -> None:
 
     Fix: Send `Content-Type: application/json`. HTTP libraries label a body as a form or as text unless they are told.
     """
-    posts = some((each for each in http_requests(conversation) if each.http_method == "POST"), "no POST was recorded")
+    posts = some(
+        (each for each in conversation.once(http_requests) if each.http_method == "POST"), "no POST was recorded"
+    )
     labels = ((each.request_headers.get("Content-Type", ""), each) for each in posts)
     wrong = [(label, each) for label, each in labels if _media_types(label) != ["application/json"]]
     expect_none(((brief(label) if label else "none", each) for label, each in wrong), expected="application/json")
@@ -112,7 +114,7 @@ def sends_the_version_header(conversation: Conversation) -> None:
         conversation.needs_one_client()
 
     def offences() -> Iterator[Offence]:
-        for each in _modern_requests(conversation) if conversation.modern else in_the_session(conversation):
+        for each in _modern_requests(conversation) if conversation.modern else conversation.once(in_the_session):
             header, in_body = each.request_headers.get(VERSION), each.meta.get(PROTOCOL_VERSION)
             if header is None:
                 yield f"{_what(each)} has none", each
@@ -134,7 +136,9 @@ def repeats_the_negotiated_version(conversation: Conversation) -> None:
     settled = dig(handshake(conversation).result, "protocolVersion")
     if not isinstance(settled, str):
         skip("the server named no version")
-    having = some((each for each in in_the_session(conversation) if VERSION in each.request_headers), "none was sent")
+    having = some(
+        (each for each in conversation.once(in_the_session) if VERSION in each.request_headers), "none was sent"
+    )
     wrong = [each for each in having if each.request_headers[VERSION].strip() != settled]
     expect_none(((brief(each.request_headers[VERSION]), each) for each in wrong), expected=brief(settled))
 
@@ -182,7 +186,7 @@ def repeats_marked_arguments(conversation: Conversation) -> None:
     """
     wanted: dict[str, Mirrors] = {}
     judged: list[tuple[list[str], RecordedExchange]] = []
-    for call, tool in calls_of_listed_tools(conversation):
+    for call, tool in conversation.once(calls_of_listed_tools):
         if tool["name"] not in wanted:
             try:
                 wanted[tool["name"]] = mirrors(tool.get("inputSchema"))

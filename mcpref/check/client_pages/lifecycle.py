@@ -166,7 +166,7 @@ def stops_without_a_common_version(conversation: Conversation) -> None:
         version = opening.meta.get(PROTOCOL_VERSION)
         if version in (member(dig(opening.error, "data"), "supported", list) or ()):
             skip("the server lists the version that it refused")
-        others = (each for each in requests(conversation) if each.method != "server/discover")
+        others = (each for each in conversation.once(requests) if each.method != "server/discover")
         going_on = [each for each in others if each.meta.get(PROTOCOL_VERSION) == version]
     else:
         opening = handshake(conversation)

@@ -26,7 +26,7 @@ def describes_itself_in_every_request(conversation: Conversation) -> None:
     """
 
     def offences() -> Iterator[Offence]:
-        for each in requests(conversation):
+        for each in conversation.once(requests):
             if "_meta" in each.sent and not each.meta:
                 yield f"{each.method} has its _meta beside params, and not in them", each
             elif missing := [key for key in REQUIRED if key not in each.meta]:
@@ -41,7 +41,7 @@ def names_itself(conversation: Conversation) -> None:
 
     Fix: Add `"io.modelcontextprotocol/clientInfo": {"name": "...", "version": "..."}` to the `_meta` of every request.
     """
-    described = (each for each in requests(conversation) if PROTOCOL_VERSION in each.meta)
+    described = (each for each in conversation.once(requests) if PROTOCOL_VERSION in each.meta)
     nameless = [each for each in some(described, "no request has its _meta") if CLIENT_INFO not in each.meta]
     expect_none(((f"{each.method} has none", each) for each in nameless), expected=f"_meta with {CLIENT_INFO}")
 

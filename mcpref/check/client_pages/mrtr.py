@@ -19,7 +19,7 @@ NO_RETRY = "the client sent no request again with input"
 
 
 def _linked(conversation: Conversation) -> list[Retry]:
-    return some((each for each in retries(conversation) if each.origins), NO_RETRY)
+    return some((each for each in conversation.once(retries) if each.origins), NO_RETRY)
 
 
 @client_check("client.retry-id", MUST, BREAKS, since=MODERN, spec=SECTION)
@@ -42,7 +42,7 @@ def echoes_the_state(conversation: Conversation) -> None:
 
     def offences() -> Iterator[Offence]:
         for each, origins, asked, same_state in some(
-            (one for one in retries(conversation) if one.same_request), NO_RETRY
+            (one for one in conversation.once(retries) if one.same_request), NO_RETRY
         ):
             if origins or same_state or asked is None:
                 continue  # `client.retry-scope` reports a state that belongs to another request.
@@ -67,7 +67,7 @@ def retries_the_same_request(conversation: Conversation) -> None:
     needs_all_that_the_server_said(conversation)
 
     def offences() -> Iterator[Offence]:
-        for each, origins, _, owner in some(retries(conversation), NO_RETRY):
+        for each, origins, _, owner in some(conversation.once(retries), NO_RETRY):
             if origins:
                 continue
             if each.method not in MAY_NEED_INPUT:

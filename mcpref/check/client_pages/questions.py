@@ -81,7 +81,7 @@ def _responses(conversation: Conversation) -> Iterator[Answer]:
 
 
 def _input_responses(conversation: Conversation) -> Iterator[Answer]:
-    for retry in retries(conversation):
+    for retry in conversation.once(retries):
         for key, result in (member(retry.exchange.params, "inputResponses", dict) or {}).items():
             asked = [questions_in(origin).get(key) for origin in retry.origins]
             is_certain = asked and all(question == asked[0] for question in asked)

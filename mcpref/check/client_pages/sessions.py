@@ -25,7 +25,8 @@ def _resumptions(conversation: Conversation) -> list[RecordedExchange]:
     conversation.needs_one_client()
     conversation.needs_all_traffic()
     return some(
-        (each for each in http_requests(conversation) if LAST_EVENT in each.request_headers), "no stream was resumed"
+        (each for each in conversation.once(http_requests) if LAST_EVENT in each.request_headers),
+        "no stream was resumed",
     )
 
 
@@ -39,7 +40,7 @@ def sends_the_session_id(conversation: Conversation) -> None:
     if SESSION not in handshake(conversation).headers:
         skip("the server gave no session id")
     conversation.needs_one_client()
-    wrong = [each for each in in_the_session(conversation) if SESSION not in each.request_headers]
+    wrong = [each for each in conversation.once(in_the_session) if SESSION not in each.request_headers]
     expect_none(((f"{each.method or each.http_method} has none", each) for each in wrong), expected=SESSION)
 
 
@@ -50,7 +51,7 @@ def starts_anew_after_a_404(conversation: Conversation) -> None:
 
     Fix: On 404, forget the session id, send `initialize` and `notifications/initialized` again, and then the request.
     """
-    posts = [each for each in http_requests(conversation) if each.http_method == "POST"]
+    posts = [each for each in conversation.once(http_requests) if each.http_method == "POST"]
     in_session = [each for each in posts if SESSION in each.request_headers]
     stale = [each for each in in_session if each.method == "initialize"]
     expect_none((("initialize has a session id", each) for each in stale), expected="initialize without one")

@@ -39,7 +39,9 @@ def asks_for_a_task_where_it_may(conversation: Conversation) -> None:
                 if each.params.get("task") is not None:
                     yield f"{each.subject} asks for a task, and the server has none", each
             return
-        for each, tool in some(calls_of_listed_tools(conversation), "the client called no tool that it had listed"):
+        for each, tool in some(
+            conversation.once(calls_of_listed_tools), "the client called no tool that it had listed"
+        ):
             support, asks = dig(tool, "execution", "taskSupport"), each.params.get("task") is not None
             if asks and support in (None, "forbidden"):
                 yield f"{each.subject} asks for a task, which the tool does not allow", each

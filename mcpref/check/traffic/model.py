@@ -72,6 +72,8 @@ class RecordedExchange(Exchange):
     meta: Message = None  # type: ignore[assignment]
     result: Message | None = None
     error: Message | None = None
+    complete: Message | None = None
+    is_well_formed: bool = False
 
     def set_sent(self, sent: Any, record: int) -> None:
         self.sent, self.record = sent, record
@@ -79,10 +81,12 @@ class RecordedExchange(Exchange):
         self.id = sent.get("id") if self.method else None
         self.params = member(sent, "params", dict) or {}
         self.meta = member(self.params, "_meta", dict) or {}
+        self.is_well_formed = super().is_well_formed
 
     def set_reply(self, reply: Message, record: int, time: float) -> None:
         self.reply, self.reply_record, self.seconds = reply, record, time - self.started
         self.result, self.error = member(reply, "result", dict), member(reply, "error", dict)
+        self.complete = super().complete
 
     def ended_after_reply(self, within: float) -> bool | None:
         """Whether the server ended the stream so many seconds after its reply. None if the recording cannot say."""
