@@ -151,8 +151,13 @@ class Parser(argparse.ArgumentParser):
         args.headers = dict(map(_header, given.get("headers") or ()))
         args.env = dict(map(_variable, given.get("env") or ()))
         args.command, args.cleanup = self._command or [], self.cleanup
+        if args.record:
+            others = self._named(args, "record", "FILE") + _replayed(args.command)
+            report_file.refuse_overwriting(args.record, others, "recording")
         if args.output is not None:
-            report_file.refuse_overwriting(args.output, self._files_named(args))
+            # A server's script is among the words of its command.
+            others = self._named(args, "output", "FILE", "OLD", "NEW") + args.command
+            report_file.refuse_overwriting(args.output, others)
             self.cleanup.enter_context(report_file.as_stdout(args.output))
         args.tracer = _tracer(args, append_record)
         self.cleanup.enter_context(output.showing_warnings())
@@ -166,6 +171,8 @@ class Parser(argparse.ArgumentParser):
             args, rest = parser.parse_known_args(self.words, Args())
         except argparse.ArgumentError as error:
             self.error(str(error))
+        if args.record:
+            report_file.refuse_overwriting(args.record, _replayed(rest), "recording")
         args.cleanup = self.cleanup
         args.tracer = _tracer(args, append=True)
         return args, rest
@@ -173,10 +180,10 @@ class Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         raise ConfigError(f"{message} (see '{self.prog} --help')")
 
-    def _files_named(self, args: Args) -> list[str]:
-        """The words of the line that may name a file, apart from the output. A server's script is one of them."""
-        actions = [each for each in self._actions if each.metavar in ("FILE", "OLD", "NEW") and each.dest != "output"]
-        words = [getattr(args, action.dest) for action in actions] + args.command
+    def _named(self, args: Args, apart_from: str, *metavars: str) -> list[str]:
+        """The values of the arguments with these metavars."""
+        actions = [each for each in self._actions if each.metavar in metavars and each.dest != apart_from]
+        words = [getattr(args, action.dest) for action in actions]
         return [word for word in words if isinstance(word, str)]
 
     def _usage(self) -> str:
@@ -247,6 +254,12 @@ def _file_or_stdout(path: str) -> str | None:
 def _add_tracing(add: Callable[..., object]) -> None:
     add("--trace", action="store_true", help="show every message on stderr")
     add("--record", metavar="FILE", help="save the trace, for 'mcpref explain'")
+
+
+def _replayed(words: list[str]) -> list[str]:
+    """The recordings that a mock's command line replays."""
+    parts = [part for word in words for part in (word.split("=", 1) if word.startswith("--") else [word])]
+    return [part for before, part in zip(parts, parts[1:]) if before == "--replay"]
 
 
 def _cut(words: list[str]) -> tuple[list[str], list[str] | None]:

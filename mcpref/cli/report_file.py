@@ -10,7 +10,6 @@ from __future__ import annotations
 
 import os
 import shutil
-import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, redirect_stdout, suppress
 from typing import Literal, TextIO
@@ -19,14 +18,16 @@ from ..errors import ConfigError, Error
 from . import output
 
 
-def refuse_overwriting(path: str, others: Iterable[str]) -> None:
+def refuse_overwriting(path: str, others: Iterable[str], what: str = "report") -> None:
     """Raise if `path` is one of the `others`, under whatever name. Among those, "-" is stdin."""
+    if os.path.exists(path) and not os.path.isfile(path):  # A terminal or a pipe has nothing to lose.
+        return
     for other in others:
         is_same = os.path.realpath(other) == os.path.realpath(path)
         with suppress(OSError, ValueError):  # One of the two does not exist.
-            is_same |= os.path.samestat(os.stat(sys.stdin.fileno() if other == "-" else other), os.stat(path))
+            is_same |= os.path.samestat(os.stat(0 if other == "-" else other), os.stat(path))
         if is_same:
-            raise ConfigError(f"will not write the report over {path}, which this command also uses")
+            raise ConfigError(f"will not write the {what} over {path}, which this command also uses")
 
 
 @contextmanager

@@ -57,10 +57,11 @@ class SharedConnection:
             setattr(line, name, getattr(self.args, name))
         line.timeout = line.timeout or self.args.timeout
         line.shell = self
-        if line.output is not None:
-            config_file = self.server.config.file if self.server.config else None
-            in_use = [config_file, self.args.record, self.args.history, *self.args.command]
-            report_file.refuse_overwriting(line.output, [str(path) for path in in_use if path])
+        config_file = self.server.config.file if self.server.config else None
+        in_use = ["-", config_file, self.args.record, self.args.history, *self.args.command]  # Stdin may be a script.
+        for what, path in (("report", line.output), ("recording", line.record)):
+            if path is not None:
+                report_file.refuse_overwriting(path, [str(each) for each in in_use if each], what)
 
     def set_log_level(self, level: str) -> None:
         self.client.set_log_level(level)

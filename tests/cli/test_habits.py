@@ -227,3 +227,21 @@ def test_a_terminal_gets_the_same_messages_wrapped(run, url, name):
 def test_evidence_is_one_line_of_the_trace(record, shown):
     Printer(stream := io.StringIO())({"time": 1.0, "server": "a", **record})
     assert stream.getvalue() == f"  0.000 a {shown}\n"
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "call count --record r.jsonl -- mcpref mock --replay ./r.jsonl",
+        "tap --record r.jsonl -- mcpref mock --replay=r.jsonl",
+        "mock --replay r.jsonl --record r.jsonl",
+        "explain r.jsonl --follow --record r.jsonl",
+        "shell demo --history r.jsonl --record r.jsonl",
+    ],
+)
+def test_a_recording_that_is_in_use_is_not_recorded_over(run, line):
+    assert run("call", "demo", "count", "--record", "r.jsonl").code == 0
+    before = Path("r.jsonl").read_bytes()
+    code, _, err = run(*line.split())
+    assert code == 2 and "will not write the recording over r.jsonl" in err
+    assert Path("r.jsonl").read_bytes() == before

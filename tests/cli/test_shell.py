@@ -5,6 +5,7 @@ import random
 import re
 import shlex
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -162,3 +163,18 @@ def test_a_reader_that_leaves_ends_the_script_quietly():
     assert process.stdout.read(1) == b"x"
     process.stdout.close()
     assert finish(process)[::2] == (141, b"")
+
+
+def test_a_line_does_not_record_over_the_shells_recording(script):
+    code, _, err = script("call count", "call count --record r.jsonl", options=["--record", "r.jsonl"])
+    assert code == 2 and "will not write the recording over r.jsonl" in err
+    assert Path("r.jsonl").read_text().count('"method":"tools/call"') == 1
+
+
+def test_a_line_does_not_write_over_its_script(mock):
+    Path("script").write_text("snapshot -o script\n")
+    with open("script") as stdin:
+        command = [sys.executable, "-m", "mcpref", "shell", mock.target]
+        ran = subprocess.run(command, stdin=stdin, capture_output=True, text=True, timeout=60)
+    assert ran.returncode == 2 and "will not write the report over script" in ran.stderr
+    assert Path("script").read_text() == "snapshot -o script\n"
