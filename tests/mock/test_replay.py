@@ -167,3 +167,14 @@ def test_a_version_1_recording_of_two_servers():
         url = json.loads(line)["url"]
         with mcpref.connect(url) as client:
             assert client.get_prompt("hello").raw["messages"][0]["content"]["text"] == "Say hello."
+
+
+@pytest.mark.parametrize("revision", [LEGACY, MODERN])
+def test_a_list_that_was_not_recorded_does_not_pass_for_an_empty_one(tmp_path, revision):
+    path = tmp_path / "r.jsonl"
+    with MockServer(transport=HTTP, revision=revision) as real, mcpref.Recorder(path) as recorder:
+        mcpref.connect(real.target, trace=recorder).close()
+    with MockServer(transport=HTTP, replay=path) as mock, mcpref.connect(mock.target) as client:
+        for listing in (client.list_tools, client.list_prompts, client.list_resources, client.list_resource_templates):
+            with pytest.raises(mcpref.RemoteError, match=r"The recording has no \S+/list request"):
+                listing()

@@ -53,9 +53,20 @@ def opening(ctx: Context, own: Json, turn: Turn) -> Json:
 
 def invented_opening(ctx: Context, own: Json, script: Script) -> Json:
     """A modern client need not ask `server/discover`, and a recording may have lost its start."""
-    used = {method.partition("/")[0] for method, _ in script.requests}
+    used = _areas_used(script)
     capabilities: Json = {capability: {} for area, capability in _AREAS.items() if area in used}
     return _describing(ctx, own, capabilities, None)
+
+
+def is_offered(method: str, script: Script) -> bool:
+    """Whether the method belongs to a capability that the recorded server declared, or was seen to use."""
+    area = method.partition("/")[0]
+    declared = {name for turn in script.openings for name in mapping(mapping(turn.result).get("capabilities"))}
+    return _AREAS.get(area) in declared or area in _areas_used(script)
+
+
+def _areas_used(script: Script) -> set[str]:
+    return {method.partition("/")[0] for method, _ in script.requests} & _AREAS.keys()
 
 
 def _describing(ctx: Context, own: Json, capabilities: Json, instructions: object) -> Json:

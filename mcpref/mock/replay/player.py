@@ -95,7 +95,7 @@ class Player:
         near = nearest(ctx.method, params, recorded)
         message, data = f"The recording has no {ctx.method} request", None
         if near is None:
-            message += ", and nothing else but the opening"
+            message += ", and nothing else but the handshake or server/discover"
         else:
             data = {"nearest": {"method": near[0], "params": near[1]}}
             if near[0] == ctx.method:
@@ -103,6 +103,9 @@ class Player:
                 message += f" with these params. The nearest differs at {_shown(where)}: {near[0]} {_shown(near[1])}"
                 return RpcError(INVALID_PARAMS, message, data)
             message += f". The nearest is: {near[0]} {_shown(near[1])}"
+        if conversion.is_offered(ctx.method, self._script):
+            # A client would take "method not found" to mean that the list is empty, and its test would pass.
+            return RpcError(INVALID_PARAMS, message, data)
         return RpcError(METHOD_NOT_FOUND, message, data, status=404 if ctx.modern else 200)
 
 
