@@ -51,7 +51,8 @@ def _wrapped(text: str, room: int) -> list[str]:
     if len(text) <= room and "\n" not in text:
         return [text]
     indent = " " * min(max(3, len(text) - len(text.lstrip())), room // 2)
-    return textwrap.wrap(text, room, subsequent_indent=indent, break_on_hyphens=False)
+    has_url = "://" in text  # It runs over the edge, so that it can still be clicked and copied.
+    return textwrap.wrap(text, room, subsequent_indent=indent, break_on_hyphens=False, break_long_words=not has_url)
 
 
 def _wire(step: Step, room: int) -> list[str]:

@@ -116,7 +116,7 @@ def _screens(lesson: Lesson, steps: Sequence[Step], room: int) -> Iterator[list[
         for cells in zip_longest(*columns[first : first + abreast], fillvalue=()):
             rows: list[list[output.Piece]] = []
             for left, *right in zip_longest(*cells, fillvalue=Paint("", "")):
-                gap = " " * (each + 3 - output.width(left.text)) if right and right[0].text else ""
+                gap = " " * max(each + 3 - output.width(left.text), 1) if right and right[0].text else ""
                 rows.append([left, gap, *right])
             yield rows
 

@@ -185,3 +185,13 @@ def test_a_growing_recording_is_judged_in_linear_time_and_misses_nothing(monkeyp
         judge.add(call(number, 7))
         found += judge.judge(is_over=number == 599)
     assert [step.number for step, _ in found] == list(range(602, 1201, 2)) and sum(sizes) < 6 * 1200
+
+
+def test_a_long_url_is_not_broken(explained):
+    url = "https://example.com/" + "/".join(["segment"] * 10)
+    headers = {"WWW-Authenticate": f'Bearer resource_metadata="{url}"'}
+    record = {"time": 1, "server": "s", "kind": "http", "method": "POST", "url": url, "headers": {}}
+    out = explained(
+        [{**record, "direction": "send"}, {**record, "direction": "receive", "status": 401, "headers": headers}]
+    )
+    assert out.count(url) == 2
