@@ -248,7 +248,7 @@ class _Wire:
 
 
 def _parse_with_save(cli: Parser, stem: str) -> tuple[Args, content.Shelf]:
-    cli.add_argument("--save", metavar="DIR", help="save images, audio and blobs in this folder")
+    cli.add_argument("--save", metavar="DIR", help="save images, audio and blobs in this directory")
     args = cli.parse()
     return args, content.Shelf(args.save, getattr(args, stem))
 

@@ -29,7 +29,7 @@ class Shelf:
             try:
                 os.makedirs(folder, exist_ok=True)
             except OSError as error:
-                reason = "it is not a folder" if isinstance(error, FileExistsError) else error.strerror
+                reason = "it is not a directory" if isinstance(error, FileExistsError) else error.strerror
                 raise ConfigError(f"cannot save in {folder}: {reason}") from None
             if not os.access(folder, os.W_OK | os.X_OK):
                 raise ConfigError(f"cannot save in {folder}: it is not writable")

@@ -174,6 +174,8 @@ def _run_line(shared: SharedConnection, line: str) -> int:
         raise ConfigError(f"usage: {name} {_OWN_COMMANDS.get(name, [''])[0]}")
     elif name in subcommands.SUBCOMMANDS:
         raise ConfigError(f"'{name}' is not available in the shell; run 'mcpref {name}' outside it")
+    elif name == "mcpref":
+        raise ConfigError("leave out 'mcpref' and the server here, as in 'call TOOL key=value'")
     else:
         raise ConfigError(f"unknown subcommand {name!r}{suggestion(name, _NAMES) or '; help lists them'}")
     return 0

@@ -82,14 +82,14 @@ class Endpoint:
             self._require("origin", local, 403, f"Forbidden: this Origin or Host is not trusted; {cure}")
             if self._gate and (refusal := self._gate(request)):
                 return refusal
-            verbs = self._routes.get(request.path)
-            if verbs is None:
+            handlers = self._routes.get(request.path)
+            if handlers is None:
                 return Response.text(404, f"Not Found: nothing is at this path. {self._usage()}")
-            if request.method not in verbs:
-                allowed = ", ".join(verbs)
+            if request.method not in handlers:
+                allowed = ", ".join(handlers)
                 text = f"Method Not Allowed: this path takes {allowed}. {self._usage()}"
                 return Response.text(405, text, {"Allow": allowed})
-            return verbs[request.method](request)
+            return handlers[request.method](request)
         except RpcError as error:
             unread = None if error.status == 403 else request.message
             return Response.json(error.status, self._context(request, _WebSession(), unread).error_reply(error))

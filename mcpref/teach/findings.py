@@ -64,6 +64,7 @@ def tally(steps: Iterable[Step], path: str) -> str:
     for side in ("client", "server"):
         kinds = [(counts[side, status], noun) for status, noun in _NOUNS.items()]
         if words := [f"{count} {noun}{'s' * (count > 1)}" for count, noun in kinds if count]:
-            sides.append(f"{' and '.join(words)} of the {side}")
+            listed = " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
+            sides.append(f"{listed} of the {side}")
     summary = f"Found {'; '.join(sides)}." if sides else "Found no broken rule."
     return f"{summary} For a report: mcpref check --recording {'FILE' if path == '-' else shlex.quote(path)}"
