@@ -222,12 +222,15 @@ def _describe(name: str, every: list[Conversation], findings: list[Finding], sec
     transport = (spoken or every)[-1].transport
     implementation = servers[-1] if servers else ""
     server = CheckedServer(name, transport, implementation, tuple(served), tuple(checked), round(seconds, 3))
-    advice = (
-        ""
-        if any(each.with_results() for each in every)
-        else "no request got a result, so little of the server was seen"
-    )
-    return replace(server, advice=advice, clients=tuple(clients[:MAX_CLIENTS_NAMED]))
+    return replace(server, advice=_advice(every), clients=tuple(clients[:MAX_CLIENTS_NAMED]))
+
+
+def _advice(every: list[Conversation]) -> str:
+    if not any(each.with_results() for each in every):
+        return "no request got a result, so little of the server was seen"
+    if any(one.method != "server/discover" for each in every if each.is_only_a_probe for one in each.with_results()):
+        return f"the client used {revisions.MODERN[-1]}, which the server does not speak; those results were not judged"
+    return ""
 
 
 def _names(implementations: list[Any]) -> list[str]:

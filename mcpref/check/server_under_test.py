@@ -184,6 +184,9 @@ class ServerUnderTest(RawClient):
     def needs_one_client(self) -> None:
         """Skip the check if the traffic may be that of several clients."""
 
+    def needs_one_session(self) -> None:
+        """Skip a check of what is unique in a session, if a recorded connection has several."""
+
     def is_masked(self, value: Any) -> bool:
         """Whether a secret may have been taken out of a value, so that it is not what was sent."""
         return False

@@ -121,7 +121,7 @@ def never_reuses_an_id(server: ServerUnderTest) -> None:
 
     Fix: Take the ids of your own requests from a counter.
     """
-    server.needs_one_client()
+    server.needs_one_session()
     requests = some(
         (each for each in server.received() if jsonrpc.is_request(each.message)), "the server made no request"
     )

@@ -105,7 +105,7 @@ def event_ids_are_unique(server: ServerUnderTest) -> None:
 
     Fix: Number the events across all of a session's streams, or put the stream's name in each id.
     """
-    server.needs_one_client()
+    server.needs_one_session()
     events = [
         ((each.connection_id, event.id), each)
         for each in server.exchanges()

@@ -106,6 +106,11 @@ class Conversation(ServerUnderTest):
         if self._recorded.is_shared:
             skip("the recording does not tell its clients apart")
 
+    def needs_one_session(self) -> None:
+        self.needs_one_client()
+        if sum(each.result is not None for each in self.exchanges("initialize")) > 1:
+            skip("the client began a second session on the same connection")
+
     def is_masked(self, value: Any) -> bool:
         return has_mask(value)
 
@@ -165,7 +170,16 @@ def _has_a_response(exchange: RecordedExchange) -> bool:
 
 
 def conversations(connections: list[RecordedConnection]) -> list[Conversation]:
-    every = [each for connection in connections for each in _by_era(connection)]
+    agreed: dict[str, set[str]] = {}  # The legacy revisions of each server.
+    for connection in connections:
+        openings = (each for each in connection.recorded if each.method == "initialize" and each.answered)
+        versions = (member(each.result, "protocolVersion", str) for each in openings)
+        agreed.setdefault(connection.server, set()).update(filter(None, versions))
+    every = [
+        each
+        for connection in connections
+        for each in _by_era(connection, mixes_revisions=connection.is_shared and len(agreed[connection.server]) > 1)
+    ]
     latest: dict[str, Conversation] = {}
     for each in every:
         if each.name in latest:
@@ -174,10 +188,10 @@ def conversations(connections: list[RecordedConnection]) -> list[Conversation]:
     return every
 
 
-def _by_era(connection: RecordedConnection) -> Iterator[Conversation]:
+def _by_era(connection: RecordedConnection, *, mixes_revisions: bool) -> Iterator[Conversation]:
     _explain_silences(connection)
     modern, legacy = _split(connection)
-    speaks_modern = any(map(_shows_modern, modern))
+    speaks_modern = _speaks_modern(modern)
     if legacy and not speaks_modern:  # What the server sent unasked, it sent as the legacy server that it is.
         unasked = [each for each in modern if each.sent is None and not each.http_method]
         modern = [each for each in modern if each.sent is not None or each.http_method]
@@ -189,7 +203,7 @@ def _by_era(connection: RecordedConnection) -> Iterator[Conversation]:
         conversation.is_only_a_probe = was_refused or (not speaks_modern and only_asked and bool(legacy))
         yield conversation
     if legacy or not modern:
-        yield Conversation(_part(connection, legacy), _legacy_revision(legacy))
+        yield Conversation(_part(connection, legacy), None if mixes_revisions else _legacy_revision(legacy))
 
 
 def _split(connection: RecordedConnection) -> tuple[list[RecordedExchange], list[RecordedExchange]]:
@@ -198,8 +212,9 @@ def _split(connection: RecordedConnection) -> tuple[list[RecordedExchange], list
     exchanges = connection.recorded
     marks = [each.is_modern for each in exchanges]
     first_mark = next((mark for mark, each in zip(marks, exchanges) if mark or each.method == "initialize"), False)
-    may_lack_initialize = connection.has_gaps and not any(each.is_modern and _shows_modern(each) for each in exchanges)
-    in_modern, has_session = first_mark, may_lack_initialize
+    may_lack_initialize = connection.has_gaps and not _speaks_modern([each for each in exchanges if each.is_modern])
+    may_mix_eras = connection.is_shared and not connection.is_labelled
+    in_modern, has_session = first_mark, may_lack_initialize or may_mix_eras
     for is_modern, exchange in zip(marks, exchanges):
         if exchange.method == "initialize":
             in_modern, has_session = False, has_session or exchange.error is None
@@ -211,11 +226,17 @@ def _split(connection: RecordedConnection) -> tuple[list[RecordedExchange], list
     return eras[True], eras[False]
 
 
-def _shows_modern(exchange: RecordedExchange) -> bool:
-    """A legacy server may answer anything to the probe, but only a modern one serves what follows."""
-    if exchange.method == "server/discover" and exchange.result is not None:
-        return not exchange.result.keys().isdisjoint(("supportedVersions", "resultType"))
-    return (exchange.result is not None and exchange.id is not None) or exchange.code in MODERN_ERRORS
+def _speaks_modern(exchanges: list[RecordedExchange]) -> bool:
+    """A legacy server may answer anything to the probe. One that refuses it may still serve what follows, since it
+    takes no notice of `_meta`."""
+    was_served = was_probe_refused = False
+    for each in exchanges:
+        is_probe = each.method == "server/discover"
+        if each.code in MODERN_ERRORS or not {"supportedVersions", "resultType"}.isdisjoint(each.result or ()):
+            return True
+        was_probe_refused |= is_probe and each.error is not None and not each.denied
+        was_served |= not is_probe and each.result is not None and revisions.PROTOCOL_VERSION in each.meta
+    return was_served and not was_probe_refused
 
 
 def _legacy_revision(exchanges: list[RecordedExchange]) -> str | None:

@@ -102,7 +102,9 @@ class RecordedExchange(Exchange):
             return False
         if PROTOCOL_VERSION in self.meta or CLIENT_CAPABILITIES in self.meta or self.method == "server/discover":
             return True
-        return bool(self.http_method) and self.request_headers.get("MCP-Protocol-Version") in MODERN
+        if not self.http_method or "Mcp-Session-Id" in self.request_headers:
+            return False  # In a session, a modern version is only a wrong header.
+        return self.request_headers.get("MCP-Protocol-Version") in MODERN
 
 
 class RecordedConnection(RawConnection):

@@ -32,6 +32,10 @@ class Pairing:
     def has_used(self, request_id: Any) -> bool:
         return id_key(request_id) in self._by_id
 
+    @property
+    def is_waiting(self) -> bool:
+        return bool(self._waiting)
+
     def new_exchange(self, record: int, time: float) -> RecordedExchange:
         exchange = RecordedExchange(self.connection.id, None, "", started=time, record=record, params={}, meta={})
         self.connection.recorded.append(exchange)

@@ -29,6 +29,7 @@ class Sorter:
         self._by_exchange: dict[str, Pairing] = {}
         self._latest_legacy: dict[str, Pairing] = {}  # For each server, the connection of its latest `initialize`.
         self._initializing: dict[RecordedConnection, str] = {}  # All that had one, in order, with their servers.
+        self._unlabelled: dict[str, list[RecordedConnection]] = {}  # By server.
         # The message and the HTTP request of an exchange come in either order, and its connection depends on both.
         self._first_sent: dict[tuple[str, str], Record] = {}
         self._labelled_servers = set()
@@ -60,13 +61,15 @@ class Sorter:
         self._initializing[pairing.connection] = server
 
     def finish(self) -> list[RecordedConnection]:
-        # Once a client has been served without a session, its requests cannot be told from those of later ones.
-        first_without_a_session: dict[str, RecordedConnection] = {}
+        # Once a client has been served without a session, its requests cannot be told from those of later ones. Its own
+        # connection has nothing of theirs, and merely stops early.
+        without_sessions = set()
         for connection, server in self._initializing.items():
-            if server in first_without_a_session:
-                first_without_a_session[server].is_shared = connection.is_shared = True
-            elif _is_served_without_a_session(connection):
-                first_without_a_session[server] = connection
+            connection.is_shared |= server in without_sessions
+            if _is_served_without_a_session(connection):
+                without_sessions.add(server)
+        for connections in self._unlabelled.values():
+            _mark_from_the_second_client(connections)
         for pairing, gaps_before in self._gaps_at_start.items():
             connection = pairing.connection
             first = next((each for each in connection.recorded if each.sent is not None), None)
@@ -84,8 +87,9 @@ class Sorter:
             return self._open(server, None)
         sent = member(record, "message", dict) if record.get("direction") == "send" else None
         starts_again = sent is not None and sent.get("method") in HANDSHAKES and pairing.has_used(sent.get("id"))
-        # Over HTTP the earlier client may well go on.
-        return self._open(server, None) if starts_again and pairing.connection.transport == "stdio" else pairing
+        # Over HTTP the earlier client may well go on, and so may one that still waits for a reply.
+        has_left = pairing.connection.transport == "stdio" and not pairing.is_waiting
+        return self._open(server, None) if starts_again and has_left else pairing
 
     def _of_unknown_caller(self, server: str, label: str) -> Pairing:
         request = RecordedExchange(0, None, "", http_method="POST")
@@ -102,6 +106,8 @@ class Sorter:
         # A tap or a mock adds its process id to the name, which a baseline must not depend on.
         connection = RecordedConnection(len(self._gaps_at_start), re.sub(r"\[\d+\]$", "", server))
         connection.is_labelled = server in self._labelled_servers
+        if not connection.is_labelled:
+            self._unlabelled.setdefault(server, []).append(connection)
         self._by_label[server, label] = pairing = Pairing(connection)
         self._gaps_at_start[pairing] = self.gaps
         return pairing
@@ -111,3 +117,13 @@ def _is_served_without_a_session(connection: RecordedConnection) -> bool:
     handshakes = (each for each in connection.recorded if each.method == "initialize" and each.result is not None)
     first = next(handshakes, None)
     return connection.transport == "streamable_http" and first is not None and "Mcp-Session-Id" not in first.headers
+
+
+def _mark_from_the_second_client(connections: list[RecordedConnection]) -> None:
+    """Without labels, the messages of an earlier client may be among those of a later one, far from their requests."""
+    clients = 0
+    for connection in connections:
+        handshakes = [each for each in connection.recorded if each.method in HANDSHAKES]
+        clients += sum(each.result is not None or each.is_ambiguous for each in handshakes)
+        if clients > 1:
+            connection.is_shared = connection.has_gaps = True
