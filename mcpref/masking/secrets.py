@@ -111,18 +111,17 @@ class Secrets:
 
     def start_of(self, data: bytes, size: int = 4096) -> str:
         """The start of bytes that may be broken JSON, as they are, but for what `mask` would hide in sound JSON."""
-        start, _ = self._masked_start(data, size, "backslashreplace")
-        return mask_members(start)
+        return self._masked_start(data, size, "backslashreplace")[0]
 
     def _masked_start(self, text: str | bytes, cut: int, errors: str) -> tuple[str, bool]:
-        """The first `cut` characters without known secrets, and whether those are all."""
+        """The first `cut` characters without known secrets or named credentials, and whether those are all."""
         index = self._current_index()
         # The search goes past the cut, so that it sees all of a secret that the cut would split.
         searched = cut + _LONGEST_ESCAPE * index.longest
         if not isinstance(text, str):
             text = text[: 4 * (searched + 1)].decode("utf-8", errors)  # A character has at most 4 bytes.
         spans = [(start, end) for start, end in index.find(text[:searched]) if start < cut]
-        return mask_spans(text[:cut], spans), len(text) <= cut
+        return mask_members(mask_spans(text[:cut], spans)), len(text) <= cut
 
     def _current_index(self) -> Index:
         with self._lock:

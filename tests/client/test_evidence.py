@@ -235,6 +235,12 @@ def test_broken_json_is_masked_like_sound_json():
     assert "swordfish" not in str(records) and "hunte" not in str(records)
 
 
+def test_a_warning_about_broken_json_is_masked_too(caplog):
+    records = trace_of([sys.executable, "-c", "print('{\"pass' + 'word\": \"sword' + 'fish\", oops')"])
+    assert "oops" in caplog.text and "oops" in str(having(records, kind="note"))
+    assert "swordfish" not in caplog.text + str(records)
+
+
 def test_no_damage_to_a_message_goes_unrecorded():
     rng, sound = random.Random(1), b'[{"jsonrpc":"2.0","id":1,"result":{"a":[1.5,"\\u00e9"]}}]'
     for _ in range(2000):
