@@ -20,6 +20,7 @@ HANDSHAKES = ("initialize", "server/discover")
 # The flaws that a line, an event or a body can have.
 NOT_UTF_8 = "not UTF-8"
 NOT_JSON_RPC = "not JSON-RPC"
+UNFINISHED = "unfinished"  # The stream ended before the empty line that ends its last event.
 BATCH = "a batch"  # Only 2025-03-26 allows one.
 
 

@@ -11,6 +11,10 @@ from .exchange import Exchange, Mistake
 from .values import brief
 
 ONE_LINE = "Write each message as JSON on one line, end it with a newline, and flush stdout."
+A_REAL_VERSION = (
+    "Answer with the `protocolVersion` that the client asked for if you speak it, or else with one of "
+    f"{', '.join(revisions.LEGACY)}."
+)
 
 
 def why_no_reply(exchange: Exchange, others: list[Exchange], unfinished_line: bytes, stderr: str) -> Mistake | None:
@@ -63,9 +67,8 @@ def why_no_revision(initialize: Exchange) -> Mistake | None:
     """For a result of `initialize` that agrees to no revision."""
     if initialize.result is None:
         return None
-    known = ", ".join(revisions.LEGACY)
-    fix = f"Answer with the `protocolVersion` that the client asked for if you speak it, or else with one of {known}."
     shape = shape_matching.find(shapes.RESULTS, "initialize", revisions.LEGACY[-1])
     if isinstance(version := initialize.result.get("protocolVersion"), str):
-        return Mistake(f"its protocolVersion, {brief(version)}, is not a revision of MCP", fix)
-    return Mistake("; ".join(shape_matching.problems(initialize.result, shape, revisions.LEGACY[-1], "result")), fix)
+        return Mistake(f"its protocolVersion, {brief(version)}, is not a revision of MCP", A_REAL_VERSION)
+    problems = shape_matching.problems(initialize.result, shape, revisions.LEGACY[-1], "result")
+    return Mistake("; ".join(problems), A_REAL_VERSION)

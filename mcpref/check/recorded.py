@@ -20,7 +20,7 @@ from ..wire.revisions import CLIENT_INFO, SERVER_INFO
 from .exchange import Exchange, Received
 from .findings import CLIENT, CheckedServer, Finding
 from .judgement import CONNECT_CHECK, Judgement, broken_check, finding_of
-from .mistakes import why_no_reply
+from .mistakes import ONE_LINE, why_no_reply
 from .outcomes import DoesNotApply, Inconclusive, Outcome, Skipped, Violation, expect_none
 from .permission import Permission
 from .plan import Plan
@@ -35,6 +35,8 @@ Outcomes = dict[str, "Outcome | None"]  # By the id of the check. None is a pass
 
 MAX_CLIENTS_NAMED = 10
 GATEWAY_ERRORS = (502, 503, 504)
+# A client that closes stdin sooner may be a pipe, which never waited. A reply that comes later may be only slow.
+_SECONDS_OF_WAITING, _SECONDS_TO_FLUSH = 3.0, 0.5
 _NEEDS_A_LIVE_SERVER = Skipped("traffic alone cannot show this; check the server itself")
 
 
@@ -186,11 +188,27 @@ def _record_of(place: Exchange | Received, check: Check) -> int:
 
 def _failure_to_connect(every: list[Conversation]) -> Inconclusive | None:
     """A server that answered nothing before one side gave up. A recording that merely stops may yet go on."""
+    if held_back := next(filter(None, (_held_back(each.connection) for each in every)), None):
+        return held_back
     exchanges = [each for conversation in every for each in conversation.exchanges()]
     was_reached = any(each.answered and each.status not in GATEWAY_ERRORS for each in exchanges)
     if was_reached or any(each.is_ambiguous for each in exchanges) or any(each.connection.has_gaps for each in every):
         return None
     return next(filter(None, (_why_unanswered(each.connection) for each in reversed(every))), None)
+
+
+def _held_back(connection: RecordedConnection) -> Inconclusive | None:
+    """A server whose first output came just as the client gave up, which is when a buffer is flushed."""
+    closed = connection.ends.get("client")
+    first = next((each for each in connection.recorded if each.reply is not None), None)
+    if closed is None or first is None or connection.transport != "stdio" or connection.has_gaps:
+        return None
+    waited = closed.time - first.started
+    is_first_output = all(each.record > closed.record for each in connection.received)
+    if not (is_first_output and waited >= _SECONDS_OF_WAITING and first.seconds - waited <= _SECONDS_TO_FLUSH):
+        return None
+    said = f"{first.subject} was answered only once the server's stdin was closed, after {waited:.0f} s"
+    return Inconclusive(said, first, fix=ONE_LINE)
 
 
 def _why_unanswered(connection: RecordedConnection) -> Inconclusive | None:

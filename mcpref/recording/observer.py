@@ -118,7 +118,7 @@ class ObservedExchange:
         self._lock = threading.Lock()
         self._held: list[str] = []  # The secrets that must not be forgotten while the exchange lasts.
         self._connection = ""
-        self._is_oauth = self._expects_message = self._ended = False
+        self._is_oauth = self._expects_message = self._ended = self._ends_in_a_message = False
         self._status: int | None = None
         self._headers: dict[str, str] = {}  # Those of the response, with names in lower case.
         self._body: Body | None = None
@@ -186,7 +186,9 @@ class ObservedExchange:
                 arrived_whole = self._status is not None and self._body is None
                 self._finish_body(complete)
                 if self._events is not None or not (complete or arrived_whole):
-                    self._tracer.record("end", by=by, complete=complete, text=text or self._ending(by, complete))
+                    text = text or self._ending(by, complete)
+                    unfinished = {"unfinished": True} if complete and self._ends_in_a_message else {}
+                    self._tracer.record("end", by=by, complete=complete, text=text, **unfinished)
             finally:
                 self._tracer.secrets.release(self._held)
 
@@ -248,6 +250,7 @@ class ObservedExchange:
             self._tracer.note(f"the response's body is not recorded: {body.failure}")
         elif payload.data:
             if self._events is not None:
+                self._ends_in_a_message = payload.is_json_rpc
                 self._tracer.note("the stream ended before the empty line that ends an event")
             if must_be_message or (payload.is_json_rpc and not self._is_oauth):
                 payload.record_as_message(self._tracer, "receive", "server", "a body")

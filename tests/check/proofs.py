@@ -137,6 +137,7 @@ PROOFS = {
     "http.content-type": Proof("json-as-text"),
     "http.notification": Proof("accepted-204"),
     "http.stream-response": Proof("stream-without-reply", calls=True),
+    "http.whole-events": Proof("sse-unfinished-event", calls=True),
     "http.stream-ends": Proof("sse-left-open"),
     "http.buffering": Proof("bufferable-streams", MODERN),
     "http.unknown-method": Proof("unknown-method-200", MODERN),

@@ -6,7 +6,10 @@ import mcpref
 from mcpref.check import judge, run
 from mcpref.check.rules import CHECKS, MUST
 from mcpref.mock import MockServer
-from tests.check.proofs import CASES, PROOFS
+from tests.check.clients.proofs import Scene
+from tests.check.clients.stage import play
+from tests.check.clients.taps import problems
+from tests.check.proofs import CASES, LEGACY, MODERN, PROOFS
 from tests.check.test_proofs import CLEAN, WAITING
 
 ON_RECORDINGS = [name for name, check in CHECKS.items() if check.on_recordings]
@@ -20,6 +23,7 @@ OTHERWISE = {
 # These faults are silences, which last too briefly here to prove anything. test_judge.py has their checks.
 for name in ("stdio.exits", "http.stream-ends", "jsonrpc.parse-error", "jsonrpc.invalid-request"):
     ON_RECORDINGS.remove(name)
+ON_RECORDINGS.remove("http.whole-events")  # Only a tap or a mock records what shows it.
 
 
 @pytest.fixture(scope="module")
@@ -53,3 +57,9 @@ def test_a_correct_server_is_not_blamed_for_a_client_that_breaks_every_rule(setu
         run(mock.target, call_read_only=True, cases=cases, trace=trace, **options)
     assert servers_problems(path) == []
     assert sum(each.status == "pass" and each.side == "server" for each in judge(path).findings) >= 10
+
+
+@pytest.mark.parametrize("revision", [LEGACY, MODERN])
+def test_a_tap_shows_an_event_without_its_empty_line(revision, tmp_path):
+    report = play(Scene(revision, script="little", server_fault="sse-unfinished-event"), "", tmp_path / "recording")
+    assert list(problems(report)) == ["http.whole-events"]

@@ -115,3 +115,22 @@ def test_two_clients_at_once_without_labels(judged):
             order = [*enumerate(legacy), *((lead + at / step, each) for at, each in enumerate(other))]
             mixed = [each for _, each in sorted(order, key=lambda pair: pair[0])]
             assert problems(judged(mixed)) == [], (lead, step)
+
+
+@pytest.mark.parametrize(("seconds", "expected"), [(0.1, ["client.session-id"]), (60, [])])
+def test_a_session_id_that_nobody_was_given(seconds, expected, judged):
+    """After a pause, it may be that of a session from before the server was restarted."""
+    refused = post(READY, {**SESSION, **version()}, status=404, connection="b", time=1 + seconds)
+    assert problems(judged(post(initialize(), back=SESSION, connection="a"), refused)) == expected
+
+
+@pytest.mark.parametrize(("answer", "expected"), [("1.0", ["lifecycle.unknown-version"]), ("2025-06-18", [])])
+def test_a_version_that_is_no_revision_is_the_servers_fault(answer, expected, judged):
+    assert problems(judged(initialize(answer=answer))) == expected
+
+
+@pytest.mark.parametrize(("closed", "answered", "expected"), [(10, 10.1, ["connect"]), (0, 0.1, []), (10, 12, [])])
+def test_a_reply_that_comes_only_when_stdin_is_closed(closed, answered, expected, judged):
+    sent, reply = initialize()
+    steps = [(0, sent), (closed, {"kind": "end", "by": "client"}), (answered, reply)]
+    assert problems(judged([{**each, "time": time, "connection": "a"} for time, each in steps])) == expected

@@ -177,6 +177,11 @@ UNCHECKED_OF_CLIENTS = {
             "Puts timeouts on its requests, and cancels those that it gives up on",
             f"{MODERN}/basic/patterns/cancellation#timeouts",
         ),
+        (
+            "Has no two waiting requests with one id or progress token over the HTTP of 2026-07-28, where they may be "
+            "two clients'",
+            f"{MODERN}/basic#requests",
+        ),
         ("Responds to elicitation, sampling and roots, which may wait for a person", f"{LEGACY}/basic#messages"),
         (
             "Reads a response both as JSON and as a stream",
@@ -191,7 +196,7 @@ UNCHECKED_OF_CLIENTS = {
             f"{MODERN}/basic/patterns/mrtr#client-requirements-basic-workflow",
         ),
         (
-            "Sends the session id that it was given: a wrong one looks like an older session's",
+            "Keeps to its session id after the handshake: a wrong one looks like an older session's",
             f"{LEGACY}/basic/transports#session-management",
         ),
         (
@@ -231,13 +236,13 @@ UNCHECKED_OF_CLIENTS = {
         ),
         ("Names the server in `resource`", f"{MODERN}/basic/authorization#resource-parameter-implementation"),
         ("Asks for the scopes of a challenge", f"{MODERN}/basic/authorization#scope-challenge-handling"),
+        (
+            "Writes `Bearer` before its token, which a recording masks",
+            f"{MODERN}/basic/authorization#token-requirements",
+        ),
         ("Sends a server only tokens that were issued for it", f"{MODERN}/basic/authorization#token-handling"),
     ],
     "It could be seen in a client's traffic, but has no check yet": [
-        (
-            "Sends messages with POST and no other HTTP method",
-            f"{MODERN}/basic/transports/streamable-http#sending-messages",
-        ),
         ("`tracestate` and `baggage` have their W3C formats", f"{MODERN}/basic#meta"),
         (
             "Stops its own progress reports once it has responded",

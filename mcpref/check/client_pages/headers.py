@@ -68,6 +68,17 @@ def _says(header: str, value: str | float | bool) -> bool:
     return header == (json.dumps(value) if isinstance(value, bool) else value)
 
 
+@client_check("client.post", MUST, BREAKS, since="2025-03-26", over=HTTP, spec=SENDING)
+def posts_its_messages(conversation: Conversation) -> None:
+    """A message is sent with POST, and with no other HTTP method.
+
+    Fix: POST every message, also one that only reads, such as `tools/list`.
+    """
+    wrong = [each for each in conversation.exchanges() if each.has_stray_message]
+    expect_none(((f"a {each.http_method} has a message as its body", each) for each in wrong), expected="a POST")
+    some((each for each in conversation.sent if each.http_method), "no POST was recorded")
+
+
 @client_check("client.accept", MUST, BREAKS, since="2025-03-26", over=HTTP, spec=SENDING)
 def accepts_both_kinds_of_response(conversation: Conversation) -> None:
     """The `Accept` header of a POST lists `application/json` and `text/event-stream`. That of a GET lists the latter.

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 
 from ...wire import revisions
@@ -11,6 +10,7 @@ from ...wire.revisions import PROTOCOL_VERSION
 from .. import shape_matching
 from ..client_shapes import CLIENT_MESSAGES, CLIENT_METHODS
 from ..outcomes import Offence, expect_none, skip, some
+from ..pages.lifecycle import is_no_revision
 from ..rules import BREAKS, IMPLIED, LEGACY, MINOR, MODERN, MUST, SHOULD, client_check
 from ..traffic.conversation import Conversation
 from ..traffic.model import RecordedExchange
@@ -23,7 +23,6 @@ INITIALIZED = "notifications/initialized"
 
 # A ping is allowed at any time, and a cancellation may be that of a probe for the other era.
 _ALLOWED_AT_ANY_TIME = ("", "initialize", "ping", "notifications/cancelled")
-_DRAFT_VERSION = "2024-10-07"  # It came before the first revision, and the official SDKs still speak it.
 
 
 def _operations(conversation: Conversation) -> Iterator[RecordedExchange]:
@@ -31,13 +30,6 @@ def _operations(conversation: Conversation) -> Iterator[RecordedExchange]:
     for each in conversation.sent_requests:
         if each.method not in _ALLOWED_AT_ANY_TIME and not each.method.endswith("initialized"):
             yield each
-
-
-def _is_no_revision(version: object) -> bool:
-    """A date after the revisions that are known here may be that of a new one."""
-    if not isinstance(version, str) or version in (*revisions.REVISIONS, _DRAFT_VERSION):
-        return False
-    return not re.fullmatch(r"\d{4}-\d\d-\d\d", version) or version < MODERN
 
 
 @client_check("client.initialize-first", MUST, BREAKS, until=LEGACY, spec=INITIALIZATION)
@@ -143,7 +135,7 @@ def asks_for_a_real_version(conversation: Conversation) -> None:
 
     def offences() -> Iterator[Offence]:
         for version, each in some((pair for pair in named if isinstance(pair[0], str)), "the client named no version"):
-            if _is_no_revision(version):
+            if is_no_revision(version):
                 yield f"{each.method} asks for {brief(version)}", each
             elif each.method == "initialize" and version in revisions.MODERN:
                 yield f"initialize asks for {version}, which has no initialize", each
@@ -171,7 +163,7 @@ def stops_without_a_common_version(conversation: Conversation) -> None:
     else:
         opening = handshake(conversation)
         version = dig(opening.result, "protocolVersion")
-        if not _is_no_revision(version) or version == opening.params.get("protocolVersion"):
+        if not is_no_revision(version) or version == opening.params.get("protocolVersion"):
             skip("the server chose a version that the client may have")
         going_on = [*conversation.exchanges(INITIALIZED), *_operations(conversation)]
     later = [each for each in going_on if each.record > opening.reply_record]

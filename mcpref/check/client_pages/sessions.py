@@ -13,7 +13,7 @@ from ..rules import BREAKS, HTTP, LEGACY, MINOR, MUST, SHOULD, SSE, client_check
 from ..traffic.conversation import Conversation
 from ..traffic.model import RecordedExchange
 from ..values import brief
-from .common import handshake, http_requests, in_the_session
+from .common import TIME_TO_NOTICE, handshake, http_requests, in_the_session
 
 MANAGEMENT = "basic/transports#session-management"
 SESSION = "Mcp-Session-Id"
@@ -30,9 +30,19 @@ def _resumptions(conversation: Conversation) -> list[RecordedExchange]:
     )
 
 
+def _strays(conversation: Conversation) -> Iterator[RecordedExchange]:
+    """The second half of this handshake, if it came at once and was refused under an id that nobody was given."""
+    opening = handshake(conversation)
+    for first in (other.sent[0] for other in conversation.later if other.sent and conversation.sent[-1] is opening):
+        is_prompt = 0 <= first.started - (opening.started + opening.seconds) < TIME_TO_NOTICE
+        is_refused = SESSION in first.request_headers and first.status in (400, 404)
+        if first.method == "notifications/initialized" and is_prompt and is_refused:
+            yield first
+
+
 @client_check("client.session-id", MUST, BREAKS, since="2025-03-26", until=LEGACY, over=HTTP, spec=MANAGEMENT)
 def sends_the_session_id(conversation: Conversation) -> None:
-    """If the response to `initialize` has an `Mcp-Session-Id` header, so has every later request.
+    """If the response to `initialize` has an `Mcp-Session-Id` header, every later request repeats it.
 
     Fix: Keep that header of the response, and send it with every POST, GET and DELETE, starting with
     `notifications/initialized`.
@@ -40,6 +50,7 @@ def sends_the_session_id(conversation: Conversation) -> None:
     if SESSION not in handshake(conversation).headers:
         skip("the server gave no session id")
     conversation.needs_one_client()
+    expect_none((("it went on with another id", each) for each in _strays(conversation)), expected="the server's id")
     wrong = [each for each in conversation.once(in_the_session) if SESSION not in each.request_headers]
     expect_none(((f"{each.method or each.http_method} has none", each) for each in wrong), expected=SESSION)
 

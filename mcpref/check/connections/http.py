@@ -21,7 +21,7 @@ from ...system import http
 from ...system.threads import join_all, start_thread
 from ...wire import sse
 from ...wire.evidence import McpTrace
-from ..exchange import Exchange
+from ..exchange import UNFINISHED, Exchange
 from ..settings import Settings
 from .base import Headers, RawConnection
 from .decoding import LIMITS
@@ -163,6 +163,8 @@ class HttpConnection(RawConnection):
                 for event in parser.feed(chunk):
                     self._count_against_limits(event.data)
                     self._queue(self._receive_event, exchange, event)
+            if not transfer.aborted.is_set() and b'"jsonrpc"' in (rest := parser.unfinished()):
+                self._queue(exchange.flaws.append, (UNFINISHED, rest))
 
     # The rest runs on the checker's thread.
 

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from ...wire.jsonrpc import METHOD_NOT_FOUND
-from ..exchange import Exchange
+from ..exchange import UNFINISHED, Exchange
 from ..outcomes import answered, does_not_apply, expect, expect_none, skip, some
-from ..rules import BREAKS, HTTP, LEGACY, MINOR, MODERN, MUST, PASSIVE, PROBE, SECURITY, SHOULD, check
+from ..rules import BREAKS, HTTP, IMPLIED, LEGACY, MINOR, MODERN, MUST, PASSIVE, PROBE, SECURITY, SHOULD, check
 from ..sample import NO_SUCH
 from ..server_under_test import ServerUnderTest
 from ..traffic.model import RecordedExchange
@@ -16,6 +16,10 @@ FIRST_REVISION = "2025-03-26"
 SENDING = "basic/transports#sending-messages-to-the-server"
 MODERN_PAGE = "basic/transports/streamable-http"
 NO_STREAMS = "the server answered no request with a stream"
+
+
+def is_unfinished(exchange: Exchange) -> bool:
+    return any(flaw == UNFINISHED for flaw, _ in exchange.flaws)
 
 
 def streams(server: ServerUnderTest) -> list[Exchange]:
@@ -104,6 +108,17 @@ def streams_carry_their_response(server: ServerUnderTest) -> None:
         if each.closed_early and not excused(each) and (each.connection_id, repr(each.id)) not in cancelled
     ]
     expect_none(((f"the stream of {each.subject} ended first", each) for each in early), expected="the response")
+
+
+@check("http.whole-events", IMPLIED, BREAKS, since=FIRST_REVISION, over=HTTP, spec=SENDING, phase=PASSIVE)
+def ends_its_events(server: ServerUnderTest) -> None:
+    """A stream's last event ends with an empty line, like any other. The standard for server-sent events has a client
+    discard one that does not.
+
+    Fix: Write two newlines after the `data:` line of every event.
+    """
+    cut = [each for each in streams(server) if is_unfinished(each)]
+    expect_none(((f"the stream of {each.subject} ends without one", each) for each in cut), expected="an empty line")
 
 
 @check("http.stream-ends", SHOULD, MINOR, since=FIRST_REVISION, over=HTTP, spec=SENDING, recorded=True)

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import re
+
 from ...wire import jsonrpc, revisions
 from .. import shape_matching, shapes
 from ..detection import NO_VERSION
+from ..mistakes import A_REAL_VERSION
 from ..outcomes import answered, does_not_apply, expect, expect_none, some
 from ..raw_client import CAPABILITY_FOR
 from ..rules import BREAKS, FINAL, FRESH, LEGACY, MINOR, MUST, PASSIVE, SHOULD, check
@@ -13,6 +16,14 @@ from ..values import brief, dig
 from .common import fix_by_example, undeclared
 
 NEGOTIATION = "basic/lifecycle#version-negotiation"
+_DRAFT_VERSION = "2024-10-07"  # It came before the first revision, and the official SDKs still speak it.
+
+
+def is_no_revision(version: object) -> bool:
+    """A date after the revisions that are known here may be that of a new one."""
+    if not isinstance(version, str) or version in (*revisions.REVISIONS, _DRAFT_VERSION):
+        return False
+    return not re.fullmatch(r"\d{4}-\d\d-\d\d", version) or version < revisions.MODERN[0]
 
 
 @check("lifecycle.initialize", MUST, BREAKS, until=LEGACY, spec="basic/lifecycle#initialization", recorded=True)
@@ -29,7 +40,7 @@ def answers_initialize(server: ServerUnderTest) -> None:
     )
 
 
-@check("lifecycle.unknown-version", MUST, BREAKS, until=LEGACY, spec=NEGOTIATION, phase=FINAL)
+@check("lifecycle.unknown-version", MUST, BREAKS, until=LEGACY, spec=NEGOTIATION, phase=FINAL, recorded=True)
 def does_not_agree_to_an_unknown_version(server: ServerUnderTest) -> None:
     """Asked for a version that it does not support, a server offers one that it does. (The page's own example
     refuses with an error instead, so that passes too.)
@@ -37,9 +48,20 @@ def does_not_agree_to_an_unknown_version(server: ServerUnderTest) -> None:
     Fix: Do not echo the client's version. Compare it with your own list, and answer with your latest if it is not
     there.
     """
+    if not server.is_live:
+        return _expect_real_versions(server)
     exchange = answered(server.detector.initialize(NO_VERSION))
     offered = dig(exchange.result, "protocolVersion")
     expect(offered != NO_VERSION, expected="another version", actual=exchange, saying=f"it agreed to {NO_VERSION}")
+
+
+def _expect_real_versions(server: ServerUnderTest) -> None:
+    """Judge the recorded handshakes in which the server could not simply agree."""
+    offers = [(dig(each.result, "protocolVersion"), each) for each in server.exchanges("initialize") if each.result]
+    wrong = [(f"it answered with {brief(version)}", each) for version, each in offers if is_no_revision(version)]
+    expect_none(wrong, expected="a revision of the protocol", fix=A_REAL_VERSION)
+    others = (version for version, each in offers if version not in (None, each.params.get("protocolVersion")))
+    some(others, "the server offered no other version")
 
 
 @check("lifecycle.same-version", MUST, BREAKS, until=LEGACY, spec=NEGOTIATION, phase=FINAL)

@@ -14,7 +14,7 @@ from ..rules import BREAKS, FINAL, HTTP, LEGACY, MINOR, MUST, PASSIVE, PROBE, SE
 from ..rules import check as any_check
 from ..server_under_test import ServerUnderTest
 from ..values import brief
-from .http import FIRST_REVISION, SENDING, streams
+from .http import FIRST_REVISION, SENDING, is_unfinished, streams
 
 check = partial(any_check, since=FIRST_REVISION, until=LEGACY, over=HTTP)
 LISTENING, RESUMING = (
@@ -96,6 +96,8 @@ def primes_streams(server: ServerUnderTest) -> None:
         each for each in streams(server) if each.events and each.request_headers.get("MCP-Protocol-Version") == LEGACY
     ]
     bare = [each for each in some(exchanges, "no later request was streamed") if not primed(each)]
+    if not server.is_live:  # A message whose event has no record looks like the data of the event before it.
+        bare = [each for each in bare if not is_unfinished(each)]
     expect_none((("a stream began without one", each) for each in bare), expected="an event with an id and empty data")
 
 

@@ -58,6 +58,7 @@ class RecordedExchange(Exchange):
     http_method: str = ""  # This is empty over stdio, and where the recording does not link HTTP to its messages.
     url: str = ""
     end: End | None = None  # How its HTTP response ended, if that was a stream or was cut off.
+    has_stray_message: bool = False  # It is no POST, and yet its body is a message.
     sent_flaw: str = ""  # NOT_UTF_8 or NOT_JSON_RPC, if the client's bytes had that flaw.
     answers: Received | None = None  # For a response of the client's, the server's request that was waiting for it.
     cancels: RecordedExchange | None = None  # For a cancellation, the latest request that had the id which it names.

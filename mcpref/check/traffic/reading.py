@@ -13,7 +13,7 @@ from typing import Any
 from ...recording.format import AFTER_GAP
 from ...wire.jsonrpc import member
 from ...wire.sse import ServerSentEvent
-from ..exchange import BATCH, NOT_JSON_RPC, NOT_UTF_8
+from ..exchange import BATCH, NOT_JSON_RPC, NOT_UTF_8, UNFINISHED
 from .model import End, HeaderMap, RecordedConnection, RecordedExchange
 from .pairing import Pairing
 from .sorting import Record, Sorter
@@ -68,6 +68,8 @@ class _Reader:
             self._take_flaw(index, record, pairing, carrier, _flaw_of(record), _bytes(record.get("data")))
         elif kind == "http" and is_sent and label:
             self._take_http_request(index, record, pairing, exchanges)
+        elif kind == "body" and is_sent and carrier:
+            carrier.has_stray_message = "jsonrpc" in (member(record, "data", dict) or ())
         elif not is_sent:
             for exchange in exchanges[:1] if kind == "sse" else exchanges:  # An event came once, even for a batch.
                 _take_part_of_response(index, record, exchange)
@@ -154,6 +156,8 @@ class _Reader:
             end = end._replace(by="client")  # The server only did as it was asked.
         for exchange in exchanges:
             exchange.end, exchange.ended = exchange.end or end, True
+            if record.get("unfinished") is True and end.by == "server":
+                exchange.flaws.append((UNFINISHED, _HAD_A_MESSAGE))
             if exchange.end.by == "server" and not exchange.answered:
                 exchange.closed_early = exchange.streamed
                 exchange.reply_record = index

@@ -79,6 +79,8 @@ class Client:
     def everything(self):
         if self.fault in faults.EXTRAS:
             self.wire.send(faults.EXTRAS[self.fault], dict(self.session))
+        if self.fault == "puts-a-message":
+            self.wire.fetch("PUT", dict(self.session), json.dumps(faults.PING).encode())
         if self.streamable and not self.modern:
             self.wire.listen(dict(self.session))
         self.list_tools()

@@ -83,6 +83,9 @@ fault(
     lambda result: result.update(content={"type": "text", "text": "Blue."}, stopReason="endTurn"),
 )
 
+fault("args-for-arguments", "tools/call", lambda message: rename(message["params"], "arguments", "args"))
+fault("misspelt-method", "tools/list", lambda message: message.update(method="listTools"))
+
 # Each of these is sent besides the usual messages, and nothing waits for its response.
 PING = {"jsonrpc": "2.0", "id": "extra", "method": "ping"}
 EXTRAS = {
@@ -90,6 +93,7 @@ EXTRAS = {
     "latin-1": json.dumps({**PING, "id": "caf\xe9"}, ensure_ascii=False).encode("latin-1"),
     "null-id": json.dumps({**PING, "id": None}).encode(),
     "request-without-id": b'{"jsonrpc": "2.0", "method": "tools/list"}',
+    "method-of-a-server": json.dumps({**PING, "method": "roots/list"}).encode(),
     "batch": json.dumps([PING]).encode(),
     "answers-a-notification": b'{"jsonrpc": "2.0", "id": null, "result": {}}',
     "unasked-response": b'{"jsonrpc": "2.0", "id": "input-1", "result": {"action": "decline"}}',

@@ -35,7 +35,8 @@ def play(scene, fault, path):
         options["tools"] = [*demo.TOOLS, *(Tool(run.__name__, run, description="Asks.") for run in (choose, survey))]
     if scene.login:
         options["oauth"] = AuthorizationServer(clients={"me": "hush"})
-    with MockServer(transport=scene.transport, **options) as mock, tapped(mock.target, path) as target:
+    mock = MockServer(transport=scene.transport, **options)
+    with mock, tapped(mock.target, path, has_a_stream=scene.transport == "sse") as target:
         token = token_for(mock) if scene.login else ""
         Client(target, scene.transport, scene.revision, fault, token, scene.has_roots).run(scene.script)
     return judge(path)

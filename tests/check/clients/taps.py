@@ -11,17 +11,25 @@ from mcpref.transports.target import ServerTarget
 
 
 @contextlib.contextmanager
-def tapped(target, path):
+def tapped(target, path, *, has_a_stream=False):
     """Yield a command or a URL that leads to `target` and records to `path`."""
     if not isinstance(target, str):
         here = ["env", f"PYTHONPATH={Path(mcpref.__file__).parents[1]}", sys.executable, "-m", "mcpref"]
         yield [*here, "tap", "--record", str(path), "--", *target]
         return
-    with mcpref.Recorder(path) as recorder, HttpTap(ServerTarget(target), recorder) as tap:
+    ended = threading.Event()
+
+    def record(each):
+        recorder(each)
+        if each["kind"] == "end":
+            ended.set()
+
+    with mcpref.Recorder(path) as recorder, HttpTap(ServerTarget(target), record) as tap:
         thread = threading.Thread(target=tap.serve_forever, args=[0.01])
         thread.start()
         try:
             yield tap.url
+            assert not has_a_stream or ended.wait(30)  # The tap notices a hang-up a moment after it.
         finally:
             tap.shutdown()
             thread.join()
