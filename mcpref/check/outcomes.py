@@ -78,7 +78,7 @@ def expect(holds: object, *, expected: str, actual: Exchange, saying: str = "", 
 def expect_none(offences: Iterable[Offence], *, expected: str, fix: str = "", minor: bool = False) -> None:
     """Report the first few of any offences."""
     offences = list(offences)
-    every = [(text, place.exchange if isinstance(place, Received) else place) for text, place in offences]
+    every = [(text, exchange_of(place)) for text, place in offences]
     # What ordinary clients meet matters more than what a probe provoked, and the finding must not mix the two.
     ordinary = [(text, exchange) for text, exchange in every if not exchange.is_probe]
     found: dict[str, Exchange] = {}
@@ -92,6 +92,10 @@ def expect_none(offences: Iterable[Offence], *, expected: str, fix: str = "", mi
         violation = Violation("; ".join(named) + more, *evidence, expected=expected, fix=fix, impact=impact)
         violation.offences = offences
         raise violation
+
+
+def exchange_of(place: Exchange | Received) -> Exchange:
+    return place.exchange if isinstance(place, Received) else place
 
 
 def answered(exchange: Exchange) -> Exchange:

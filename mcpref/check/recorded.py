@@ -21,7 +21,7 @@ from .exchange import Exchange, Received
 from .findings import CLIENT, CheckedServer, Finding
 from .judgement import CONNECT_CHECK, Judgement, broken_check, finding_of
 from .mistakes import ONE_LINE, why_no_reply
-from .outcomes import DoesNotApply, Inconclusive, Outcome, Skipped, Violation, expect_none
+from .outcomes import DoesNotApply, Inconclusive, Outcome, Skipped, Violation, exchange_of, expect_none
 from .permission import Permission
 from .plan import Plan
 from .report import Report
@@ -165,9 +165,7 @@ def _outcome_of(check: Check, conversation: Conversation, excused: set[Exchange]
 
 
 def _without_excused(violation: Violation, excused: set[Exchange]) -> Outcome | None:
-    unexcused = [
-        (text, place) for text, place in violation.offences if getattr(place, "exchange", place) not in excused
-    ]
+    unexcused = [(text, place) for text, place in violation.offences if exchange_of(place) not in excused]
     certain = [(text, place) for text, place in unexcused if MASK not in text]
     if len(certain) == len(violation.offences):
         return violation

@@ -69,11 +69,11 @@ class HttpTrace:
             self._under_way = False
         self._end("client", self.hang_up_text)
 
-    def _end(self, by: str, text: str, *, complete: bool = False) -> None:
+    def _end(self, by: str, text: str, *, complete: bool = False, **more: bool) -> None:
         if self._under_way:
             self._under_way = False
             self._flush(is_whole=False)
-            self.tracer.record("end", by=by, text=text, complete=complete)
+            self.tracer.record("end", by=by, text=text, complete=complete, **more)
 
     def _flush(self, *, is_whole: bool) -> None:
         body, self._body = bytes(self._body), bytearray()

@@ -161,7 +161,10 @@ class McpTrace(HttpTrace):
         # The standard discards an event that lacks its empty line, so this one gets no `sse` record.
         if rest:
             self._record_body(rest, is_whole=False)
-        self._end("server", "the server ended the stream" + (" inside an event" if rest else ""), complete=not rest)
+        text = "the server ended the stream" + (" inside an event" if rest else "")
+        self._end(
+            "server", text, complete=not rest, **({"unfinished": True} if messages_in(rest, self._limits) else {})
+        )
 
     def _record_body(self, body: bytes, *, is_whole: bool) -> None:
         if len(body) > self._limit:

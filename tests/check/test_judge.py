@@ -228,6 +228,22 @@ def test_each_offence_is_remarked_at_its_own_record():
     ]
 
 
+def test_a_malformed_stray_is_remarked_at_itself():
+    records = written(("receive", {"id": "x", "result": "bad"}))
+    assert {each.record for each in remarks(records)} == {3}
+
+
+def test_a_log_message_is_not_taken_for_that_of_a_subscription(saved):
+    records, level = [], "io.modelcontextprotocol/logLevel"
+    with mcpref.connect(MockServer(revision=MODERN).target, trace=records.append) as client:
+        client.subscribe("mock://counter")
+        client.call_tool("log", meta={level: "alert"})
+    for record in records:
+        if record.get("message", {}).get("method") == "subscriptions/listen":
+            record["message"]["params"]["_meta"][level] = "info"
+    assert status(saved(records), "logging.opt-in") == "pass"
+
+
 def test_a_recording_of_the_first_release_is_judged():
     report = judge(Path(__file__).parents[1] / "teach" / "version-1.jsonl", strict=True)
     assert report.ok and [each.speaks for each in report.servers] == [(LEGACY,), (MODERN,)]

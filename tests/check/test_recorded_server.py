@@ -23,7 +23,6 @@ OTHERWISE = {
 # These faults are silences, which last too briefly here to prove anything. test_judge.py has their checks.
 for name in ("stdio.exits", "http.stream-ends", "jsonrpc.parse-error", "jsonrpc.invalid-request"):
     ON_RECORDINGS.remove(name)
-ON_RECORDINGS.remove("http.whole-events")  # Only a tap or a mock records what shows it.
 
 
 @pytest.fixture(scope="module")

@@ -16,7 +16,7 @@ from ..shape_matching import is_a
 from ..traffic.conversation import Conversation
 from ..traffic.model import RecordedExchange
 from ..values import brief, dig
-from .common import clashes, needs_all_that_the_server_said, requests, responses, was_not_delivered
+from .common import SESSION, clashes, needs_all_that_the_server_said, requests, responses, was_not_delivered
 
 # Ids have checks of their own.
 _ENVELOPES = {
@@ -119,6 +119,8 @@ def never_reuses_an_id(conversation: Conversation) -> None:
         for each in conversation.once(requests):
             if each.method == "initialize":
                 used.clear()  # It begins another session.
+            elif conversation.connection.session_id and each.http_method and SESSION not in each.request_headers:
+                continue  # It is in no session, and may be another client's. `client.session-id` reports it.
             if repr(each.id) in used:
                 yield f"{each.method} has the id {brief(each.id)} again", each
             if not was_not_delivered(each):

@@ -14,6 +14,7 @@ from ..results import items
 from ..traffic.conversation import Conversation
 from ..traffic.model import RecordedExchange
 
+SESSION = "Mcp-Session-Id"
 # The seconds after which a client has surely seen a message. Until then, what it sends may have crossed that one.
 TIME_TO_NOTICE = 2.0
 
@@ -95,7 +96,7 @@ def http_requests(conversation: Conversation) -> list[RecordedExchange]:
     def is_mcp(each: RecordedExchange) -> bool:
         if not each.request_headers:
             return False  # It was never sent, or the recording does not have its headers.
-        if "Mcp-Session-Id" in each.request_headers or "MCP-Protocol-Version" in each.request_headers:
+        if SESSION in each.request_headers or "MCP-Protocol-Version" in each.request_headers:
             return True
         # A 404 or a 405 says that this is no MCP endpoint, as when an HTTP+SSE session is over.
         return each.http_method == "POST" and isinstance(each.sent, dict) and each.status not in (404, 405)

@@ -5,6 +5,7 @@ A session id is masked in a recording. Which session a request had shows in the 
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 
 from ...wire.jsonrpc import METHOD_NOT_FOUND
@@ -13,10 +14,9 @@ from ..rules import BREAKS, HTTP, LEGACY, MINOR, MUST, SHOULD, SSE, client_check
 from ..traffic.conversation import Conversation
 from ..traffic.model import RecordedExchange
 from ..values import brief
-from .common import TIME_TO_NOTICE, handshake, http_requests, in_the_session
+from .common import SESSION, TIME_TO_NOTICE, handshake, http_requests, in_the_session
 
 MANAGEMENT = "basic/transports#session-management"
-SESSION = "Mcp-Session-Id"
 LAST_EVENT = "Last-Event-ID"
 _CLOCK_SLACK = 0.05  # The seconds by which a timer may fire early, or the end of a stream be recorded late.
 
@@ -64,7 +64,8 @@ def starts_anew_after_a_404(conversation: Conversation) -> None:
     """
     posts = [each for each in conversation.once(http_requests) if each.http_method == "POST"]
     in_session = [each for each in posts if SESSION in each.request_headers]
-    stale = [each for each in in_session if each.method == "initialize"]
+    lost_at = next((each.record for each in in_session if each.status == 404), math.inf)
+    stale = [each for each in in_session if each.method == "initialize" and each.record >= lost_at]
     expect_none((("initialize has a session id", each) for each in stale), expected="initialize without one")
 
     # Some servers also say 404 in a session that lives, so only those count after which nothing worked.

@@ -9,7 +9,7 @@ from ...wire import jsonrpc
 from ...wire.jsonrpc import METHOD_NOT_FOUND
 from .. import shape_matching, shapes
 from ..exchange import BATCH, NOT_JSON_RPC, NOT_UTF_8, Exchange
-from ..outcomes import Offence, Skipped, Violation, expect, expect_none, some
+from ..outcomes import Offence, Skipped, Violation, exchange_of, expect, expect_none, some
 from ..rules import BREAKS, IMPLIED, LEGACY, MINOR, MODERN, MUST, PASSIVE, PROBE, check
 from ..sample import NO_SUCH
 from ..server_under_test import Like, ServerUnderTest
@@ -30,17 +30,17 @@ def speaks_json_rpc(server: ServerUnderTest) -> None:
 
     matchers = {kind: shape_matching.matcher(shape, server.revision) for kind, shape in shapes.ENVELOPES.items()}
 
-    def offences() -> Iterator[tuple[str, Exchange]]:
+    def offences() -> Iterator[Offence]:
         for each in server.received():
             message = each.message
             kinds = [kind for kind in matchers if kind in message]
             if len(kinds) != 1:
-                yield f"a message has {' and '.join(kinds) or 'no method, result or error'}", each.exchange
+                yield f"a message has {' and '.join(kinds) or 'no method, result or error'}", each
             elif "method" in message and "id" in message and str(each.method).startswith("notifications/"):
-                yield f"{brief(each.method)} has an id", each.exchange
+                yield f"{brief(each.method)} has an id", each
             else:
                 for text in matchers[kinds[0]](message):
-                    yield f"message{text}", each.exchange
+                    yield f"message{text}", each
         for exchange in server.exchanges():
             for flaw, data in exchange.flaws:
                 if flaw == BATCH and server.revision != REVISION_WITH_BATCHES:
@@ -49,7 +49,8 @@ def speaks_json_rpc(server: ServerUnderTest) -> None:
                     yield f"it sent {brief(data)}", exchange
 
     found = list(offences())
-    not_objects = [each.method for _, each in found if each.result is None and dig(each.reply, "result") is not None]
+    exchanges = (exchange_of(place) for _, place in found)
+    not_objects = [each.method for each in exchanges if each.result is None and dig(each.reply, "result") is not None]
     expect_none(found, expected="JSON-RPC 2.0", fix=fix_by_example(not_objects[0]) if not_objects else "")
 
 

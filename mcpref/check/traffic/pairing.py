@@ -61,7 +61,7 @@ class Pairing:
         self._by_id[key] = request
         if "progressToken" in request.meta:
             self._by_token[id_key(request.meta["progressToken"])] = request
-        if request.meta.get(LOG_LEVEL) in LOG_LEVELS:
+        if request.meta.get(LOG_LEVEL) in LOG_LEVELS and request.method != "subscriptions/listen":
             self._wanting_logs[request.meta[LOG_LEVEL]].append(request)
         if request.http_method and self.connection.transport != "sse":
             return  # Its reply comes in the response to its own POST, whatever other requests have its id.
