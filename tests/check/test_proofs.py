@@ -11,7 +11,7 @@ from mcpref.mock.context import RpcError
 from tests.check.proofs import CASES, LEGACY, MODERN, PROOFS
 
 # Checks that wait for something that never comes, for a tenth to a half of the timeout.
-WAITING = {"stdio.exits": 1, "http.stream-ends": 1, "http.stream-response": 2}
+WAITING = {"stdio.exits": 1, "http.stream-ends": 1, "http.stream-response": 2, "http.whole-events": 1}
 CLEAN = {
     "stdio": ({"transport": "stdio"}, {}),
     "stdio, batches": ({"transport": "stdio"}, {"revision": "2025-03-26", "only": ["jsonrpc"]}),
