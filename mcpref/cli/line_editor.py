@@ -14,6 +14,7 @@ import sys
 from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
+from functools import partial
 from typing import Any, TextIO
 
 from ..errors import ConfigError
@@ -37,7 +38,9 @@ class LineEditor:
 
                 self._readline = readline
                 readline.set_auto_history(False)
-                readline.set_startup_hook(self._begin_editing)
+                # readline swallows whatever a hook raises. A hook with Python code in it could run the handler of a
+                # signal, and SIGTERM would then be lost.
+                readline.set_startup_hook(partial(setattr, self, "_is_editing", True))
         if history_file is not None:
             self._load_history(history_file)
 
@@ -95,9 +98,6 @@ class LineEditor:
             # Another thread may have drawn the prompt already, so the row is cleared first. The marks around that
             # tell readline that it takes no room.
             return input(f"\x01{_CLEAR_ROW}\x02{prompt}")
-
-    def _begin_editing(self) -> None:
-        self._is_editing = True
 
     def _above_the_line(self, text: str) -> str:
         """What to write so that `text` appears in place of the line, and the line below it with its cursor."""
