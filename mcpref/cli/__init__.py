@@ -17,7 +17,7 @@ from ..system.process import kill_all
 from ..version import __version__
 from . import output, subcommands
 from .parser import Parser, split_subcommand, suggestion
-from .signals import signals_wake_main_thread
+from .signals import signals_unwrapped, signals_wake_main_thread
 from .subcommands import SUBCOMMANDS
 
 _USAGE = """\
@@ -45,7 +45,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Run one command line and return its exit code."""
     output.prepare_streams()
     try:
-        with _signals_unwind(), signals_wake_main_thread():
+        with _signals_unwind(), signals_wake_main_thread(), signals_unwrapped():
             try:
                 return _dispatch(list(sys.argv[1:] if argv is None else argv))
             finally:

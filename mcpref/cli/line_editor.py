@@ -19,6 +19,7 @@ from typing import Any, TextIO
 
 from ..errors import ConfigError
 from . import output
+from .signals import raise_shortly
 
 _HISTORY_LINES = 1000  # That are read from the file.
 _CLEAR_ROW = "\r\x1b[K"
@@ -69,17 +70,23 @@ class LineEditor:
         if not readline:
             return
 
+        def find_matches(ending: str) -> list[str]:
+            line = readline.get_line_buffer()[: readline.get_endidx()]
+            word = re.split(r"(?<!\\) ", line)[-1]
+            # readline replaces only the `ending`, which follows the last "=" or space, even an escaped one.
+            kept = len(word) - len(ending)
+            found = [each for each in completions(line.removesuffix(word)) if each.startswith(word)]
+            return sorted({_up_to_value(each, kept) for each in found})
+
         def complete(ending: str, number: int) -> str | None:
             """readline asks for the matches one by one, and takes an exception to mean that there are none."""
-            if number == 0:
-                self._matches = []
-                line = readline.get_line_buffer()[: readline.get_endidx()]
-                word = re.split(r"(?<!\\) ", line)[-1]
-                # readline replaces only the `ending`, which follows the last "=" or space, even an escaped one.
-                kept = len(word) - len(ending)
-                found = [each for each in completions(line.removesuffix(word)) if each.startswith(word)]
-                self._matches = sorted({_up_to_value(each, kept) for each in found})
-            return self._matches[number] if number < len(self._matches) else None
+            try:
+                if number == 0:
+                    self._matches = find_matches(ending)
+                return self._matches[number] if number < len(self._matches) else None
+            except SystemExit as stop:  # SIGTERM came while the server was being asked.
+                raise_shortly(stop)
+                return None
 
         readline.set_completer_delims(" =")
         readline.set_completer(complete)

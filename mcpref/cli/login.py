@@ -11,6 +11,7 @@ from ..auth.oauth import ConfiguredOAuth, OAuth
 from ..errors import AuthRequired, ConfigError
 from . import output, servers
 from .parser import Parser
+from .signals import signals_unwrapped
 
 _OPEN_BROWSER = "import sys, webbrowser; sys.exit(not webbrowser.open(sys.argv[1]))"
 
@@ -64,7 +65,7 @@ def _ask_for_redirect(url: str) -> str:
     if prompt:
         with suppress(ImportError):
             import readline  # noqa: F401 (without it, a terminal cuts a long address at 1 or 4 KiB)
-    with suppress(EOFError):
+    with suppress(EOFError), signals_unwrapped():
         return next(line for line in iter(lambda: input(prompt), None) if line.strip())
     raise AuthRequired("no address was pasted")
 

@@ -24,6 +24,7 @@ from .line_editor import LineEditor
 from .output import Paint
 from .parser import Args, Parser, seconds, split_subcommand, suggestion
 from .shared_connection import SharedConnection
+from .signals import signal_behind
 
 _SUBCOMMANDS = "info tools resources prompts call task read prompt send ping watch snapshot diff".split()
 _OWN_COMMANDS = {
@@ -76,20 +77,15 @@ def _run_interactively(shared: SharedConnection, editor: LineEditor) -> None:
                 return
             except (KeyboardInterrupt, Exception) as error:
                 ctrl_c.is_armed = False  # The interruption may have come just before the `finally` did this.
-                interruption = _interruption_behind(error)
+                interruption = signal_behind(error)
+                if isinstance(interruption, SystemExit):
+                    raise interruption from None
                 if line is None and interruption:
                     output.note()  # What was being typed is dropped.
                 elif line is None or isinstance(error, BrokenPipeError):
                     raise  # The terminal or the reader of the results has gone.
                 else:
                     subcommands.report(interruption or error)
-
-
-def _interruption_behind(error: BaseException | None) -> BaseException | None:
-    """The Ctrl-C that led to this exception, if one did. Python wraps it in another when it lands in certain places."""
-    while error is not None and not isinstance(error, KeyboardInterrupt):
-        error = error.__context__
-    return error
 
 
 class _CtrlC:
@@ -109,7 +105,7 @@ class _CtrlC:
         signal.signal(signal.SIGINT, self._previous)
 
     def _interrupt(self, number: int, frame: object) -> None:
-        if self.is_armed and not _interruption_behind(sys.exc_info()[1]):
+        if self.is_armed and not signal_behind(sys.exc_info()[1]):
             raise KeyboardInterrupt
 
 

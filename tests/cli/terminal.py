@@ -2,6 +2,7 @@
 
 import os
 import select
+import signal
 import struct
 import subprocess
 import sys
@@ -52,6 +53,13 @@ class Terminal:
 
     def type(self, text):
         os.write(self._ours, text.encode())
+
+    def signal_together(self, *numbers):
+        """Signals that wait for a stopped process all arrive as it continues."""
+        self.process.send_signal(signal.SIGSTOP)
+        os.waitpid(self.process.pid, os.WUNTRACED)
+        for number in (*numbers, signal.SIGCONT):
+            self.process.send_signal(number)
 
     def wait(self):
         """The exit code."""

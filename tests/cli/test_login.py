@@ -1,6 +1,7 @@
 import json
 import re
 import shlex
+import signal
 import socket
 import subprocess
 import sys
@@ -98,6 +99,16 @@ def test_a_terminal_takes_a_long_paste(site):
         address = approve(re.search(r"http\S+/authorize\S+", terminal.screen)[0])
         terminal.type(address.replace("?", f"?padding={'x' * 5000}&") + "\n")
         terminal.expect("Logged in")
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_at_the_prompt_gives_its_exit_code_although_another_comes_with_it(site, number):
+    from tests.cli.terminal import Terminal
+
+    with Terminal("login", site.url, "--no-browser") as terminal:
+        terminal.expect("> ")
+        terminal.signal_together(number, signal.SIGURG)
+        assert terminal.wait() == 128 + number, terminal.screen
 
 
 @pytest.mark.parametrize(("pasted", "message"), [("", "no address was pasted"), ("abc123\n", "whole, latest address")])

@@ -4,6 +4,7 @@ import os
 import signal
 import stat
 import subprocess
+import threading
 from pathlib import Path
 
 import pytest
@@ -81,8 +82,33 @@ def test_a_server_that_dies_comes_back_with_its_subscriptions():
         terminal.expect("online")
         enter(terminal, "call count", "  mock://counter\n")
         terminal.process.terminate()
-        assert terminal.wait() == 143
+        assert terminal.wait() == 143, terminal.screen
         assert_ended(mock.pids)
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP])
+def test_a_signal_ends_the_shell_although_another_comes_with_it(number):
+    with MockServer() as mock, shell(mock) as terminal:
+        terminal.expect(PROMPT)
+        terminal.signal_together(number, signal.SIGURG)
+        assert terminal.wait() == 128 + number, terminal.screen
+        assert_ended(mock.pids)
+
+
+def test_sigterm_ends_the_shell_during_a_completion():
+    is_asked = threading.Event()
+
+    def never_list(request):
+        if b"tools/list" in request.body:
+            is_asked.set()
+            request.gone.wait()
+
+    with MockServer(transport="streamable_http", oauth=never_list) as mock, shell(mock) as terminal:
+        terminal.expect(PROMPT)
+        terminal.type("call \t")
+        assert is_asked.wait(30)
+        terminal.process.terminate()
+        assert terminal.wait() == 143, terminal.screen
 
 
 @eras

@@ -42,3 +42,32 @@ def test_a_signal_that_another_thread_takes(command, code):
             assert process.wait(20) == code
         finally:
             process.kill()
+
+
+# The garbage collector may run a finalizer at any moment. Here SIGUSR1 makes one run, and SIGTERM comes meanwhile.
+IN_A_FINALIZER = """
+import os, signal, sys, time
+from mcpref.cli import main
+
+class Garbage:
+    def __del__(self):
+        os.kill(os.getpid(), signal.SIGTERM)
+        time.sleep(30)
+
+signal.signal(signal.SIGUSR1, lambda number, frame: Garbage())
+sys.exit(main())
+"""
+
+
+@pytest.mark.skipif(os.name != "posix", reason="Windows has no SIGTERM that a program can handle")
+def test_sigterm_that_lands_in_a_finalizer():
+    with MockServer() as mock:
+        command = [sys.executable, "-c", IN_A_FINALIZER, "call", "wait", "--", *mock.target]
+        with subprocess.Popen(command, env=ENV, stderr=subprocess.PIPE, text=True) as process:
+            try:
+                mock.wait_for("tools/call", timeout=30)
+                process.send_signal(signal.SIGUSR1)
+                assert (process.wait(20), process.stderr.read()) == (143, "")
+            finally:
+                process.kill()
+        assert mock.wait_for("notifications/cancelled")
