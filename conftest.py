@@ -2,6 +2,7 @@
 
 import os
 import signal
+import sys
 import threading
 import time
 from pathlib import Path
@@ -15,15 +16,22 @@ def pytest_configure():
 
 
 def child_processes():
-    """The ids of this process's children, zombies included. Empty where /proc does not tell."""
+    """The ids of this process's children, zombies included. Empty except on Linux."""
+    if sys.platform != "linux":
+        return set()
+    try:
+        os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+    except ChildProcessError:
+        return set()  # Usually there are none, and this is far quicker than reading /proc.
     found = set()
-    for stat in Path("/proc").glob("[0-9]*/stat"):
+    for pid in filter(str.isdigit, os.listdir("/proc")):
         try:
-            parent = int(stat.read_text().rpartition(")")[2].split()[1])
+            with open(f"/proc/{pid}/stat", "rb", buffering=0) as stat:
+                parent = int(stat.read().rpartition(b")")[2].split()[1])
         except (OSError, IndexError):
-            continue  # it ended while we looked
+            continue  # It ended while we looked.
         if parent == os.getpid():
-            found.add(int(stat.parent.name))
+            found.add(int(pid))
     return found
 
 
