@@ -14,9 +14,9 @@ from typing import Any
 
 from ..errors import ConfigError
 from . import values
-from .documents import read_text
+from .env_file import read_env_file
 from .values import flag, seconds, text, text_map, texts
-from .variables import Variables, parse_env_file
+from .variables import Variables
 
 _TRANSPORTS = {
     "auto": "auto",
@@ -163,7 +163,7 @@ def _assemble(fields: dict[str, Any], variables: Variables, workspace: Path) -> 
     if fields["command"]:
         fields["cwd"] = str(workspace / fields.get("cwd", ""))
     if env_file:
-        fields["env"] = {**parse_env_file(read_text(workspace / env_file)), **fields.get("env", {})}
+        fields["env"] = {**read_env_file(workspace / env_file), **fields.get("env", {})}
     headers = fields.setdefault("headers", {})
     headers.update(_headers({header: variables.lookup(name) for header, name in header_variables.items()}))
     if token_variable:

@@ -21,10 +21,6 @@ _REFERENCE = re.compile(
     re.VERBOSE,
 )
 _NAME = re.compile(r"(?:env:)?([A-Za-z_][\w()]*)(?::-(.*))?", re.DOTALL)  # Windows has ProgramFiles(x86)
-_ASSIGNMENT = re.compile(
-    r"""^[ \t]* (?:export[ \t]+)? ([\w.]+) [ \t]*=[ \t]* (?: "((?:[^"\\]|\\.)*)" | '([^']*)' | (.*) )""",
-    re.VERBOSE | re.MULTILINE,
-)
 
 
 class Variables:
@@ -76,15 +72,3 @@ class Variables:
         if found["bare"]:
             return self._environ.get(found["bare"], found[0]) if bare else found[0]
         return self.lookup(found["secret"] or found["braced"] or found["prefixed"])
-
-
-def parse_env_file(text: str) -> dict[str, str]:
-    """The `NAME=value` lines of a .env file."""
-    found = {}
-    for match in _ASSIGNMENT.finditer(text):
-        name, double, single, plain = match.groups()
-        if double is not None:
-            found[name] = re.sub(r'\\([n"\\])', lambda escape: escape[1].replace("n", "\n"), double)
-        else:
-            found[name] = single if single is not None else re.split(r"[ \t]#", plain)[0].rstrip()
-    return found
