@@ -1,12 +1,15 @@
 """mcpref: a synchronous reference client for the Model Context Protocol.
 
-The hub and the recorder are loaded on first use, so the core works with their folders deleted.
+- Only the core is imported here. The other parts load on first use, and a vendored copy may lack any of them.
+- A name from a missing part raises an AttributeError that names the part, and is left out of `__all__`.
+- Type checkers see plain imports and no `__getattr__`, which would make them accept every misspelt name.
 """
 
 from __future__ import annotations
 
 import importlib
-from typing import TYPE_CHECKING, Any
+import sys
+from typing import TYPE_CHECKING
 
 from .client.client import Client, connect
 from .client.events import Event
@@ -45,7 +48,13 @@ from .wire.content import (
 from .wire.listings import Icon, Prompt, PromptArgument, Resource, ResourceTemplate, ServerInfo, Tool
 
 if TYPE_CHECKING:
-    from .hub import (
+    # The comments are for a copy that lacks one of these parts.
+    from . import auth as auth  # type: ignore[attr-defined, unused-ignore]
+    from . import check as check  # type: ignore[attr-defined, unused-ignore]
+    from . import mock as mock  # type: ignore[attr-defined, unused-ignore]
+    from . import snapshots as snapshots  # type: ignore[attr-defined, unused-ignore]
+    from .config import Policy, ServerConfig, load_config  # type: ignore[import, unused-ignore]
+    from .hub import (  # type: ignore[import, unused-ignore]
         Descriptor,
         Discovery,
         Dropped,
@@ -56,20 +65,17 @@ if TYPE_CHECKING:
         HubEvent,
         Identity,
         LatencySample,
-        Policy,
         ProbeResult,
         Reconnect,
         RefreshResult,
         Registry,
-        ServerConfig,
         ServerPage,
         ServerView,
         ToolView,
-        load_config,
         load_mcp_tools_http,
         load_mcp_tools_stdio,
     )
-    from .recording import Recorder
+    from .recording import Recorder  # type: ignore[import, unused-ignore]
 
 __all__ = [
     "Audio",
@@ -135,10 +141,26 @@ __all__ = [
     "load_mcp_tools_stdio",
 ]
 
+if not TYPE_CHECKING:
+    # Which of these names a copy has is known only once its parts are imported, so `__getattr__` gives the list.
+    _NAMES = globals().pop("__all__")
+    _NOT_IN_HUB = {"Policy": "config", "ServerConfig": "config", "load_config": "config", "Recorder": "recording"}
 
-def __getattr__(name: str) -> Any:
-    if name in ("auth", "check", "mock", "snapshots"):
-        return importlib.import_module(f".{name}", __name__)
-    if name in __all__:
-        return getattr(importlib.import_module(".recording" if name == "Recorder" else ".hub", __name__), name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    def __getattr__(name: str) -> object:
+        if name == "__all__":
+            return [each for each in _NAMES if hasattr(sys.modules[__name__], each)]
+        if name in ("auth", "check", "mock", "snapshots"):
+            return _import_part(name, name)
+        if name in _NAMES:
+            return getattr(_import_part(_NOT_IN_HUB.get(name, "hub"), name), name)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+    def _import_part(part: str, wanted: str) -> object:
+        try:
+            return importlib.import_module(f".{part}", __name__)
+        except ModuleNotFoundError as error:
+            if not str(error.name).startswith(f"{__name__}."):
+                raise
+            # This may be another part, which the wanted one imports.
+            missing = error.name.removeprefix(f"{__name__}.").partition(".")[0]
+            raise AttributeError(f"{__name__}.{wanted} needs the part {missing!r}, which this copy lacks") from error

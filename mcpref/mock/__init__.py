@@ -4,7 +4,7 @@ This package uses only the standard library and shares no code with the client, 
 Without faults, a mock obeys the specification.
 """
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from .call import Call, Prompt, Resource, Tool
 from .command import main
@@ -16,10 +16,11 @@ if TYPE_CHECKING:
 
 __all__ = ["FAULTS", "AuthorizationServer", "Call", "Fault", "MockServer", "Prompt", "Resource", "Tool", "main"]
 
+if not TYPE_CHECKING:  # A type checker that saw this would accept every misspelt name.
 
-def __getattr__(name: str) -> Any:
-    if name != "AuthorizationServer":
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from .oauth import AuthorizationServer  # it needs sockets, which a stdio mock starts faster without
+    def __getattr__(name: str) -> object:
+        if name != "AuthorizationServer":
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        from .oauth import AuthorizationServer  # it needs sockets, which a stdio mock starts faster without
 
-    return AuthorizationServer
+        return AuthorizationServer
