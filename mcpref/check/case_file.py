@@ -6,7 +6,6 @@ would otherwise pass for ever.
 
 from __future__ import annotations
 
-import itertools
 import json
 import os
 import re
@@ -14,17 +13,14 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ..config.documents import read_text
+from ..config.documents import read_document
 from ..errors import ConfigError
-from ..optional import need
-from ..wire.jsonrpc import member
 from ..wire.revisions import REVISIONS
 from .cases import run_case
 from .raw_client import CAPABILITY_FOR
 from .rules import BREAKS, CASE, HTTP, ORDINARY, SSE, STDIO, Check
 
 VERSION = 1
-MAX_VALUES = 200_000  # With YAML's aliases, a small file can stand for billions of values.
 # For each kind of case: its method, the param that names what it uses, and its section of the specification.
 KINDS = {
     "call": ("tools/call", "name", "server/tools#calling-tools"),
@@ -43,8 +39,8 @@ _TYPE_NAMES = {
 
 
 def load_cases(path: str | os.PathLike[str]) -> list[Check]:
+    document, _ = read_document(Path(path), as_data=True)
     try:
-        document = _parse(read_text(Path(path)))
         _validate_keys(document, {"version": object, "cases": list}, "the file")
         if document.get("version") != VERSION:
             raise ValueError(f"it needs `version: {VERSION}`, the only one that this mcpref reads")
@@ -59,41 +55,6 @@ def load_cases(path: str | os.PathLike[str]) -> list[Check]:
     except ValueError as error:
         raise ConfigError(f"{os.fspath(path)}: {error}") from None
     return checks
-
-
-def _parse(text: str) -> Any:
-    """YAML's syntax with JSON's values: `no` and `2025-01-01` stay text, as a server expects them."""
-    if text.lstrip().startswith("{"):
-        try:
-            return json.loads(text)  # JSON may be indented with tabs, which a YAML parser refuses.
-        except ValueError:
-            pass
-    yaml = need("yaml", "reading a case file")
-    budget = itertools.count()
-
-    def to_json(node: Any) -> Any:
-        if next(budget) > MAX_VALUES:
-            raise ValueError(f"it holds more than {MAX_VALUES} values")
-        if node.id == "sequence":
-            return [to_json(item) for item in node.value]
-        if node.id == "mapping":
-            own = {str(key.value): to_json(value) for key, value in node.value}
-            if len(own) < len(node.value):
-                raise ValueError(f"line {node.start_mark.line + 1}: a key is given twice")
-            return {**(member(own, "<<", dict) or {}), **{key: value for key, value in own.items() if key != "<<"}}
-        literal = r"(?i:true|false|null)|-?(0|[1-9]\d*)(\.\d+)?([eE][+-]?\d{1,2})?"
-        if node.style or not re.fullmatch(f"{literal}|~?", node.value):
-            return node.value
-        return json.loads(node.value.lower().strip("~") or "null")
-
-    try:
-        root = yaml.compose(text, yaml.BaseLoader)
-    except yaml.YAMLError as error:
-        # The parser's own message would quote the line, which may hold a secret.
-        mark = getattr(error, "problem_mark", None)
-        where = f"line {mark.line + 1}: " if mark else ""
-        raise ValueError(f"{where}not valid YAML: {getattr(error, 'problem', None) or error.reason}") from None
-    return root and to_json(root)
 
 
 def _validate_keys(value: Any, keys: dict[str, Any], where: str) -> None:
