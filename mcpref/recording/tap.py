@@ -11,9 +11,7 @@ from __future__ import annotations
 import os
 import re
 import select
-import shutil
 import signal
-import subprocess
 import threading
 from collections.abc import Sequence
 from contextlib import suppress
@@ -21,31 +19,37 @@ from typing import IO, cast
 
 from ..errors import ConfigError
 from ..masking import Secrets, mask_command
+from ..system.process import spawn
 from ..trace import TraceOption, Tracer
 from .observer import StdioObserver
 
 _QUIET = 0.3  # seconds of silence after which a dead server's pipe counts as empty; a grandchild may hold it open
-_SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2")
+_SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2", "SIGBREAK")
 
 
 def tap(command: Sequence[str], trace: TraceOption) -> int:
     """Run `command` on our stdin, stdout and stderr. Returns its exit code, or minus the signal that ended it."""
-    shown, secrets, pipe = mask_command(command), Secrets.of(command, env=_own_env()), subprocess.PIPE
+    shown, secrets = mask_command(command), Secrets.of(command, env=_own_env())
 
     def observer_of(pid: int) -> StdioObserver:
         # The process id keeps apart the runs that a host has going at once.
         return StdioObserver(Tracer(f"{os.path.basename(shown[0])}[{pid}]", trace, secrets))
 
     try:
-        argv = [shutil.which(command[0]) or command[0], *command[1:]]  # finds npx.cmd on Windows
-        child = subprocess.Popen(argv, stdin=pipe, stdout=pipe, stderr=pipe, bufsize=0)
-    except OSError as error:
-        cause = f"cannot start {shown[0]}: {error.strerror}"
+        child = spawn(command, os.environ, None, shares_terminal=True)
+    except (OSError, ConfigError) as error:
+        cause = f"cannot start {shown[0]}: {getattr(error, 'strerror', error)}"
         observer_of(os.getpid()).end("server", cause, started=False)
         raise ConfigError(cause) from None
+
+    def pass_on(number: int, frame: object) -> None:
+        # On Windows a signal comes from the console, which gives it to the server too.
+        if os.name == "posix":
+            child.send_signal(number)
+
     for name in _SIGNALS:
         if hasattr(signal, name):
-            signal.signal(getattr(signal, name), lambda number, frame: child.send_signal(number))
+            signal.signal(getattr(signal, name), pass_on)
 
     observer = observer_of(child.pid)
     observer.tracer.note(f"the host started: {' '.join(shown)}")

@@ -10,15 +10,18 @@ import os
 import select
 import signal
 import subprocess
+import sys
 import threading
 import time
 from contextlib import ExitStack, suppress
-from typing import Callable
+from typing import TYPE_CHECKING, Callable
 
 from ..errors import NoThread, TransportError
 from .child import CHUNK, GRACE, Child, QueuedWrite, Withdraw
 from .deadline import Deadline
 from .threads import lock_for_closing, start_thread
+
+assert sys.platform != "win32" or not TYPE_CHECKING  # Type checkers skip the rest on Windows.
 
 _LAST_WORDS = 0.5  # Seconds between the end of stdout and the exit, in either order, for which we keep listening.
 _EXIT_CHECK = 0.25  # Seconds between looks at the process, where its exit cannot be waited for.
@@ -113,9 +116,9 @@ class PosixChild(Child):
             self._on_ready[descriptor]()
         return bool(ready)
 
-    def _watch(self, descriptor: int, on_ready: Callable[[], None], event: int = select.POLLIN) -> None:
+    def _watch(self, descriptor: int, on_ready: Callable[[], None], *, for_writing: bool = False) -> None:
         self._on_ready[descriptor] = on_ready
-        self._poller.register(descriptor, event)
+        self._poller.register(descriptor, select.POLLOUT if for_writing else select.POLLIN)
 
     def _unwatch(self, descriptor: int) -> None:
         del self._on_ready[descriptor]
@@ -141,7 +144,7 @@ class PosixChild(Child):
         os.read(self._wake_reader, CHUNK)
         with self._lock:
             if self._queue and not self._stdin.closed:
-                self._watch(self._stdin.fileno(), self._write_queued, select.POLLOUT)
+                self._watch(self._stdin.fileno(), self._write_queued, for_writing=True)
 
     def _write_queued(self) -> None:
         write = self._queue[0]

@@ -1,6 +1,6 @@
 """A child process on Windows, which cannot `poll` a pipe. Each pipe has a thread that blocks on it.
 
-Windows has no process groups in the POSIX sense either, so only the child itself is stopped.
+There is no SIGTERM either, so a child that outstays its grace is killed. Its descendants end with it (windows_job.py).
 """
 
 from __future__ import annotations

@@ -4,32 +4,25 @@ from __future__ import annotations
 
 import atexit
 import os
-import shutil
 import subprocess
+import sys
 import threading
 import weakref
 from collections.abc import Mapping, Sequence
-from typing import Callable
+from typing import Any, Callable
 
 from ..errors import ConfigError, Error, NotConnected, TransportError
 from ..masking import mask_command
 from ..trace import Tracer
 from .child import GRACE, Child, stop_children
+from .environment import child_environment
 
-POSIX = os.name == "posix"
-
-if POSIX:
-    from .child_posix import PosixChild as PlatformChild
+if sys.platform == "win32":
+    from .child_windows import WindowsChild as PlatformChild
+    from .windows_command import command_line
+    from .windows_job import JobProcess
 else:
-    from .child_windows import WindowsChild as PlatformChild  # type: ignore[assignment]
-
-# A child inherits these and no more, so that one server's secrets do not reach the next.
-_INHERITED = """
-    PATH HOME USER LOGNAME SHELL TERM LANG LANGUAGE TZ TMPDIR TEMP TMP
-    HTTP_PROXY HTTPS_PROXY ALL_PROXY NO_PROXY SSL_CERT_FILE SSL_CERT_DIR REQUESTS_CA_BUNDLE CURL_CA_BUNDLE
-    NODE_EXTRA_CA_CERTS APPDATA COMSPEC HOMEDRIVE HOMEPATH LOCALAPPDATA PATHEXT PROCESSOR_ARCHITECTURE PROGRAMDATA
-    PROGRAMFILES SYSTEMDRIVE SYSTEMROOT USERNAME USERPROFILE WINDIR
-""".split()
+    from .child_posix import PosixChild as PlatformChild
 
 # A child's thread keeps it alive for as long as its process runs, so a weak reference is enough to find it.
 _children: set[weakref.ref[Child]] = set()
@@ -48,7 +41,7 @@ def start_child(
 ) -> Child:
     """Run a command, whose lines of stdout may have `limit` bytes. A failure leaves no process behind."""
     try:
-        process = _spawn(command, env, cwd)
+        process = _spawn_server(command, env, cwd)
     except Error as error:
         tracer.record("end", by="server", started=False, text=error.cause)
         raise
@@ -67,6 +60,20 @@ def start_child(
     return child
 
 
+def spawn(
+    command: Sequence[str], env: Mapping[str, str], cwd: str | None, *, shares_terminal: bool
+) -> subprocess.Popen[bytes]:
+    """Run a command with just this environment, and with unbuffered pipes for its stdin, stdout and stderr.
+
+    Ctrl-C reaches it only if it shares our terminal. Raises ConfigError for what cannot be passed on, or OSError.
+    """
+    pipe = subprocess.PIPE
+    options: dict[str, Any] = {"stdin": pipe, "stdout": pipe, "stderr": pipe, "bufsize": 0, "cwd": cwd}
+    if sys.platform == "win32":
+        return JobProcess(command_line(command, env, cwd), env=env, shares_console=shares_terminal, **options)
+    return subprocess.Popen(command, env=env, start_new_session=not shares_terminal, **options)
+
+
 def kill_all() -> None:
     """Kill every child at once, without waiting. This is safe in a signal handler."""
     for child in _known_children():
@@ -77,27 +84,14 @@ def _known_children() -> list[Child]:
     return [child for reference in _children.copy() if (child := reference()) is not None]
 
 
-def _spawn(command: Sequence[str], env: Mapping[str, str] | None, cwd: str | None) -> subprocess.Popen[bytes]:
+def _spawn_server(command: Sequence[str], env: Mapping[str, str] | None, cwd: str | None) -> subprocess.Popen[bytes]:
     if _exiting.is_set():
         raise NotConnected("the interpreter is exiting")
     if cwd is not None and not os.path.isdir(cwd):
         raise ConfigError(f"the working directory (cwd) {cwd!r} does not exist")
-    inherited = {name: value for name, value in os.environ.items() if name.upper() in _INHERITED or name[:3] == "LC_"}
-    environment = {**inherited, **(env or {})}
-    # On Windows only `which` knows that `npx` is `npx.cmd`.
-    program = command[0] if POSIX else shutil.which(command[0], path=environment.get("PATH")) or command[0]
     shown = mask_command(command[:1])[0]
     try:
-        return subprocess.Popen(
-            [program, *command[1:]],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            bufsize=0,
-            env=environment,
-            cwd=cwd,
-            start_new_session=True,
-        )
+        return spawn(command, child_environment(env or {}), cwd, shares_terminal=False)
     except FileNotFoundError:
         first, *rest = shown.split() or [""]
         hint = f"; no shell splits it, so give it as command {first!r} with args {rest!r}" if rest else ""
@@ -119,5 +113,5 @@ def _disown_all() -> None:
     _children.clear()
 
 
-if POSIX:
+if sys.platform != "win32":
     os.register_at_fork(after_in_child=_disown_all)
