@@ -11,6 +11,7 @@ import importlib
 import sys
 from typing import TYPE_CHECKING
 
+from . import errors
 from .client.client import Client, connect
 from .client.events import Event
 from .client.tasks import Task
@@ -22,11 +23,9 @@ from .errors import (
     InvalidArguments,
     NotConnected,
     NotFound,
-    ProtocolError,
     RemoteError,
     SchemaError,
     Timeout,
-    ToolError,
     TransportError,
 )
 from .limits import Limits
@@ -76,6 +75,19 @@ if TYPE_CHECKING:
         load_mcp_tools_stdio,
     )
     from .recording import Recorder  # type: ignore[import, unused-ignore]
+
+    # `errors` comes before `wire` and cannot name a ToolResult, so the type of `result` is declared here.
+    class ProtocolError(errors.ProtocolError):
+        """The server broke the rules, or went past a limit. `result` is the ToolResult that broke its outputSchema."""
+
+        result: ToolResult | None
+
+    class ToolError(errors.ToolError):
+        """The tool ran and reported a failure. `result` is its whole ToolResult."""
+
+        result: ToolResult
+else:
+    from .errors import ProtocolError, ToolError
 
 __all__ = [
     "Audio",

@@ -14,14 +14,14 @@ import os
 import sys
 import time
 from collections.abc import Mapping
-from typing import Any, Callable, TextIO, Union
+from typing import IO, Any, Callable, Union
 
 from . import layout
 from .errors import ConfigError
 from .masking import Secrets, mask_headers, mask_url, printable
 
 Record = dict[str, Any]
-TraceOption = Union[bool, TextIO, Callable[[Record], object], None]
+TraceOption = Union[bool, IO[str], Callable[[Record], object], None]
 
 log = logging.getLogger("mcpref")
 
@@ -108,7 +108,7 @@ def _sink(trace: TraceOption) -> Callable[[Record], object] | None:
     raise ConfigError(f"trace must be True, a text stream or a callable, not {type(trace).__name__}")
 
 
-def takes_colour(stream: TextIO) -> bool:
+def takes_colour(stream: IO[str]) -> bool:
     """A terminal does, and with FORCE_COLOR so does a redirected stdout or stderr. NO_COLOR wins over both."""
     if os.environ.get("NO_COLOR"):
         return False
@@ -118,14 +118,14 @@ def takes_colour(stream: TextIO) -> bool:
     return _is_terminal(stream) and os.environ.get("TERM") != "dumb"
 
 
-def columns(stream: TextIO) -> int:
+def columns(stream: IO[str]) -> int:
     try:
         return os.get_terminal_size(stream.fileno()).columns or 80
     except (AttributeError, OSError, ValueError):
         return 80
 
 
-def _is_terminal(stream: TextIO) -> bool:
+def _is_terminal(stream: IO[str]) -> bool:
     return hasattr(stream, "isatty") and stream.isatty()
 
 
@@ -139,7 +139,7 @@ class Printer:
     }
     _LEAST_ROOM = 50  # Columns. Where a long name leaves fewer, the JSON starts on the next line.
 
-    def __init__(self, stream: TextIO) -> None:
+    def __init__(self, stream: IO[str]) -> None:
         self._stream = stream
         self._colour = takes_colour(stream)
         self._start: float | None = None

@@ -16,6 +16,8 @@ from pathlib import Path
 
 import mcpref
 from mcpref.cli.subcommands import SUBCOMMANDS
+from mcpref.client.keywords import ClientOptions
+from mcpref.mock import fields as mock_fields
 
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "reference.md"
 HEAD = """\
@@ -34,13 +36,16 @@ MADE_BY_USERS = """
 """.split()
 # These are needed across modules, and promised to nobody.
 INTERNAL = "Error.at AuthorizationServer.__call__ Request Client.secrets Client.list_exactly Snapshot.document".split()
+INTERNAL += ["Unpack"]
+# These are named in modules that do not import them at run time.
+ONLY_FOR_TYPE_CHECKERS = {"ClientOptions": ClientOptions, **vars(mock_fields)}
 SECTION_OF_LAYER = {"errors": "errors", "wire": "values", "config": "the hub", "hub": "the hub"}
 WIDTH = 116
 
 
 class Reference:
     def __init__(self):
-        self.undocumented, self._todo, self._aliases = [], [], {}
+        self.undocumented, self._todo, self._option_sets, self._aliases = [], [], [], {}
         packages = [mcpref, mcpref.auth, mcpref.snapshots, mcpref.check, mcpref.mock]
         self._seen = {id(getattr(package, name)) for package in packages for name in package.__all__}
         sections = {f"`mcpref`: {part}": [] for part in ("the client", "values", "errors", "the hub")}
@@ -49,7 +54,11 @@ class Reference:
                 sections.setdefault(_section(package, name), []).append(self._entry(name, getattr(package, name)))
         handed = [self._entry(kind.__name__, kind) for kind in self._todo]  # which grows while it is read
         sections["Types that are handed to you, and not exported"] = sorted(handed)
-        aliases = "\n".join(f"{name} = {value}" for name, value in sorted(self._aliases.items()))
+        sections["The keywords that `**options: Unpack[...]` stands for"] = list(map(self._keywords, self._option_sets))
+        aliases = "\n".join(
+            textwrap.fill(f"{name} = {value}", WIDTH, subsequent_indent=" " * 8)
+            for name, value in sorted(self._aliases.items())
+        )
         sections["Aliases that only shorten the signatures above"] = [aliases]
         blocks = [f"## {title}\n\n```text\n" + "\n\n".join(entries) + "\n```\n" for title, entries in sections.items()]
         self.text = "\n".join([HEAD, *blocks, "## Command line\n", _command_line()])
@@ -93,6 +102,10 @@ class Reference:
                     lines += self._summary(f"{name}.{key}", function, 8)
         return lines
 
+    def _keywords(self, kind):
+        words = [f"{key}:~{hint.__forward_arg__.replace(' ', '~')}" for key, hint in kind.__annotations__.items()]
+        return textwrap.fill(f"{kind.__name__}({', '.join(words)})", WIDTH, subsequent_indent=" " * 8).replace("~", " ")
+
     def _signature(self, head, function, owner=None):
         signature, words, starred = inspect.signature(function), [], False
         for each in signature.parameters.values():
@@ -111,14 +124,14 @@ class Reference:
 
     def _hint(self, hint, owner):
         """An annotation as it is written. The classes and aliases in it are noted, to be listed too."""
-        text = getattr(hint, "__forward_arg__", hint)
+        text = getattr(hint, "__forward_arg__", hint).replace("'", '"')
         for word in sorted({*re.findall(r"\w+", text)} - {*INTERNAL}):
-            value = getattr(sys.modules[owner.__module__], word, None)
+            value = getattr(sys.modules[owner.__module__], word, None) or ONLY_FOR_TYPE_CHECKERS.get(word)
             if typing.get_args(value):
                 self._aliases[word] = _spell(value)
             elif inspect.isclass(value) and value.__module__.startswith("mcpref.") and id(value) not in self._seen:
                 self._seen.add(id(value))
-                self._todo.append(value)
+                (self._option_sets if issubclass(value, dict) else self._todo).append(value)
         return text
 
     def _summary(self, name, value, indent):
@@ -159,6 +172,8 @@ def _spell(hint):
         return f"[{', '.join(map(_spell, hint))}]"
     if origin is typing.Union:
         return " | ".join(map(_spell, arguments))
+    if origin is typing.Literal:
+        return f"Literal[{', '.join(map(_default, arguments))}]"
     if origin:
         return origin.__name__ + _spell(list(arguments))
     named = {type(None): "None", typing.Any: "Any", ...: "..."}

@@ -20,6 +20,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from ..client.client import Client
+from ..client.keywords import ClientOptions, Unpack
 from ..errors import AuthRequired, ConfigError, Error, RemoteError
 from ..masking import Secrets, mask_url
 from ..optional import need
@@ -130,7 +131,7 @@ class OAuth:
         scope: str | None = None,
         open_browser: Callable[[str], object] | None = None,
         wait: float = CONSENT_TIMEOUT,
-        **options: Any,
+        **options: Unpack[ClientOptions],
     ) -> None:
         """Log in now, asking for `scope` on top of the usual. An earlier login stays until this one has succeeded.
 

@@ -5,11 +5,11 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
 
 from ..errors import ConfigError
 from ..recording.format import read
 from ..trace import TraceOption
+from ..transports.target import Auth, Cert, Env, Path, Target
 from . import recorded
 from .baseline import read_baseline
 from .findings import IMPACTS
@@ -21,7 +21,7 @@ from .settings import STARTUP_TIMEOUT, TIMEOUT
 
 
 def run(
-    target: str | Sequence[str],
+    target: Target,
     *,
     name: str | None = None,
     transport: str = "auto",
@@ -37,12 +37,12 @@ def run(
     baseline: str | os.PathLike[str] | None = None,
     timeout: float = TIMEOUT,
     startup_timeout: float = STARTUP_TIMEOUT,
-    env: Mapping[str, str] | None = None,
-    cwd: str | None = None,
+    env: Env = None,
+    cwd: Path | None = None,
     headers: Mapping[str, str] | None = None,
-    auth: Any = None,
-    verify: bool | str = True,
-    cert: str | tuple[str, str] | None = None,
+    auth: Auth = None,
+    verify: bool | Path | None = True,
+    cert: Cert = None,
     proxies: Mapping[str, str] | None = None,
     trace: TraceOption = None,
 ) -> Report:

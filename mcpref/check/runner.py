@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import shlex
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import islice
 from typing import Any
@@ -16,7 +16,7 @@ from typing import Any
 from ..errors import ConfigError, NoThread
 from ..masking import mask_command, mask_url
 from ..trace import TraceOption, Tracer
-from ..transports.target import ServerTarget
+from ..transports.target import ServerTarget, Target
 from ..wire import revisions
 from ..wire.revisions import REVISIONS, SERVER_INFO
 from . import coverage
@@ -40,7 +40,7 @@ class Runner:
 
     def __init__(
         self,
-        address: str | Sequence[str],
+        address: Target,
         plan: Plan,
         *,
         name: str | None = None,

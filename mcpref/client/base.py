@@ -17,7 +17,7 @@ from ..protocol.operation import Operation
 from ..system.deadline import Deadline, SilenceDeadline, positive_seconds
 from ..system.threads import never_reentered
 from ..trace import TraceOption, Tracer
-from ..transports.target import Path, ServerTarget, Target
+from ..transports.target import Auth, Cert, Env, Path, ServerTarget, Target
 from ..wire.listings import ServerInfo
 from . import params as build
 from .events import Event
@@ -42,12 +42,12 @@ class BaseClient:
         protocol_version: str | None = None,
         timeout: float = 30,
         startup_timeout: float = 60,
-        env: Mapping[str, str] | None = None,
+        env: Env = None,
         cwd: Path | None = None,
         headers: Mapping[str, str] | None = None,
-        auth: Any = None,
-        verify: bool | Path = True,
-        cert: Path | tuple[Path, Path] | None = None,
+        auth: Auth = None,
+        verify: bool | Path | None = True,
+        cert: Cert = None,
         proxies: Mapping[str, str] | None = None,
         keep_alive: float = 0,
         reconnect: bool = True,

@@ -6,7 +6,7 @@ import copy
 import time
 from collections.abc import Mapping
 from concurrent.futures import Future
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from ..errors import InvalidArguments, RemoteError, ToolError
 from ..masking import mask_url
@@ -27,6 +27,9 @@ from .base import BaseClient, total_deadline
 from .params import Headers, Meta
 from .tasks import Task
 from .tool_call import ToolCall
+
+if TYPE_CHECKING:
+    from .keywords import ClientOptions, Unpack
 
 T = TypeVar("T")
 
@@ -281,6 +284,6 @@ class Client(BaseClient):
         return result
 
 
-def connect(target: Target, **options: Any) -> Client:
+def connect(target: Target, **options: Unpack[ClientOptions]) -> Client:
     """`Client(target, **options).connect()`."""
     return Client(target, **options).connect()

@@ -4,11 +4,19 @@ from __future__ import annotations
 
 import time
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 from ..wire.jsonrpc import Message
 
-_KINDS = {"notifications/message": "mcp.log", "notifications/resources/updated": "mcp.resource_updated"}
+# Only a hub sends the last of these.
+EventKind = Literal[
+    "mcp.state", "mcp.log", "mcp.list_changed", "mcp.resource_updated", "mcp.notification", "mcp.catalog_changed"
+]
+
+_KINDS: dict[str, EventKind] = {
+    "notifications/message": "mcp.log",
+    "notifications/resources/updated": "mcp.resource_updated",
+}
 _LISTS = {f"notifications/{name}/list_changed": name for name in ("tools", "resources", "prompts")}
 
 
@@ -24,7 +32,7 @@ class Event:
     | mcp.notification     | the params of any other; its method is in `raw`    |
     """
 
-    kind: str
+    kind: EventKind
     server: str
     time: float
     data: dict[str, Any]

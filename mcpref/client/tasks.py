@@ -131,7 +131,7 @@ class Task:
         self, follower: TaskFollower, begin: Begin, read: Read, state: TaskState | None, result: Message | None = None
     ) -> None:
         self._follower, self._begin, self._read, self._state, self._result = follower, begin, read, state, result
-        self.id = state.id if state else None
+        self.id: str | None = state.id if state else None
         self.raw: Message = state.raw if state else {}
 
     def __repr__(self) -> str:

@@ -8,12 +8,29 @@ from __future__ import annotations
 import copy
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypedDict
 
+from ..client.keywords import Unpack
+from ..client.params import Headers, Meta
 from ..config.policy import Policy
+from ..protocol.callbacks import OnProgress
 from ..wire.content import ToolResult
 from ..wire.listings import Icon, Prompt, Resource, Tool
 from . import names
+from .identity import Identity
+from .names import Kind
+
+
+class CallOptions(TypedDict, total=False):
+    """The options of `Hub.call`."""
+
+    identity: Identity | None
+    timeout: float | None
+    total_timeout: float | None
+    on_progress: OnProgress
+    meta: Meta | None
+    headers: Headers | None
+    raise_on_error: bool
 
 
 @dataclass(frozen=True)
@@ -23,12 +40,12 @@ class Descriptor:
     name: str
     server: str
     remote_name: str
-    kind: str
+    kind: Kind
     policy: Policy = field(repr=False)
     _item: Tool | Resource | Prompt = field(repr=False, hash=False)
     _run: Callable[..., ToolResult] = field(repr=False, compare=False)
 
-    def __call__(self, arguments: Mapping[str, Any] | None = None, **options: Any) -> ToolResult:
+    def __call__(self, arguments: Mapping[str, Any] | None = None, **options: Unpack[CallOptions]) -> ToolResult:
         """Run it. The options are those of `Hub.call`."""
         return self._run(self, arguments, **options)
 

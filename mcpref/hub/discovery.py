@@ -21,6 +21,7 @@ from .export_properties import real_names
 from .history import ServerHistory
 from .hub_client import HubClient
 from .listing import Dropped, Listing, Offer, drop_for_schema, filter_tools, log_line
+from .names import Kind
 
 ALL_LISTS = ("tools", "resources", "prompts")
 
@@ -95,7 +96,7 @@ class Discoverer:
             problem = f"the server has no tool {name!r}{values.suggestion(name, names)}"
             log.warning("%s", history.excerpt(f"mcp[{history.name}]: tool_policies: {problem}"))
 
-    def _section(self, kind: str, items: Sequence[Tool | Resource | Prompt]) -> Section:
+    def _section(self, kind: Kind, items: Sequence[Tool | Resource | Prompt]) -> Section:
         """The caller holds the lock."""
         if kind in self._built and self._built[kind][0] == items:
             return self._built[kind][1]
@@ -104,7 +105,7 @@ class Discoverer:
         self._built[kind] = items, section
         return section
 
-    def _offer(self, kind: str, item: Tool | Resource | Prompt) -> Offer:
+    def _offer(self, kind: Kind, item: Tool | Resource | Prompt) -> Offer:
         server, policies = self._history.name, self._history.policies
         if isinstance(item, Tool):
             policy, validate = policies.of_tool(item.name), policies.validate(item.name)

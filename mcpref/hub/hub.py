@@ -14,6 +14,7 @@ from concurrent.futures import Future
 from typing import Any
 
 from ..client.client import Client
+from ..client.keywords import SharedOptions, Unpack
 from ..client.params import Headers, Meta, string
 from ..client.submit import Submitter
 from ..config.files import load_config
@@ -24,7 +25,7 @@ from ..limits import Limits
 from ..protocol.callbacks import OnProgress
 from ..wire.content import ToolResult
 from .attached_server import ServerSettings
-from .descriptor import Descriptor
+from .descriptor import CallOptions, Descriptor
 from .events import EventBus, Listener, Publisher
 from .identity import Identity, meta_of
 from .listing import Dropped
@@ -38,7 +39,22 @@ from .subscriptions import Subscriptions
 from .tool_view import ToolView
 from .views import ServerView
 
-_CLIENT_OPTIONS = ("trace", "on_elicit", "on_sample", "roots", "extensions", "limits", "verify", "cert", "proxies")
+_CLIENT_OPTIONS = SharedOptions.__optional_keys__
+
+
+class HubOptions(SharedOptions, total=False):
+    """Every option of a Hub."""
+
+    naming: str
+    read_only: bool | str
+    strict: bool
+    require_identity: bool
+    default_identity: Identity | None
+    policy: Mapping[str, Any] | None
+    max_result_size: int
+    middleware: Iterable[Middleware]
+    on_event: Listener | None
+    clock: Callable[[], float]
 
 
 class Hub:
@@ -62,7 +78,7 @@ class Hub:
         middleware: Iterable[Middleware] = (),
         on_event: Listener | None = None,
         clock: Callable[[], float] = time.time,
-        **client_options: Any,
+        **client_options: Unpack[SharedOptions],
     ) -> None:
         enabled = _enabled(servers, "for a file, use Hub.from_file(path)")
         chain = list(middleware) if isinstance(middleware, Iterable) else [None]
@@ -92,12 +108,14 @@ class Hub:
         self._servers = ServerGroup(enabled, settings, publisher, clock, default_identity)
         self._router = Router(self._servers, require_identity, chain)
         self.registry: Registry = HubRegistry(self._servers, self._router, clock, require_identity)
-        self.events = EventBus(publisher, self._router)
+        self.events: EventBus = EventBus(publisher, self._router)
         if on_event is not None:
             self.events.subscribe(on_event)
 
     @classmethod
-    def from_file(cls, path: str | os.PathLike[str] | None = None, *, lenient: bool = False, **options: Any) -> Hub:
+    def from_file(
+        cls, path: str | os.PathLike[str] | None = None, *, lenient: bool = False, **options: Unpack[HubOptions]
+    ) -> Hub:
         """`Hub(load_config(path, lenient=lenient), **options)`."""
         return cls(load_config(path, lenient=lenient), **options)
 
@@ -191,14 +209,16 @@ class Hub:
             raise_on_error=raise_on_error,
         )
 
-    def submit(self, name: str, arguments: Mapping[str, Any] | None = None, **options: Any) -> Future[ToolResult]:
+    def submit(
+        self, name: str, arguments: Mapping[str, Any] | None = None, **options: Unpack[CallOptions]
+    ) -> Future[ToolResult]:
         """`call` in the background, with its options. The future's `cancel` works while the call runs."""
         call, waiting = read_options(self._descriptor(name, options.get("identity")), arguments, **options)
         # These are copied whole, because the caller may go on to change what it has given.
         call = dataclasses.replace(call, arguments=copy.deepcopy(call.arguments), meta=copy.deepcopy(call.meta))
         return self._submitter.submit(lambda stop: self._router.run(call, waiting._replace(cancellation=stop)))
 
-    def read_resource(self, server: str, uri: str, **options: Any) -> ToolResult:
+    def read_resource(self, server: str, uri: str, **options: Unpack[CallOptions]) -> ToolResult:
         """Read any URI of a server, listed or not, such as a link in a result. The options are those of `call`."""
         meta_of(options.get("identity"), required=self._require_identity)
         descriptor = self._router.describe(self._router.route_to_uri(server, string("uri", uri)))

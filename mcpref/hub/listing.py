@@ -16,6 +16,7 @@ from ..errors import SchemaError
 from ..masking import printable
 from ..wire.listings import Prompt, Resource, Tool
 from ..wire.schema import Schema
+from .names import Kind
 
 Mask = Callable[[str], str]  # Returns a text without one server's secrets.
 
@@ -46,7 +47,7 @@ class Offer(NamedTuple):
     """One tool, resource or prompt, with all that a call needs to know about it."""
 
     server: str
-    kind: str
+    kind: Kind
     remote_name: str
     item: Tool | Resource | Prompt
     policy: Policy

@@ -7,8 +7,10 @@ from __future__ import annotations
 
 import hashlib
 import re
+from typing import Literal, get_args
 
-KINDS = ("tool", "resource", "prompt")
+Kind = Literal["tool", "resource", "prompt"]
+KINDS: tuple[Kind, ...] = get_args(Kind)
 NAMINGS = ("prefix", "clash")
 
 _EXPORTABLE = re.compile(r"[A-Za-z0-9_-]{1,64}")

@@ -18,7 +18,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from ..client.events import Event
+from ..client.events import Event, EventKind
 from ..config.server_config import ServerConfig
 from ..errors import ConfigError, Error, NotConnected
 from ..masking import printable
@@ -291,7 +291,7 @@ class ServerGroup:
         return events
 
     def _event(
-        self, kind: str, server: str, data: dict[str, Any], raw: Any = None, identity: Identity | None = None
+        self, kind: EventKind, server: str, data: dict[str, Any], raw: Any = None, identity: Identity | None = None
     ) -> HubEvent:
         return HubEvent(kind, server, self._clock(), data, raw, identity or self._default_identity)
 

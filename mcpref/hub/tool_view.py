@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, overload
 
+from ..client.keywords import Unpack
 from ..config import values
 from ..config.globs import allows, word_list
 from ..errors import InvalidArguments, NotFound
 from ..wire.content import ToolResult
 from . import export
 from .catalog import Route, Snapshot
-from .descriptor import Descriptor
+from .descriptor import CallOptions, Descriptor
 from .names import KINDS
 from .router import Router
 
@@ -36,7 +37,7 @@ class ToolView(Sequence[Descriptor]):
             raise NotFound(f"no tool is named {name!r}{values.suggestion(name, known)}")
         return self._router.describe(route)
 
-    def call(self, name: str, arguments: Mapping[str, Any] | None = None, **options: Any) -> ToolResult:
+    def call(self, name: str, arguments: Mapping[str, Any] | None = None, **options: Unpack[CallOptions]) -> ToolResult:
         """Like `Hub.call`, but only for what this view shows."""
         return self.get(name)(arguments, **options)
 

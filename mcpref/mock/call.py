@@ -12,11 +12,16 @@ import re
 import threading
 import time
 from collections.abc import Sequence
-from typing import Any, Callable
+from typing import TYPE_CHECKING, Any, Callable
 
 from . import advice
 from .context import INVALID_PARAMS, MISSING_CAPABILITY, Context, RpcError, key, mapping
 from .revisions import LOG_LEVELS, META, Json, tailor
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack  # pyright: ignore[reportMissingModuleSource]
+
+    from .fields import PromptFields, ResourceFields, ToolFields
 
 # For each request: the capability that it needs, the revision that brought it, and the field that its result must have.
 _INPUTS = {
@@ -36,7 +41,9 @@ class Tool:
     listing, spelt as on the wire: `description`, `inputSchema`, `annotations` and so on.
     """
 
-    def __init__(self, name: str, run: Callable[[Call], str | Json] | None = None, **fields: Any) -> None:
+    def __init__(
+        self, name: str, run: Callable[[Call], str | Json] | None = None, **fields: Unpack[ToolFields]
+    ) -> None:
         self.name = name
         self._run = run or (lambda call: json.dumps(call.arguments))
         self._listing: Json = {"name": name, **fields}
@@ -62,7 +69,9 @@ class Prompt:
     stands for a message from the user. Other keywords are fields of the listing, such as `description` and `arguments`.
     """
 
-    def __init__(self, name: str, run: str | Callable[[Call], str | Sequence[str | Json]], **fields: Any) -> None:
+    def __init__(
+        self, name: str, run: str | Callable[[Call], str | Sequence[str | Json]], **fields: Unpack[PromptFields]
+    ) -> None:
         self.name, self._run = name, run
         self._listing: Json = {"name": name, **fields}
         if not all("name" in mapping(each) for each in fields.get("arguments", ())):
@@ -88,7 +97,9 @@ class Resource:
     `arguments` are the variables. Other keywords are fields of the listing, such as `name` and `mimeType`.
     """
 
-    def __init__(self, uri: str, run: str | bytes | Callable[[Call], str | bytes | None], **fields: Any) -> None:
+    def __init__(
+        self, uri: str, run: str | bytes | Callable[[Call], str | bytes | None], **fields: Unpack[ResourceFields]
+    ) -> None:
         self.uri, self._run = uri, run
         self._listing: Json = {"uriTemplate" if "{" in uri else "uri": uri, "name": uri, **fields}
         if "{" in re.sub(URI_VARIABLE, "", uri):

@@ -8,7 +8,7 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any, Callable
+from typing import TYPE_CHECKING, Any, Callable, Literal, overload
 
 from .call import Prompt, Resource, Tool
 from .context import mapping
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 REPLIES = ("json", "sse")
 PAGE_SIZE = 10
+_MessageKind = Literal["received", "sent", "cancelled"]
 
 # Imports this folder as a package of its own: that works under any name and in a zip, and skips loading the client.
 _BOOT = "import sys; sys.path.append(sys.argv.pop(1)); import {0}; sys.exit({0}.main())"
@@ -187,6 +188,14 @@ class MockServer:
         """The ids of the processes that have been started from a stdio mock's `target`, oldest first."""
         return self._journal.entries("started")
 
+    @overload
+    def wait_for(self, method: str, *, kind: Literal["http"], count: int = 1, timeout: float = 10) -> Request: ...
+    @overload
+    def wait_for(
+        self, method: str, *, kind: _MessageKind = "received", count: int = 1, timeout: float = 10
+    ) -> Json: ...
+    @overload
+    def wait_for(self, method: str, *, kind: str, count: int = 1, timeout: float = 10) -> Any: ...
     def wait_for(self, method: str, *, kind: str = "received", count: int = 1, timeout: float = 10) -> Any:
         """Wait until a message with this method has been "received", "sent" or "cancelled" `count` times; return it.
 

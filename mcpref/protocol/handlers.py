@@ -27,8 +27,8 @@ _LABEL = r"[A-Za-z]([A-Za-z0-9-]*[A-Za-z0-9])?"
 _EXTENSION_ID = rf"{_LABEL}(\.{_LABEL})*/[A-Za-z0-9]([A-Za-z0-9._-]*[A-Za-z0-9])?"
 
 Extensions = Optional[Mapping[str, Mapping[str, Any]]]
-Handler = Optional[Callable[[Message], Message]]
-Roots = Optional[Iterable[Union[str, "os.PathLike[str]"]]]
+Handler = Optional[Callable[[Message], Mapping[str, Any]]]
+Roots = Union["os.PathLike[str]", Iterable[Union[str, "os.PathLike[str]"]], None]
 
 
 class Handlers:
@@ -40,8 +40,8 @@ class Handlers:
         if on_sample is not None:
             self.by_method["sampling/createMessage"] = lambda params: _sample(on_sample, params)
         if roots is not None:
-            is_one_path = isinstance(roots, str) or not isinstance(roots, Iterable)
-            listed = [_root(roots)] if is_one_path else [_root(root) for root in roots]
+            paths = roots if isinstance(roots, Iterable) and not isinstance(roots, str) else [roots]
+            listed = [_root(path) for path in paths]
             self.by_method["roots/list"] = lambda params: {"roots": listed}
 
     def capabilities(self, version: str) -> Message:
@@ -101,7 +101,7 @@ def run_handler(operation: Operation, handler: Callable[[Message], Message], par
     return answer.result()
 
 
-def _elicit(on_elicit: Callable[[Message], Message], params: Message) -> Message:
+def _elicit(on_elicit: Callable[[Message], Mapping[str, Any]], params: Message) -> Message:
     mode = params.get("mode") or "form"
     answer = run_callback(on_elicit, {**params, "mode": mode})
     action = member(answer, "action", str)
@@ -119,7 +119,7 @@ def _elicit(on_elicit: Callable[[Message], Message], params: Message) -> Message
     return {**answer, "content": content}
 
 
-def _sample(on_sample: Callable[[Message], Message], params: Message) -> Message:
+def _sample(on_sample: Callable[[Message], Mapping[str, Any]], params: Message) -> Message:
     answer = run_callback(on_sample, params)
     if not isinstance(answer, dict) or not answer.keys() >= {"content", "model"}:
         raise InvalidArguments('on_sample must return {"role": "assistant", "content": {...}, "model": "..."}')

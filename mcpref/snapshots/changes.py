@@ -12,12 +12,14 @@ import re
 import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal, get_args
 
 from ..masking import visible
 from .canonical import spell
 
-BREAKING, REVIEW, COMPATIBLE = KINDS = ("breaking", "review", "compatible")
+ChangeKind = Literal["breaking", "review", "compatible"]
+KINDS: tuple[ChangeKind, ...] = get_args(ChangeKind)
+BREAKING, REVIEW, COMPATIBLE = KINDS
 
 _LONGEST_PATH = 500  # Otherwise one huge name would be repeated for each change below it.
 _CONTEXT = 30  # How many unchanged characters are shown on either side of an edit.
@@ -27,12 +29,12 @@ _CONTEXT = 30  # How many unchanged characters are shown on either side of an ed
 class Change:
     """One difference. `kind` is "breaking", "review" or "compatible", and `path` is like `tools.echo.description`."""
 
-    kind: str
+    kind: ChangeKind
     path: str
     message: str
 
 
-def change(kind: str, path: str, message: str) -> Change:
+def change(kind: ChangeKind, path: str, message: str) -> Change:
     return Change(kind, visible(path), visible(message))
 
 

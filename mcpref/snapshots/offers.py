@@ -17,7 +17,7 @@ from ..wire.jsonrpc import member
 from ..wire.revisions import MODERN, REVISIONS
 from . import canonical
 from .canonical import Json, spell
-from .changes import BREAKING, COMPATIBLE, KINDS, REVIEW, Change, below, change, describe, differing, edits
+from .changes import BREAKING, COMPATIBLE, KINDS, REVIEW, Change, ChangeKind, below, change, describe, differing, edits
 from .constraints import Effect
 from .report import Diff
 from .schemas import compare_schemas
@@ -128,7 +128,7 @@ class Comparison(NamedTuple):
             elif not _same_but_for_order(old[name], new[name]):
                 yield change(REVIEW, where, describe(old, new, name))
 
-    def _execution(self, old: Any, new: Any) -> str:
+    def _execution(self, old: Any, new: Any) -> ChangeKind:
         """The kind of a change to whether a tool runs as a task ("Tasks", 2025-11-25)."""
         known = ({}, *({"taskSupport": support} for support in ("forbidden", "optional", "required")))
         if old not in known or new not in known:

@@ -18,7 +18,7 @@ from typing import Any, NamedTuple
 from ..errors import SchemaError
 from ..wire.schema import subschemas
 from .canonical import Json, spell
-from .changes import BREAKING, COMPATIBLE, REVIEW, Change, below, change, describe, differing, edits
+from .changes import BREAKING, COMPATIBLE, REVIEW, Change, ChangeKind, below, change, describe, differing, edits
 from .constraints import WORDLESS, Effect, compare_constraints, has_words
 from .schema_tree import APPLICATORS, DEFINITIONS, IN_PLACE, RULES, SchemaTree
 
@@ -91,7 +91,7 @@ class _Walk:
         if self._work_left < 0:
             raise SchemaError("it is too intricate")
 
-    def _add(self, kind: str, path: str, message: str) -> None:
+    def _add(self, kind: ChangeKind, path: str, message: str) -> None:
         self._spend(len(message))
         self._changes[change(kind, path, message)] = None
 

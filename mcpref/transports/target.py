@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Union
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Callable, Optional, Union
 
 from ..errors import ConfigError
 from ..masking import Secrets, mask_command, mask_url, printable
@@ -18,6 +18,9 @@ if TYPE_CHECKING:
 
 Path = Union[str, "os.PathLike[str]"]
 Target = Union[str, Sequence[Path]]
+Env = Optional[Mapping[str, Union[Path, float]]]
+Cert = Union[Path, Sequence[Path], None]
+Auth = Union[Callable[[Any], object], tuple[Any, ...], list[Any], None]  # An auth object, or (user, password).
 
 # For each option, the types that it may have and how to describe them.
 _TYPES: dict[str, tuple[Any, str]] = {
@@ -40,12 +43,12 @@ class ServerTarget:
         *,
         transport: str = "auto",
         protocol_version: str | None = None,
-        env: Mapping[str, str] | None = None,
+        env: Env = None,
         cwd: Path | None = None,
         headers: Mapping[str, str] | None = None,
-        auth: Any = None,
+        auth: Auth = None,
         verify: bool | Path | None = True,
-        cert: Path | tuple[Path, Path] | None = None,
+        cert: Cert = None,
         proxies: Mapping[str, str] | None = None,
     ) -> None:
         self.address: str | list[str] = _url(target) if isinstance(target, str) else _command(target)

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import json
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Union
+from typing import Any, ClassVar, Literal, Union
 
 from . import for_models
 from .for_models import Piece, placeholder
@@ -31,7 +31,7 @@ class _Block:
 class Text(_Block):
     """A block of text."""
 
-    kind: ClassVar[str] = "text"
+    kind: ClassVar[Literal["text"]] = "text"
     text: str
 
 
@@ -39,7 +39,7 @@ class Text(_Block):
 class Image(_Block):
     """An image, decoded to bytes."""
 
-    kind: ClassVar[str] = "image"
+    kind: ClassVar[Literal["image"]] = "image"
     data: bytes = field(repr=False)
     mime_type: str | None
 
@@ -48,7 +48,7 @@ class Image(_Block):
 class Audio(_Block):
     """A sound, decoded to bytes."""
 
-    kind: ClassVar[str] = "audio"
+    kind: ClassVar[Literal["audio"]] = "audio"
     data: bytes = field(repr=False)
     mime_type: str | None
 
@@ -57,7 +57,7 @@ class Audio(_Block):
 class Link(_Block):
     """A pointer to a resource, which `read_resource` can fetch."""
 
-    kind: ClassVar[str] = "link"
+    kind: ClassVar[Literal["link"]] = "link"
     uri: str
     name: str | None
     title: str | None
@@ -70,7 +70,7 @@ class Link(_Block):
 class Embedded(_Block):
     """The contents of a resource: either `text`, or `data` decoded from its blob."""
 
-    kind: ClassVar[str] = "embedded"
+    kind: ClassVar[Literal["embedded"]] = "embedded"
     uri: str
     mime_type: str | None
     text: str | None
@@ -81,7 +81,7 @@ class Embedded(_Block):
 class Unknown(_Block):
     """A block of a `type` that mcpref does not know, or a malformed one. `raw` has all of it."""
 
-    kind: ClassVar[str] = "unknown"
+    kind: ClassVar[Literal["unknown"]] = "unknown"
     type: str | None
 
 
