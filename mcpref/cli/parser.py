@@ -22,7 +22,7 @@ from . import output, report_file
 TRANSPORTS = ("auto", "stdio", "streamable_http", "sse")
 _REPORTS = ("check", "snapshot", "diff", "explain", "tour")  # These subcommands take -o FILE.
 _TAKE_A_VALUE = "-c --config -H --header --env --timeout --transport --revision --log-level".split()
-_TAKE_A_VALUE += "--format -o --output --record --call --only --skip --allow --save".split()
+_TAKE_A_VALUE += "--format -o --output --record --call --only --skip --allow --save --with".split()
 _ID_WITH_A_DASH = re.compile(r"-[\w-]{15,}={0,2}")  # No option has so long a name.
 
 

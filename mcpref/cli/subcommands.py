@@ -49,6 +49,7 @@ SUBCOMMANDS = {
     "explain": Subcommand("explain", "explain", "explain a recording, message by message"),
     "tap": Subcommand("tap", "tap", "record what any host says to a server"),
     "mock": Subcommand("mock", "mock", "run a mock server"),
+    "vendor": Subcommand("vendor", "vendor", "copy mcpref, or parts of it, into your project"),
 }
 
 
