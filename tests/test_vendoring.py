@@ -1,8 +1,9 @@
-"""A copy of the folder works under any name, in a zip, cut down to the core, and with no third-party package.
+"""A vendored copy works under any name, in a zip, cut down to the core, and with no third-party package.
 
 Each program runs in a new interpreter that cannot see the checkout.
 """
 
+import os
 import shutil
 import subprocess
 import sys
@@ -12,19 +13,17 @@ from pathlib import Path
 
 import pytest
 
+from mcpref.cli import main
+from mcpref.cli.vendor import PARTS
 from mcpref.mock import MockServer
 
 SOURCE = Path(__file__).resolve().parents[1] / "mcpref"
-LATER = ["auth", "config", "snapshots", "hub", "recording", "check", "mock", "teach", "cli", "__main__.py"]
 # Named as plain folders, so that the .pth file of an editable install is not read.
 PACKAGES = [sysconfig.get_path("purelib"), sysconfig.get_path("platlib")]
 
 
-def vendor(folder, name="mcpref", without=()):
-    package = folder.joinpath(*name.split("."))
-    shutil.copytree(SOURCE, package, ignore=shutil.ignore_patterns("__pycache__"))
-    for entry in without:
-        shutil.rmtree(package / entry) if (package / entry).is_dir() else (package / entry).unlink()
+def vendor(folder, name="mcpref", parts="all"):
+    assert main(["vendor", str(folder.joinpath(*name.split("."))), "--with", parts]) == 0
     return folder
 
 
@@ -35,7 +34,8 @@ def run(tmp_path):
     def run(program, *path, **values):
         lines = [f"import sys; sys.path += {list(map(str, path))}", *(f"{k} = {v!r}" for k, v in values.items())]
         command = [sys.executable, "-I", "-S", "-c", "\n".join([*lines, textwrap.dedent(program)])]
-        env = {"HOME": str(tmp_path)}
+        env = dict.fromkeys(["HOME", "USERPROFILE"], str(tmp_path))
+        env |= {name: os.environ[name] for name in ("SYSTEMROOT", "PATH", "TEMP") if name in os.environ}
         done = subprocess.run(command, cwd=tmp_path, env=env, stdin=subprocess.DEVNULL, capture_output=True, text=True)
         assert done.returncode == 0, done.stdout + done.stderr
         return done.stdout, done.stderr
@@ -47,7 +47,7 @@ EVERY_PART = """
     import importlib, pkgutil
     copy = importlib.import_module(name)
     for module in pkgutil.walk_packages(copy.__path__, name + "."):
-        if not module.name.endswith("__main__"):
+        if not module.name.endswith(("__main__", "_posix" if sys.platform == "win32" else "_windows")):
             importlib.import_module(module.name)
     assert "mcpref" not in sys.modules
 
@@ -64,25 +64,31 @@ EVERY_PART = """
     assert main(["call", "demo", "echo", "text=hello", "--record", "trace.jsonl"]) == 0
     assert main(["explain", "trace.jsonl"]) == 0
     assert main(["check", "demo", "--revision", "2026-07-28"]) == 0
+    assert main(["vendor", "second", "--with", "all"]) == 0
 """
 
 
 @pytest.mark.parametrize(("name", "zipped"), [("app._vendor.mcp_client", False), ("renamed", True)])
 def test_every_part_works_under_any_name_and_from_a_zip(run, tmp_path, name, zipped):
     path = vendor(tmp_path / "a folder", name)
+    package = path.joinpath(*name.split("."))
+    manifest = (package / "mcpref-vendor.json").read_bytes()
+    (package / "my_addition.py").touch()
     if zipped:
         folder, path = path, shutil.make_archive(tmp_path / "a zip", "zip", path)
         shutil.rmtree(folder)
     out, _ = run(EVERY_PART, path, *PACKAGES, name=name)
     assert out.startswith("local web old\nhello\n")
     assert "tools/call" in out
+    assert (tmp_path / "second" / "mcpref-vendor.json").read_bytes() == manifest
 
 
-def test_the_core_works_with_the_later_folders_deleted(run, tmp_path):
+def test_the_core_works_alone(run, tmp_path):
     program = """
         import core
+        from core import *
         for target in targets:
-            with core.connect(target) as client:
+            with connect(target) as client:
                 print(client.transport, client.call_tool("add", {"a": 2, "b": 3}).structured)
         try:
             core.Hub
@@ -91,7 +97,7 @@ def test_the_core_works_with_the_later_folders_deleted(run, tmp_path):
     """
     with MockServer(transport="streamable_http") as web, MockServer(transport="sse") as old:
         targets = [MockServer().target, web.target, old.target]
-        out, err = run(program, vendor(tmp_path, "core", without=LATER), *PACKAGES, targets=targets)
+        out, err = run(program, vendor(tmp_path, "core", parts="core"), *PACKAGES, targets=targets)
     *calls, no_hub = out.splitlines()
     assert calls == [f"{transport} {{'sum': 5}}" for transport in ("stdio", "streamable_http", "sse")]
     assert "hub" in no_hub.lower() and err == ""
@@ -109,7 +115,7 @@ def test_the_mock_works_by_itself(run, tmp_path):
 
 def test_importing_loads_neither_third_party_packages_nor_later_folders(run, tmp_path):
     out, _ = run("import mcpref; print(*sys.modules)", vendor(tmp_path), *PACKAGES)
-    unwanted = {"requests", "urllib3", "jsonschema", "yaml", "asyncio", *(f"mcpref.{folder}" for folder in LATER)}
+    unwanted = {"requests", "urllib3", "jsonschema", "yaml", "asyncio", *(f"mcpref.{folder}" for folder in PARTS)}
     assert "mcpref.client" in out.split() and not unwanted & set(out.split())
 
 
@@ -117,6 +123,13 @@ def test_importing_loads_neither_third_party_packages_nor_later_folders(run, tmp
 def copy(tmp_path_factory):
     """A copy for the tests below, which run with no third-party package at all."""
     return vendor(tmp_path_factory.mktemp("bare"))
+
+
+def test_a_copy_refuses_to_vendor_over_itself(run, copy):
+    program = "from mcpref.cli import main; print(*(main(['vendor', dest]) for dest in folders))"
+    folders = [copy / "mcpref", copy / "mcpref" / "wire" / "inner", copy]
+    out, err = run(program, copy, folders=list(map(str, folders)))
+    assert out == "2 2 2\n" and err.count("which is being copied") == 3
 
 
 def test_stdio_needs_no_package_and_warns_once_that_it_does_not_validate(run, copy):
