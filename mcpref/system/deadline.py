@@ -10,8 +10,8 @@ from typing import Any
 
 from ..errors import ConfigError
 
-# A longer wait overflows the system's timers. This one is still many years on POSIX.
-_LONGEST = threading.TIMEOUT_MAX / 2
+_LONGEST = 100 * 365 * 86400.0  # This stands in for infinity.
+_LONGEST_WAIT = threading.TIMEOUT_MAX / 2  # A longer one overflows the system's timers. On Windows it is 24 days.
 
 
 class Deadline:
@@ -28,8 +28,10 @@ class Deadline:
         return f"{self.seconds:g} s"
 
     def left(self) -> float:
-        """The seconds that remain, which are always safe to pass as a timeout."""
+        """The seconds that remain, or as many of them as are safe to pass as a timeout."""
         left = self._end - time.monotonic()
+        if left > _LONGEST_WAIT:
+            return _LONGEST_WAIT
         return left if left > 0 else 0.0
 
     @property
