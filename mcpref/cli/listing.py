@@ -14,6 +14,7 @@ from typing import Any
 from .. import layout
 from ..client.client import Client
 from ..errors import Error, NoThread
+from ..system.mailbox import SIGNAL_DELAY
 from ..system.threads import start_thread
 from ..wire import listings
 from ..wire.jsonrpc import member
@@ -85,8 +86,8 @@ def _describe(args: Args, ask: Callable[[servers.Server, Client], Any], show: Ca
     names = [server.label for server in every]
     failed = False
     for name in names:
-        if name in threads:
-            threads[name].join()
+        while name in threads and threads[name].is_alive():
+            threads[name].join(SIGNAL_DELAY)
         answer = answers[name]
         if isinstance(answer, Error):
             failed, answers[name] = True, {"error": str(answer)}

@@ -9,7 +9,7 @@ from contextlib import suppress
 
 from ..errors import NoThread
 from ..system.deadline import Deadline
-from ..system.mailbox import Wakeup
+from ..system.mailbox import Wakeup, acquire
 from ..system.threads import start_thread
 
 
@@ -63,7 +63,7 @@ class Latch:
 
     def wait(self, seconds: float) -> bool:
         """Wait up to `seconds` for the flag, and return whether it is set."""
-        if not self.is_set and self._gate.acquire(timeout=Deadline(seconds).left()):
+        if not self.is_set and acquire(self._gate, Deadline(seconds).left()):
             self._open_gate()  # This lets the next waiter through.
         return self.is_set
 

@@ -7,12 +7,28 @@ signal handler and in a finalizer.
 
 from __future__ import annotations
 
+import sys
 import threading
 from collections import deque
 from queue import Empty
 from typing import Generic, TypeVar
 
+from .deadline import Deadline
+
 T = TypeVar("T")
+
+SIGNAL_DELAY = 0.1  # Seconds for which a wait may hold up Ctrl-C, where that does not interrupt it.
+
+
+def acquire(lock: threading.Lock, timeout: float) -> bool:
+    """Wait for a lock in a way that Ctrl-C ends. On Windows, Python handles a signal only once such a wait is over."""
+    if sys.platform != "win32" or threading.current_thread() is not threading.main_thread():
+        return lock.acquire(timeout=timeout)
+    deadline = Deadline(timeout)
+    while not lock.acquire(timeout=min(SIGNAL_DELAY, deadline.left())):
+        if deadline.expired:
+            return False
+    return True
 
 
 class Mailbox(Generic[T]):
@@ -33,7 +49,7 @@ class Mailbox(Generic[T]):
         """The oldest item. Raises `queue.Empty` if none comes in time."""
         # This is a loop because a ring may be left over from an item that was taken without waiting.
         while not self.items:
-            if not self._bell.acquire(timeout=timeout):
+            if not acquire(self._bell, timeout):
                 raise Empty
         return self.items.popleft()
 
