@@ -18,11 +18,11 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
 from ..errors import AuthUnavailable, ConfigError
@@ -31,6 +31,9 @@ from ..system.deadline import Deadline
 VERSION = 1
 SIZE_LIMIT = 16 * 2**20
 WRITE_TIMEOUT = 10.0
+IN_USE_TIMEOUT = 3.0
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -125,7 +128,7 @@ class FileLogins:
                     file.write(json.dumps(document, indent=2) + "\n")
                     file.flush()
                     os.fsync(descriptor)
-                os.replace(draft, target)
+                _once_free(lambda: os.replace(draft, target))
             finally:
                 with suppress(FileNotFoundError):
                     os.unlink(draft)
@@ -154,12 +157,12 @@ class FileLogins:
     def _read(self) -> dict[str, Login]:
         with self._reporting_errors("read"):
             try:
-                found = self.path.stat()
+                found = _once_free(self.path.stat)
                 if not stat.S_ISREG(found.st_mode):  # A pipe would block, and a device would be replaced.
                     raise OSError(0, "it is not a regular file")
                 if found.st_size > SIZE_LIMIT:
                     raise self._damage_error(f"it is larger than {SIZE_LIMIT} bytes")
-                data = self.path.read_bytes()
+                data = _once_free(self.path.read_bytes)
             except FileNotFoundError:
                 return {}
         if not data.strip():
@@ -228,6 +231,18 @@ def is_token(value: object) -> bool:
 def _default_path() -> str:
     folder = os.environ.get("APPDATA" if sys.platform == "win32" else "XDG_CONFIG_HOME") or "~/.config"
     return os.environ.get("MCPREF_TOKEN_FILE") or os.path.join(folder, "mcpref", "tokens.json")
+
+
+def _once_free(action: Callable[[], T]) -> T:
+    """Windows refuses to replace a file while anyone reads it, and to open one while it is being replaced."""
+    deadline = Deadline(IN_USE_TIMEOUT)
+    while True:
+        try:
+            return action()
+        except PermissionError:
+            if sys.platform != "win32" or deadline.expired:
+                raise
+        time.sleep(0.01)
 
 
 def _set_lock(descriptor: int, *, held: bool) -> bool:
