@@ -7,6 +7,7 @@
 
 from __future__ import annotations
 
+import errno
 import io
 import json
 import logging
@@ -204,6 +205,12 @@ def prepare_streams() -> None:
             setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115
         elif mode == "w" and isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
+
+
+def is_broken_pipe(error: BaseException) -> bool:
+    """Whether a write failed because its reader has gone. Windows calls that an invalid argument."""
+    is_invalid_write = isinstance(error, OSError) and error.errno == errno.EINVAL and error.filename is None
+    return isinstance(error, BrokenPipeError) or (sys.platform == "win32" and is_invalid_write)
 
 
 def abandon(stream: TextIO) -> None:

@@ -82,7 +82,7 @@ def _run_interactively(shared: SharedConnection, editor: LineEditor) -> None:
                     raise interruption from None
                 if line is None and interruption:
                     output.note()  # What was being typed is dropped.
-                elif line is None or isinstance(error, BrokenPipeError):
+                elif line is None or output.is_broken_pipe(error):
                     raise  # The terminal or the reader of the results has gone.
                 else:
                     subcommands.report(interruption or error)

@@ -65,7 +65,7 @@ def report(error: BaseException) -> int:
         if output.is_screen(sys.stderr):
             output.note()  # The terminal has echoed ^C.
         return _fail("; ".join(["interrupted", *error.args]), 130)  # A subcommand may have added advice.
-    if isinstance(error, BrokenPipeError):  # As in `| head`, the reader has all that it wants.
+    if output.is_broken_pipe(error):  # As in `| head`, the reader has all that it wants.
         output.abandon(sys.stdout)
         return READER_LEFT
     if isinstance(error, Error):

@@ -15,11 +15,13 @@ import os
 import re
 import select
 import sys
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
 from ..errors import ConfigError
+from ..system.deadline import Deadline
 from . import output
 from .parser import suggestion
 
@@ -214,6 +216,19 @@ def _finite(text: str) -> float:
 
 def _stdin_is_ready(wait: float) -> bool:
     try:
-        return bool(select.select([sys.stdin], [], [], wait)[0])
-    except (OSError, ValueError):  # Windows cannot ask this of a pipe
+        descriptor = sys.stdin.fileno()
+    except ValueError:  # It is an object in memory, which a program has put there.
         return wait > 0
+    if sys.platform != "win32":
+        return bool(select.select([descriptor], [], [], wait)[0])
+    import _winapi
+    import msvcrt
+
+    # On Windows `select` takes only sockets. The peek fails for a file and for a closed pipe, and neither blocks.
+    deadline = Deadline(wait)
+    with suppress(OSError):
+        while not _winapi.PeekNamedPipe(msvcrt.get_osfhandle(descriptor))[0]:
+            if deadline.expired:
+                return False
+            time.sleep(0.01)
+    return True
