@@ -6,12 +6,27 @@ A stdio mock is the client's child, not the test's, so it writes its entries to 
 from __future__ import annotations
 
 import json
+import os
+import sys
 import threading
 import time
 from collections import deque
 from typing import Any, Callable
 
 KEPT = 10_000  # entries of each kind
+
+
+def _await_turn(descriptor: int) -> None:
+    """Lock the file until it is closed. Windows appends in two steps, so one process could write over another."""
+    if sys.platform == "win32":
+        import msvcrt
+
+        os.lseek(descriptor, 2**40, os.SEEK_SET)  # A locked byte cannot be read, so it lies far past the end.
+        for _ in range(5000):
+            try:
+                return msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
+            except PermissionError:
+                time.sleep(0.001)
 
 
 class Journal:
@@ -73,6 +88,7 @@ class Journal:
     def _append(self, path: str, line: bytes) -> None:
         try:
             with open(path, "ab", buffering=0) as file:
+                _await_turn(file.fileno())
                 file.write(line)
         except FileNotFoundError:  # the test is over, and has removed the folder
             self.enabled = False

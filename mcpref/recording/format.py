@@ -20,6 +20,7 @@ from contextlib import contextmanager, nullcontext, suppress
 from typing import Any, BinaryIO
 
 from ..errors import ConfigError
+from ..system.deadline import Deadline
 from ..trace import log
 
 FORMAT, VERSION = "mcpref-trace", 1
@@ -79,11 +80,37 @@ class Recorder:
                     if not self._append:
                         os.ftruncate(self._fd, 0)
                     data = (b"\n" if self._append else b"") + _HEADER + data  # its last line may have been cut off
-                while data:
-                    data = data[os.write(self._fd, data) :]
+                with _turn_to_append(self._fd):
+                    while data:
+                        data = data[os.write(self._fd, data) :]
         except OSError as error:
             self.close()
             log.warning("the recording %s ends early: %s", self._path, error.strerror)
+
+
+@contextmanager
+def _turn_to_append(descriptor: int) -> Iterator[None]:
+    """Several taps may share a file. Windows appends in two steps, so one could write over another's record."""
+    if sys.platform != "win32":
+        yield
+        return
+    import msvcrt
+
+    def set_lock(mode: int) -> bool:
+        try:
+            os.lseek(descriptor, 2**40, os.SEEK_SET)  # A locked byte cannot be read, so it lies far past the end.
+            msvcrt.locking(descriptor, mode, 1)
+        except OSError as error:
+            return not isinstance(error, PermissionError)  # A pipe has no locks, and needs none.
+        return True
+
+    deadline = Deadline(5)  # A writer that is stuck does not get to stop the traffic.
+    while not set_lock(msvcrt.LK_NBLCK) and not deadline.expired:
+        time.sleep(0.001)
+    try:
+        yield
+    finally:
+        set_lock(msvcrt.LK_UNLCK)
 
 
 def as_line(value: Any) -> str:
