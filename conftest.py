@@ -2,37 +2,19 @@
 
 import os
 import signal
-import sys
 import threading
 import time
 from pathlib import Path
 
 import pytest
 
+from tests.platforms import WINDOWS
+from tests.processes import child_processes
+
 
 def pytest_configure():
     """A shell starts a background job with SIGINT ignored. Children would inherit that, and no Ctrl-C would work."""
     signal.signal(signal.SIGINT, signal.default_int_handler)
-
-
-def child_processes():
-    """The ids of this process's children, zombies included. Empty except on Linux."""
-    if sys.platform != "linux":
-        return set()
-    try:
-        os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
-    except ChildProcessError:
-        return set()  # Usually there are none, and this is far quicker than reading /proc.
-    found = set()
-    for pid in filter(str.isdigit, os.listdir("/proc")):
-        try:
-            with open(f"/proc/{pid}/stat", "rb", buffering=0) as stat:
-                parent = int(stat.read().rpartition(b")")[2].split()[1])
-        except (OSError, IndexError):
-            continue  # It ended while we looked.
-        if parent == os.getpid():
-            found.add(int(pid))
-    return found
 
 
 @pytest.fixture(autouse=True)
@@ -49,6 +31,8 @@ def no_leaks(request):
     for thread in new:
         thread.join(max(0, end - time.monotonic()))
     assert not [thread.name for thread in new if thread.is_alive()], "leaked threads"
+    while WINDOWS and child_processes() - processes and time.monotonic() < end:
+        time.sleep(0.01)  # These include grandchildren, which nobody can wait for, and which take a moment to end.
     assert not child_processes() - processes, "leaked processes"
 
 

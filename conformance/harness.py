@@ -4,13 +4,13 @@ import logging
 import queue
 import time
 from contextlib import contextmanager
-from pathlib import Path
 from typing import NamedTuple
 
 import pytest
 
 import mcpref
 from mcpref.mock import FAULTS, MockServer
+from tests.processes import is_running
 
 LEGACY = ("2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25")
 MODERN = "2026-07-28"
@@ -98,14 +98,6 @@ def connected(way, *faults, **options):
 
 def calls(mock):
     return [message for message in mock.received if message.get("method") == "tools/call"]
-
-
-def is_running(pid):
-    """False for a zombie too: a container may have nobody to reap orphans."""
-    try:
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] not in "ZX"
-    except OSError:
-        return False
 
 
 def assert_ended(pids):

@@ -7,12 +7,13 @@ import pytest
 
 import mcpref
 from conformance.harness import PATIENCE, calls, connected, echo, serving, under
+from tests.platforms import WINDOWS
 
 CRASH = r"(?s)code 3.*the warp core is missing"
 CUT_OFF = {
     "exit-mid-call": CRASH,
     "exit-leaving-grandchild": CRASH,
-    "killed-mid-call": "SIGKILL|signal 9",
+    "killed-mid-call": "code 15" if WINDOWS else "SIGKILL|signal 9",
     "closes-stdout": "closed its (stdout|output)",
     "cut-off-reply": "cut off|broke off",
     "http-303": "303",

@@ -2,9 +2,7 @@
 
 import ast
 import json
-import os
 import re
-import signal
 import subprocess
 import sys
 import threading
@@ -30,6 +28,8 @@ from conformance.harness import (
     under,
 )
 from mcpref.mock import FAULTS
+from tests.platforms import needs_fork
+from tests.processes import kill
 
 NEWEST = [
     Way("stdio", MODERN),
@@ -53,7 +53,7 @@ def test_a_lost_server_comes_back_with_subscriptions_and_log_level(way):
         client.subscribe("mock://counter")
         client.set_log_level("emergency")
         if way.transport == "stdio":
-            os.kill(mock.pids[0], signal.SIGKILL)
+            kill(mock.pids[0])
         else:
             mock.stop()
         events.next("mcp.state", state="reconnecting")
@@ -97,7 +97,7 @@ def test_a_subscription_that_could_not_be_restored_is_tried_again(fault, way):
     with connected(way, fault, on_event=(events := Events())) as (client, mock):
         client.subscribe("mock://counter")
         client.set_log_level("emergency")
-        os.kill(mock.pids[0], signal.SIGKILL)
+        kill(mock.pids[0])
         if way.revision == MODERN:
             mock.wait_for("notifications/subscriptions/acknowledged", kind="sent", count=4)  # two are for the lists
         else:
@@ -219,6 +219,7 @@ print(client.call_tool("count").text)
 
 
 @pytest.mark.parametrize("way", [NEWEST[0], NEWEST[3]], ids=str)
+@needs_fork
 def test_a_forked_child_gets_an_error_and_harms_nothing(way):
     with serving(way) as mock:
         assert run_script(FORK, mock) == "True\n2\n"

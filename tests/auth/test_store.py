@@ -14,6 +14,7 @@ import mcpref
 from mcpref.auth import FileStore, MemoryStore, OAuth
 from mcpref.mock import MockServer
 from tests.auth.site import TOKEN
+from tests.platforms import needs_fork, needs_posix_files, needs_symlinks
 
 CALLER = """
 import sys, mcpref, mcpref.auth
@@ -210,15 +211,14 @@ def test_a_damaged_store_does_not_stop_a_server_that_needs_no_login(token_file):
         assert client.list_tools()
 
 
-@pytest.mark.skipif(os.name != "posix", reason="needs mkfifo")
-@pytest.mark.parametrize("make", ["mkfifo", "mkdir"])
+@pytest.mark.parametrize("make", [pytest.param("mkfifo", marks=needs_posix_files), "mkdir"])
 def test_a_store_that_is_no_file_is_neither_waited_for_nor_replaced(site, tmp_path, make):
     getattr(os, make)(tmp_path / "odd")
     with pytest.raises(mcpref.ConfigError, match="odd: it is not a regular file"):
         site.oauth(store=FileStore(tmp_path / "odd")).login()
 
 
-@pytest.mark.skipif(os.name != "posix", reason="needs fork")
+@needs_fork
 def test_a_child_forked_during_a_refresh_does_not_keep_the_lock(site):
     forker = """
 import os, sys, threading, mcpref, mcpref.auth
@@ -248,12 +248,21 @@ os.wait()
         assert OAuth(site.url, timeout=1).logout()
 
 
+@needs_symlinks
 def test_an_empty_file_behind_a_link_is_a_store(site, tmp_path):
     (tmp_path / "real").touch()
     (tmp_path / "link").symlink_to("real")
     site.oauth(store=FileStore(tmp_path / "link")).login()
     assert (tmp_path / "link").is_symlink()
     site.echo(OAuth(site.url, store=FileStore(tmp_path / "real")))
+
+
+def test_a_reader_of_the_file_does_not_fail_a_write(site, token_file):
+    site.oauth().login()
+    with open(token_file) as reader:  # Windows lets nobody replace the file meanwhile.
+        threading.Timer(0.2, reader.close).start()
+        assert OAuth(site.url).logout()
+    assert json.loads(token_file.read_text())["logins"] == {}
 
 
 def test_logout_forgets_one_server_and_running_clients_notice(site, serve, token_file):

@@ -11,8 +11,11 @@ from pathlib import Path
 
 import pytest
 
-fcntl = pytest.importorskip("fcntl")
-termios = pytest.importorskip("termios")
+from tests.platforms import WINDOWS
+
+if not WINDOWS:
+    import fcntl
+    import termios
 
 ROOT = str(Path(__file__).parents[2])
 # Taking the terminal as the controlling one is what makes a typed Ctrl-C a signal.
@@ -29,6 +32,8 @@ class Terminal:
     """`screen` is all that has been printed or echoed so far, escape sequences included."""
 
     def __init__(self, *words, env=None, columns=100, **streams):
+        if WINDOWS:
+            pytest.skip("Windows has no pty")
         self._ours, theirs = os.openpty()
         fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", 40, columns, 0, 0))
         self.process = subprocess.Popen(

@@ -122,7 +122,6 @@ def test_stdin_must_hold_an_object_or_nothing(run, url):
     assert run("call", url, "mirror", stdin="[1]") == (2, "", "mcpref: stdin must be a JSON object\n")
 
 
-@pytest.mark.skipif(os.name != "posix", reason="needs select on a pipe")
 def test_a_silent_pipe_on_stdin_neither_hangs_nor_runs_a_tool_without_its_arguments(url, monkeypatch, capsys):
     reader, writer = os.pipe()
     with open(reader) as stdin, open(writer, "w"):

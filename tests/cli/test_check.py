@@ -13,6 +13,7 @@ from mcpref.mock import MockServer, Tool
 from tests.auth.site import Site, approve
 from tests.check.scarcity import failing_thread
 from tests.cli.terminal import Terminal
+from tests.processes import exists
 
 LEGACY = "2025-11-25"
 FEW = ("--revision", LEGACY, "--only", "ping,http.origin,pagination.invalid-cursor")
@@ -144,7 +145,7 @@ def test_ctrl_c_stops_every_job():
             terminal.type("\x03")
             assert terminal.wait() == 130 and "Traceback" not in terminal.screen
             assert "0 of 2 servers done; other: finding" in terminal.screen
-        assert not any(Path(f"/proc/{pid}").exists() for pid in [*one.pids, *other.pids])
+        assert not any(map(exists, [*one.pids, *other.pids]))
 
 
 def test_a_baseline_is_kept_for_each_server(run, mock):
@@ -214,7 +215,7 @@ def test_ctrl_c_stops_the_run_and_the_server():
         mock.wait_for("initialize", timeout=30)
         terminal.type("\x03")
         assert terminal.wait() == 130 and "Traceback" not in terminal.screen
-        assert mock.pids and not any(Path(f"/proc/{pid}").exists() for pid in mock.pids)
+        assert mock.pids and not any(map(exists, mock.pids))
 
 
 def test_no_spare_thread_is_an_error_finding(run, mock):

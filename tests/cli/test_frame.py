@@ -16,9 +16,9 @@ import mcpref
 from conformance.harness import assert_ended
 from mcpref.cli.subcommands import SUBCOMMANDS
 from mcpref.mock import MockServer, Tool
+from tests.platforms import WINDOWS, needs_full_disk, needs_signals
 
 ROOT = str(Path(__file__).parents[2])
-posix = pytest.mark.skipif(os.name != "posix", reason="needs signals")
 
 
 def start(*words, env=None, **streams):
@@ -194,7 +194,7 @@ def test_a_failing_server_is_one_message_and_exit_1(run, fault):
     assert "Traceback" not in err and "\x1b" not in err and "internal error: " not in err
 
 
-@posix
+@needs_signals
 @pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGHUP"])
 def test_a_signal_cancels_the_call_and_stops_the_server(name):
     number = getattr(signal, name)
@@ -208,7 +208,7 @@ def test_a_signal_cancels_the_call_and_stops_the_server(name):
             os.kill(mock.pids[0], 0)
 
 
-@posix
+@needs_signals
 @pytest.mark.parametrize("name", ["SIGINT", "SIGTERM"])
 @pytest.mark.parametrize("gap", [0.002, 0.2])
 def test_repeated_signals_do_not_orphan_a_stubborn_server(name, gap):
@@ -223,7 +223,6 @@ def test_repeated_signals_do_not_orphan_a_stubborn_server(name, gap):
         assert_ended(mock.pids)
 
 
-@posix
 def test_a_reader_that_leaves_early_is_no_failure_to_report():
     process = start("call", "demo", "fill", "size=1000000")
     assert process.stdout.read(5) == b"xxxxx"
@@ -232,14 +231,14 @@ def test_a_reader_that_leaves_early_is_no_failure_to_report():
     process.stderr.close()
 
 
-@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")
+@needs_full_disk
 def test_a_full_disk_is_one_message():
     with open("/dev/full", "wb") as full:
         code, _, err = finish(start("info", "demo", stdout=full))
     assert (code, err.count(b"\n")) == (1, 1) and b"No space left" in err
 
 
-@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")
+@needs_full_disk
 def test_a_broken_stderr_does_not_cost_the_result():
     with open("/dev/full", "wb") as full:
         assert finish(start("call", "demo", "echo", "text=hi", "--trace", stderr=full))[:2] == (0, b"hi\n")
@@ -261,7 +260,7 @@ def test_an_ascii_locale_costs_no_data():
     assert json.loads(out.decode("ascii"))["content"][0]["text"] == "茶 🍵"
 
 
-@posix
+@pytest.mark.skipif(WINDOWS, reason="on Windows arguments are text, never bytes")
 def test_utf8_arguments_survive_an_ascii_locale():
     env = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
     assert finish(start("call", "demo", "echo", "text=thé".encode(), env=env)) == (0, "thé\n".encode(), b"")
@@ -286,4 +285,4 @@ def test_mock_prints_its_url_first_and_serves(run):
         assert run("call", process.stdout.readline().decode().strip(), "echo", "text=hi") == (0, "hi\n", "")
     finally:
         process.terminate()
-        assert finish(process) == (0, b"", b"")
+        assert finish(process) == (1 if WINDOWS else 0, b"", b"")  # Windows ends it without asking.

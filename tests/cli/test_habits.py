@@ -14,7 +14,8 @@ from mcpref.cli.servers import with_scheme
 from mcpref.mock import MockServer, Tool
 from mcpref.trace import Printer
 from tests.cli.terminal import Terminal
-from tests.cli.test_frame import configure, posix
+from tests.cli.test_frame import configure
+from tests.platforms import needs_posix_files, needs_symlinks
 
 
 @pytest.fixture(scope="module")
@@ -106,12 +107,11 @@ def test_a_report_that_an_error_follows_is_printed_instead(run, url):
     assert code == 2 and url in out and "known.json" in err and not os.listdir()
 
 
-@posix
 @pytest.mark.parametrize(
     "line",
     [
         "explain mcp.json",
-        "explain link",
+        pytest.param("explain link", marks=needs_symlinks),
         "diff mcp.json demo",
         "diff old.json hard",
         "check demo --baseline ./mcp.json",
@@ -122,7 +122,8 @@ def test_a_report_that_an_error_follows_is_printed_instead(run, url):
 def test_an_input_is_never_the_output(run, url, line):
     configure(web={"url": url})
     before = Path("mcp.json").read_text()
-    os.symlink("mcp.json", "link")
+    if "link" in line:
+        os.symlink("mcp.json", "link")
     os.link("mcp.json", "hard")
     code, _, err = run("-o", "mcp.json", *line.split())
     assert code == 2 and "will not write the report over mcp.json" in err
@@ -136,7 +137,7 @@ def test_an_output_that_cannot_be_written_costs_no_run(run, path):
         assert (code, err.count("\n"), mock.requests) == (2, 1, [])
 
 
-@posix
+@needs_posix_files
 def test_a_link_a_mode_and_a_pipe_stay_what_they_are(run, url):
     Path("private").touch(0o600)
     os.symlink("private", "link")

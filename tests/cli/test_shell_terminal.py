@@ -16,7 +16,7 @@ from tests.cli.terminal import Terminal
 from tests.cli.test_frame import configure
 from tests.cli.test_terminal import converse, eras
 
-pytest.importorskip("readline")
+pytest.importorskip("readline", reason="this Python has no readline, as on Windows")
 PROMPT = "it> "
 
 

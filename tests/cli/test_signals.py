@@ -12,6 +12,7 @@ import pytest
 
 from mcpref.mock import MockServer
 from tests.mock.raw import modern
+from tests.platforms import needs_signals
 
 ENV = {**os.environ, "PYTHONPATH": str(Path(__file__).parents[2])}
 MCPREF = [sys.executable, "-m", "mcpref"]
@@ -59,7 +60,7 @@ sys.exit(main())
 """
 
 
-@pytest.mark.skipif(os.name != "posix", reason="Windows has no SIGTERM that a program can handle")
+@needs_signals
 def test_sigterm_that_lands_in_a_finalizer():
     with MockServer() as mock:
         command = [sys.executable, "-c", IN_A_FINALIZER, "call", "wait", "--", *mock.target]

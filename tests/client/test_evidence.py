@@ -282,7 +282,6 @@ def test_the_client_and_a_tap_record_an_event_alike(serve, event):
     assert outline(tapped) == outline([call, *traced]) and having(tapped, kind="sse")
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="needs SIGUSR1")
 def test_closing_in_a_signal_handler_does_not_wait_for_the_trace_that_it_interrupted(serve):
     lock, stuck = threading.Lock(), []
 
@@ -292,16 +291,16 @@ def test_closing_in_a_signal_handler_does_not_wait_for_the_trace_that_it_interru
                 stuck.append(record)
                 return
             if record.get("message", {}).get("method") == "prompts/list":
-                signal.raise_signal(signal.SIGUSR1)
+                signal.raise_signal(signal.SIGTERM)
             lock.release()
 
     client = mcpref.connect(serve().target, trace=trace)
-    before = signal.signal(signal.SIGUSR1, lambda *_: client.close())
+    before = signal.signal(signal.SIGTERM, lambda *_: client.close())
     try:
         with pytest.raises(mcpref.NotConnected):
             client.list_prompts()
     finally:
-        signal.signal(signal.SIGUSR1, before)
+        signal.signal(signal.SIGTERM, before)
     assert not stuck
 
 

@@ -1,4 +1,3 @@
-import os
 import pickle
 import signal
 import sys
@@ -9,6 +8,8 @@ from contextlib import suppress
 import pytest
 
 import mcpref
+from tests.platforms import needs_signals
+from tests.processes import exists, kill, signal_main_thread
 
 
 def test_use_before_connecting_and_after_closing(mock):
@@ -117,7 +118,7 @@ def test_keep_trying_joins_a_server_that_comes_up(serve, events):
 
 def knock_over(mock):
     if mock.pids:
-        os.kill(mock.pids[-1], signal.SIGKILL)
+        kill(mock.pids[-1])
     else:
         mock.stop()
         mock.start()
@@ -170,6 +171,15 @@ def test_a_slow_callback_loses_logs_but_not_changes(serve, events, caplog):
     assert caplog.text.count("Limits.queued_events") == 1
 
 
+def test_ctrl_c_ends_a_wait_for_a_silent_server(serve):
+    mock = serve(transport="streamable_http")
+    with mcpref.connect(mock.target) as client, ThreadPoolExecutor(1) as pool, pytest.raises(KeyboardInterrupt):
+        pool.submit(lambda: mock.wait_for("tools/call") and signal_main_thread(signal.SIGINT))
+        client.call_tool("wait", timeout=600)
+    assert mock.wait_for("tools/call", kind="cancelled")
+
+
+@needs_signals
 def test_ctrl_c_while_closing_still_ends_the_child(serve):
     def interrupt(*_):
         raise KeyboardInterrupt
@@ -185,5 +195,4 @@ def test_ctrl_c_while_closing_still_ends_the_child(serve):
     finally:
         timer.join()
         signal.signal(signal.SIGVTALRM, earlier)
-    with pytest.raises(ProcessLookupError):
-        os.kill(mock.pids[0], 0)
+    assert not exists(mock.pids[0])

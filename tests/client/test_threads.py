@@ -5,7 +5,6 @@ import itertools
 import json
 import math
 import os
-import signal
 import subprocess
 import sys
 import threading
@@ -19,6 +18,7 @@ from conformance.harness import PATIENCE, assert_ended
 from mcpref.system import process
 from mcpref.system.child_windows import WindowsChild
 from tests.client.conftest import LEGACY
+from tests.processes import KILLED, kill
 
 
 def client_threads():
@@ -133,8 +133,8 @@ def test_a_dropped_client_keeps_its_listener_informed_but_never_restarts_its_ser
     mock = serve()
     mcpref.connect(mock.target, on_event=events)
     gc.collect()
-    os.kill(mock.pids[0], signal.SIGKILL)
-    assert "signal 9" in events.wait_for("mcp.state", state="offline").data["error"]
+    kill(mock.pids[0])
+    assert KILLED in events.wait_for("mcp.state", state="offline").data["error"]
     join(client_threads())
     assert len(mock.pids) == 1
 

@@ -1,4 +1,3 @@
-import os
 import queue
 import time
 
@@ -7,14 +6,6 @@ import pytest
 from mcpref import ServerConfig
 
 both_eras = pytest.mark.parametrize("revision", ["2025-11-25", "2026-07-28"])
-
-
-def alive(pid):
-    try:
-        os.kill(pid, 0)
-    except ProcessLookupError:
-        return False
-    return True
 
 
 def config(name, mock, **fields):

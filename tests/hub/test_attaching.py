@@ -1,7 +1,5 @@
 import json
 import logging
-import os
-import signal
 import subprocess
 import sys
 import threading
@@ -13,7 +11,9 @@ import mcpref
 from mcpref import Hub, ServerConfig
 from mcpref.mock import MockServer, Tool
 from mcpref.mock.web import Response
-from tests.hub.support import Events, alive, both_eras, config, names, requests
+from tests.hub.support import Events, both_eras, config, names, requests
+from tests.platforms import needs_fork
+from tests.processes import exists, kill
 
 
 class Refusing:
@@ -54,7 +54,7 @@ def test_a_file_of_servers_on_every_transport(serve, tmp_path, caplog):
         assert "NO_SUCH_VARIABLE is not set" in views["unset"].last_error
         with pytest.raises(mcpref.NotFound, match="down is offline: .*refused"):
             hub.call("down_echo")
-    assert not any(map(alive, local.pids))
+    assert not any(map(exists, local.pids))
     assert "mcp[web]: attached over streamable_http (2026-07-28): 13 tools, 3 resources, 3 prompts" in caplog.messages
     assert "mcp: 3 of 6 servers are up, with 39 tools" in caplog.messages
     assert any(message.startswith("mcp[down]: connect: ") for message in caplog.messages)
@@ -84,7 +84,7 @@ def test_a_needed_server_fails_the_start_without_waiting_for_the_others(serve, r
     hub = Hub(servers, strict=strict)
     with pytest.raises(mcpref.TransportError, match=r"^mcp\[bad\]: connect: .*code 3"):
         hub.start()
-    assert not any(map(alive, mute.pids + good.pids))
+    assert not any(map(exists, mute.pids + good.pids))
     with pytest.raises(mcpref.NotConnected, match="closed"):
         hub.tools()
 
@@ -101,7 +101,7 @@ def test_a_failed_attach_leaves_nothing_and_the_old_server_stays(serve, start):
     for step, failing in failures.items():
         with pytest.raises(mcpref.Error, match=rf"^mcp\[{failing.name}\]: {step}: "):
             hub.attach(failing)
-    assert not any(map(alive, mute.pids))
+    assert not any(map(exists, mute.pids))
     assert (names(hub.registry.list_servers().servers), hub.call("s_t").text) == (["s"], "{}")
     hub.detach("s")
     assert events.next("mcp.catalog_changed") is events.seen[0]
@@ -112,7 +112,7 @@ def test_attaching_again_replaces_and_detaching_removes(serve, start):
     assert hub.attach(config("s", first)).tool_count == 13
     echo, events = hub.tools().get("s_echo"), Events(hub)
     hub.attach(config("s", serve(tools=[Tool("new")])))
-    assert (names(hub.tools()), any(map(alive, first.pids))) == (["s_new"], False)
+    assert (names(hub.tools()), any(map(exists, first.pids))) == (["s_new"], False)
     assert "s_echo" in events.next("mcp.catalog_changed", added=["s_new"]).data["removed"]
     with pytest.raises(mcpref.NotFound, match="no longer offered"):
         echo({"text": "x"})
@@ -142,7 +142,7 @@ def test_closing_ends_an_attach_and_a_call_under_way(serve, start):
     hub.close()
     for thread in threads:
         thread.join(30)
-    assert (errors, any(map(alive, mute.pids))) == ([mcpref.NotConnected] * 2, False)
+    assert (errors, any(map(exists, mute.pids))) == ([mcpref.NotConnected] * 2, False)
     assert hub.registry.get_server("s").state == "offline"
 
 
@@ -167,7 +167,7 @@ def test_a_killed_child_is_restarted_with_its_subscriptions(serve, start, revisi
     hub.subscribe("s", "mock://counter")
     hub.call("s_toggle", {"list": "tools"})
     events.next("mcp.catalog_changed", added=["s_extra"])
-    os.kill(mock.pids[-1], signal.SIGKILL)
+    kill(mock.pids[-1])
     assert "signal 9" in events.state("reconnecting").data["error"]
     events.next("mcp.catalog_changed", removed=["s_extra"])
     events.state("online")
@@ -307,7 +307,7 @@ def test_wrong_servers_and_use_before_the_start():
         Hub([server]).call("s_echo")
 
 
-@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@needs_fork
 def test_with_no_third_party_package_and_after_a_fork():
     program = """if True:
         import os, mcpref, mcpref.mock

@@ -1,8 +1,6 @@
 """How a hub ends: closed from a signal handler, or dropped. And how it gets by without threads."""
 
 import gc
-import os
-import signal
 import subprocess
 import sys
 import threading
@@ -16,7 +14,8 @@ import mcpref
 from mcpref import Hub
 from mcpref.mock import Tool
 from mcpref.mock.web import Response
-from tests.hub.support import Events, alive, config, names
+from tests.hub.support import Events, config, names
+from tests.processes import exists, kill
 
 # A signal handler can run between any two lines. This raises the signal at each line of the hub that the main thread
 # reaches, one after the other. Each line gets a new hub.
@@ -100,12 +99,12 @@ def test_a_dropped_hub_closes_once_nothing_can_use_it(serve, keep):
     mock = serve(transport="stdio")
     kept = keep(Hub([config("s", mock)]).start())
     gc.collect()
-    os.kill(mock.pids[0], signal.SIGKILL)
+    kill(mock.pids[0])
     eventually(lambda: len(mock.pids) == 2)
     gc.disable()  # It must not have to wait for the collector of cycles, which an idle program never runs.
     try:
         del kept
-        eventually(lambda: not any(map(alive, mock.pids)))
+        eventually(lambda: not any(map(exists, mock.pids)))
     finally:
         gc.enable()
     assert len(mock.pids) == 2
@@ -113,12 +112,12 @@ def test_a_dropped_hub_closes_once_nothing_can_use_it(serve, keep):
 
 def test_a_listener_keeps_a_dropped_hub_open(serve):
     program = """if True:
-        import gc, os, queue, signal, mcpref, mcpref.mock
+        import gc, os, queue, mcpref, mcpref.mock
         with mcpref.mock.MockServer() as mock:
             events = queue.Queue()
             mcpref.Hub([mcpref.ServerConfig("s", command=mock.target)], on_event=events.put).start()
             gc.collect()
-            os.kill(mock.pids[0], signal.SIGKILL)
+            os.kill(mock.pids[0], 9)
             for state in ("online", "reconnecting", "online"):
                 while events.get(timeout=30).data.get("state") != state:
                     pass
@@ -134,7 +133,7 @@ def test_a_listener_keeps_a_dropped_hub_open(serve):
 def test_a_dropped_hub_closes_once_its_last_listener_has_left(serve):
     mock, events = serve(transport="stdio"), Events()
     Hub([config("s", mock)], on_event=events).start().events.unsubscribe(events)
-    eventually(lambda: not any(map(alive, mock.pids)))
+    eventually(lambda: not any(map(exists, mock.pids)))
     assert len(mock.pids) == 1
 
 
@@ -188,7 +187,7 @@ def test_a_hub_starts_and_closes_without_threads_of_its_own(serve):
     mock = serve(transport="stdio")
     with no_thread_for("at-once") as refused, Hub([config("a", mock), config("b", mock)]) as hub:
         assert [hub.call(name).text for name in ("a_count", "b_count")] == ["1", "1"]
-    assert refused.is_set() and not any(map(alive, mock.pids))
+    assert refused.is_set() and not any(map(exists, mock.pids))
     with pytest.raises(mcpref.NotConnected):
         hub.tools()
 
@@ -198,6 +197,6 @@ def test_a_dropped_hub_that_had_no_thread_closes_when_its_server_is_next_heard_f
     with no_thread_for("close-dropped") as refused:
         Hub([config("s", mock)]).start()
         assert refused.wait(30)
-    os.kill(mock.pids[0], signal.SIGKILL)
+    kill(mock.pids[0])
     eventually(lambda: not [thread for thread in threading.enumerate() if thread.name.endswith("-s")])
-    assert not any(map(alive, mock.pids))
+    assert not any(map(exists, mock.pids))

@@ -2,7 +2,6 @@
 
 import dataclasses
 import json
-import os
 import signal
 import subprocess
 import sys
@@ -13,7 +12,9 @@ import pytest
 import mcpref
 from mcpref import Hub, Identity, ServerConfig
 from mcpref.mock import MockServer, Tool
-from tests.hub.support import Events, alive, both_eras, config, names
+from tests.hub.support import Events, both_eras, config, names
+from tests.platforms import needs_fork
+from tests.processes import exists, signal_main_thread
 
 
 def saying(word, go_on=None):
@@ -41,7 +42,7 @@ def test_unchanged_servers_are_kept_and_the_others_follow_the_file(tmp_path):
             assert [hub.call(f"{name}_count").text for name in ("kept", "changed", "new")] == ["2", "1", "1"]
             assert listed(hub) == {"kept": "online", "changed": "online", "new": "online", "own": "offline"}
             assert names(hub.tools(["*_reset"])) == ["kept_reset", "new_reset"]
-            assert (len(mock.pids), sum(map(alive, mock.pids))) == (6, 3)
+            assert (len(mock.pids), sum(map(exists, mock.pids))) == (6, 3)
 
 
 @both_eras
@@ -136,7 +137,7 @@ def test_a_bad_config_changes_nothing(serve, start, bad, error):
     with MockServer() as mock:
         with pytest.raises(error):
             hub.reload([config("new", mock), bad])
-        assert not any(map(alive, mock.pids))
+        assert not any(map(exists, mock.pids))
     assert (listed(hub), hub.call("s_count").text, heard) == ({"s": "online"}, "2", [])
 
 
@@ -182,14 +183,14 @@ def test_a_signal_handler_that_reloads_during_a_reload_gets_an_error_and_no_hang
 
     def gate(request):
         if not handled.is_set():
-            signal.pthread_kill(threading.main_thread().ident, signal.SIGHUP)
+            signal_main_thread(signal.SIGTERM)
             handled.wait(20)
 
-    hub, handled, usual = start(serve()), threading.Event(), signal.signal(signal.SIGHUP, handler)
+    hub, handled, usual = start(serve()), threading.Event(), signal.signal(signal.SIGTERM, handler)
     try:
         hub.reload([config("new", serve(oauth=gate))])
     finally:
-        signal.signal(signal.SIGHUP, usual)
+        signal.signal(signal.SIGTERM, usual)
     assert handled.is_set() and listed(hub) == {"new": "online"}
 
 
@@ -229,7 +230,7 @@ with idle, started:
 """
 
 
-@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@needs_fork
 def test_after_a_fork_a_hub_works_if_it_was_never_started_and_is_offline_if_it_was():
     run = subprocess.run([sys.executable, "-c", FORKING], capture_output=True, text=True, timeout=120)
     child = ["1 2 online", "offline offline []", "True"]

@@ -25,6 +25,7 @@ from mcpref.recording.format import read
 from mcpref.recording.http_tap import HttpTap
 from mcpref.transports.target import ServerTarget
 from mcpref.wire.revisions import MODERN, REVISIONS
+from tests.platforms import WINDOWS, needs_signals
 from tests.test_tls_proxy import Proxy, Relay, plain_environment, running, server_context  # noqa: F401
 
 HTTP = "streamable_http"
@@ -204,13 +205,12 @@ def test_a_hang_up_is_passed_on_as_it_is(wire, who, response):
     assert (until(staying), wire.tap.next_end()) == (b"", (who, False))
 
 
-@pytest.mark.skipif(os.name != "posix", reason="the layout of SO_LINGER")
 @pytest.mark.parametrize("reset", [False, True])
 def test_a_body_that_ends_by_closing_still_shows_whether_it_is_whole(wire, reset):
     client, server, _ = wire.open()
     server.sendall(STREAM + b"\r\ndata: {")
     until(client, b"{")
-    server.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", reset, 0))
+    server.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("HH" if WINDOWS else "ii", reset, 0))
     server.close()
     with pytest.raises(ConnectionResetError) if reset else contextlib.nullcontext():
         assert until(client) == b""
@@ -285,7 +285,7 @@ def test_a_token_passes_but_a_login_is_bound_to_the_servers_own_url(running, cap
     assert token.split()[1] not in json.dumps(tap.records)
 
 
-@pytest.mark.skipif(os.name != "posix", reason="needs signals")
+@needs_signals
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_the_command_prints_its_url_and_a_signal_ends_it_in_mid_stream(tmp_path, number):
     recording, pipes = str(tmp_path / "tap.jsonl"), {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}

@@ -13,11 +13,11 @@ import mcpref
 from mcpref.mock import MockServer
 from mcpref.recording.format import read
 from mcpref.teach.explain import explain
+from tests.platforms import WINDOWS, needs_fork, needs_signals
 
 ENV = {**os.environ, "PYTHONPATH": str(Path(__file__).parents[2])}
 PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
 CAT = "import os\nwhile data := os.read(0, 65536): os.fdopen(1, 'wb', closefd=False).write(data)\n"
-posix = pytest.mark.skipif(os.name != "posix", reason="needs signals and fork")
 
 
 @pytest.fixture
@@ -81,7 +81,7 @@ def test_a_desktops_settings_are_not_taken_for_secrets(recording):
     assert ["user", "false", "***"] in [record.get("message") for record in read(recording)]
 
 
-@posix
+@pytest.mark.skipif(WINDOWS, reason="Windows has no O_NONBLOCK")
 def test_pipes_that_do_not_block(recording):
     def unblock():
         os.set_blocking(0, False)
@@ -94,7 +94,7 @@ def test_pipes_that_do_not_block(recording):
         assert process.communicate(data, timeout=60)[0] == data
 
 
-@posix
+@needs_signals
 @pytest.mark.parametrize("handler, code", [("signal.SIG_DFL", -15), ("lambda *_: os._exit(9)", 9)])
 def test_a_signal_reaches_the_server_and_its_end_reaches_the_host(recording, handler, code):
     with start(recording, f"import os, signal; signal.signal(15, {handler}); print(flush=True); input()") as process:
@@ -103,14 +103,13 @@ def test_a_signal_reaches_the_server_and_its_end_reaches_the_host(recording, han
         assert (process.wait(30), process.stderr.read()) == (code, b"")
 
 
-@posix
 def test_a_closed_stdout_is_seen_while_the_server_lives(recording):
     with start(recording, "import os; os.close(1); os.read(0, 1); os._exit(3)") as process:
         assert (process.stdout.read(), process.poll()) == (b"", None)
     assert process.returncode == 3
 
 
-@posix
+@needs_fork
 def test_a_grandchild_on_the_pipes_does_not_hide_the_exit(recording):
     with start(
         recording, "import os; os.read(0, 1) if os.fork() == 0 else os.write(1, b'last'); os._exit(5)"
