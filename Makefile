@@ -20,7 +20,7 @@ RUN := $(VENV)/bin/python
 PIP := $(RUN) -m pip --quiet --disable-pip-version-check
 REAL_PEERS := conformance/interop conformance/official
 
-.PHONY: help demo test lint interop survey bench soak zipapp
+.PHONY: help demo test lint interop windows survey bench soak zipapp
 
 help: ## list the targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "make %-8s %s\n", $$1, $$2 }' Makefile
@@ -39,6 +39,9 @@ lint: $(VENV)/has-lint ## check style, format and types
 interop: $(VENV)/has-test ## test against real servers and the official suite, installed into .interop/
 	$(RUN) -m conformance.interop.peers
 	$(RUN) -m pytest $(REAL_PEERS) $(ARGS)
+
+windows: $(VENV)/has-run ## run the tests that touch the system in a Python for Windows, under Wine
+	$(RUN) -m conformance.windows $(ARGS)
 
 survey: $(VENV)/has-run ## check ten published servers, installed into .interop/, and print a table
 	$(RUN) -m conformance.survey $(ARGS)
