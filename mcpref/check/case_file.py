@@ -43,7 +43,7 @@ def load_cases(path: str | os.PathLike[str]) -> list[Check]:
     try:
         _validate_keys(document, {"version": object, "cases": list}, "the file")
         if document.get("version") != VERSION:
-            raise ValueError(f"it needs `version: {VERSION}`, the only one that this mcpref reads")
+            raise ValueError(f"it needs `version: {VERSION}` without quotes, the only one that this mcpref reads")
         checks = [_check_for(case, f"case {number}") for number, case in enumerate(document.get("cases") or (), 1)]
         ids = [check.id for check in checks]
         if not ids:

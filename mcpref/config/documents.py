@@ -193,6 +193,8 @@ class _Yaml:
             cause = error.problem + ("; indent with spaces" if "'\\t'" in error.problem else "")
             if cause.startswith("found undefined"):  # The parser would quote the word, which may be a password.
                 cause = "found an undefined alias or tag; put text that begins with * or ! in quotes"
+            elif ":\xa0" in text:
+                cause += "; replace the no-break space after a colon with an ordinary one"
             raise _Malformed(error.problem_mark.line + 1, cause) from None
         except yaml.reader.ReaderError as error:
             raise _Malformed(text.count("\n", 0, error.position) + 1, error.reason) from None

@@ -89,6 +89,11 @@ def test_a_malformed_file_is_refused_and_not_quoted(read, as_data, text, said):
     assert "hunter2" not in error.value.cause.partition("file: ")[2]
 
 
+def test_a_no_break_space_that_spoils_data_is_named(read):
+    with pytest.raises(ConfigError, match=r"line 2: .*no-break space"):
+        read("a:\xa01\nb: 2", as_data=True)
+
+
 def test_data_may_hold_twice_as_many_values(read):
     def holding(thousands):
         return f"a: &a [{'[],' * 99}]\nb: &b [{'*a,' * 10}]\nc: [{'*b,' * (thousands - 1)}]"
