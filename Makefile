@@ -19,6 +19,10 @@ endif
 RUN := $(VENV)/bin/python
 PIP := $(RUN) -m pip --quiet --disable-pip-version-check
 REAL_PEERS := conformance/interop conformance/official
+PARALLEL := --numprocesses auto --dist loadgroup
+
+# The tests start Python hundreds of times. Without bytecode, each start would compile mcpref anew.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: help demo test lint interop windows survey bench soak zipapp
 
@@ -29,7 +33,7 @@ demo: $(VENV)/has-run ## connect to the mock servers, list their tools and call 
 	$(RUN) examples/demo.py
 
 test: $(VENV)/has-test ## run the tests that need no third-party server
-	$(RUN) -m pytest $(addprefix --ignore=,$(REAL_PEERS)) $(ARGS)
+	$(RUN) -m pytest $(PARALLEL) $(addprefix --ignore=,$(REAL_PEERS)) $(ARGS)
 
 lint: $(VENV)/has-lint ## check style, format and types
 	$(RUN) -m ruff check .

@@ -1,9 +1,11 @@
-"""What every test shares: the leak guard, and the official schemas."""
+"""What every test shares: parallel workers, the leak guard, and the official schemas."""
 
+import gc
 import os
 import signal
 import threading
 import time
+import uuid
 from pathlib import Path
 
 import pytest
@@ -15,6 +17,22 @@ from tests.processes import child_processes
 def pytest_configure():
     """A shell starts a background job with SIGINT ignored. Children would inherit that, and no Ctrl-C would work."""
     signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_auto_num_workers():
+    """Much of a test's time is spent waiting for another process or for a timeout, so a core can serve several."""
+    return min(3 * (os.cpu_count() or 1), 12)
+
+
+def pytest_collection_modifyitems(items):
+    """A long test that began last would run on while the other workers had nothing to do."""
+    items.sort(key=lambda item: item.get_closest_marker("long") is None)
+
+
+def pytest_collection_finish():
+    """The thousands of collected tests live to the end, so the garbage collector need not walk them again and again."""
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)
@@ -39,7 +57,7 @@ def no_leaks(request):
 @pytest.fixture(autouse=True)
 def own_token_store(monkeypatch, tmp_path_factory):
     """No test reads or writes the logins of whoever runs it."""
-    monkeypatch.setenv("MCPREF_TOKEN_FILE", str(tmp_path_factory.mktemp("home") / "tokens.json"))
+    monkeypatch.setenv("MCPREF_TOKEN_FILE", str(tmp_path_factory.getbasetemp() / uuid.uuid4().hex / "tokens.json"))
 
 
 @pytest.fixture(scope="session")

@@ -1,27 +1,8 @@
-"""Begins the slow starts early, and prints the matrix: a row for each way to connect, a column for each feature."""
+"""Prints the matrix: a row for each way to connect, a column for each feature."""
 
-import subprocess
-import sys
 from collections import defaultdict
-from pathlib import Path
-
-import pytest
 
 _MARKS = {"failed": "F", "error": "F", "skipped": "s", "passed": "."}
-
-
-@pytest.fixture(scope="session")
-def slow_starts():
-    command = [sys.executable, "-m", "conformance.slow_start"]
-    with subprocess.Popen(command, cwd=Path(__file__).parents[1], stdout=subprocess.PIPE) as process:
-        yield process
-        process.kill()
-
-
-@pytest.fixture(scope="session", autouse=True)
-def _begin_slow_starts(request):
-    if any("slow_starts" in item.fixturenames for item in request.session.items):
-        request.getfixturevalue("slow_starts")
 
 
 def pytest_terminal_summary(terminalreporter):

@@ -1,6 +1,7 @@
 """The shape that docs/architecture.md describes."""
 
 import ast
+import functools
 import graphlib
 import re
 from pathlib import Path
@@ -13,9 +14,18 @@ LAYERS += "auth config snapshots hub recording check mock teach cli __main__".sp
 FILES = [path.relative_to(PACKAGE) for path in sorted(PACKAGE.rglob("*.py")) if path != PACKAGE / "__init__.py"]
 
 
+pytestmark = pytest.mark.xdist_group("layers")  # One worker parses the package for all these tests.
+
+
+@functools.cache
+def nodes(file):
+    tree = ast.parse((PACKAGE / file).read_text(encoding="utf-8"))
+    return [node for node in ast.walk(tree) if isinstance(node, (ast.Import, ast.ImportFrom, ast.Attribute, ast.Call))]
+
+
 def imports(file):
     """Each import as (whether it is relative, its dotted parts from the package's root or from outside)."""
-    for node in ast.walk(ast.parse((PACKAGE / file).read_text(encoding="utf-8"))):
+    for node in nodes(file):
         if isinstance(node, ast.Import):
             yield from ((False, alias.name.split(".")) for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
@@ -26,16 +36,16 @@ def imports(file):
             yield from ((bool(node.level), [*base, alias.name]) for alias in node.names)
 
 
-@pytest.mark.parametrize("file", FILES, ids=str)
-def test_a_layer_imports_only_from_earlier_ones(file):
-    layer = file.parts[0].removesuffix(".py")
-    allowed = ["mock"] if layer == "mock" else LAYERS[: LAYERS.index(layer) + 1]
-    for relative, parts in imports(file):
-        if relative:
-            assert parts[0] in allowed, ".".join(parts)
-        else:
-            assert parts[0] not in ("mcpref", "asyncio", "mcp")
-            assert layer != "mock" or parts[0] not in ("requests", "jsonschema", "yaml", "urllib3")
+def test_a_layer_imports_only_from_earlier_ones():
+    for file in FILES:
+        layer = file.parts[0].removesuffix(".py")
+        allowed = ["mock"] if layer == "mock" else LAYERS[: LAYERS.index(layer) + 1]
+        for relative, parts in imports(file):
+            if relative:
+                assert parts[0] in allowed, (file, parts)
+            else:
+                assert parts[0] not in ("mcpref", "asyncio", "mcp"), file
+                assert layer != "mock" or parts[0] not in ("requests", "jsonschema", "yaml", "urllib3"), file
 
 
 def test_only_negotiate_chooses_an_era():
@@ -63,18 +73,17 @@ NOT_OURS = {"_exit", "_replace", "_asdict", "_content_consumed", "_fp"}
 
 
 def private_names_of_others(file):
-    for node in ast.walk(ast.parse((PACKAGE / file).read_text(encoding="utf-8"))):
+    for node in nodes(file):
         if isinstance(node, ast.ImportFrom):
             names = [alias.name for alias in node.names]
-        elif isinstance(node, ast.Attribute) and ast.unparse(node.value) not in ("self", "cls", "super()"):
-            names = [node.attr]
-        elif isinstance(node, ast.Call) and ast.unparse(node.func) in ("getattr", "setattr", "hasattr"):
+        elif isinstance(node, ast.Attribute) and node.attr.startswith("_"):
+            names = [] if ast.unparse(node.value) in ("self", "cls", "super()") else [node.attr]
+        elif isinstance(node, ast.Call) and getattr(node.func, "id", None) in ("getattr", "setattr", "hasattr"):
             names = [str(getattr(node.args[1], "value", ""))]
         else:
             continue
         yield from (f"line {node.lineno}: {name}" for name in set(names) - NOT_OURS if re.match(r"_[^_]", name))
 
 
-@pytest.mark.parametrize("file", FILES, ids=str)
-def test_no_private_name_of_another_object_is_used(file):
-    assert list(private_names_of_others(file)) == []
+def test_no_private_name_of_another_object_is_used():
+    assert [f"{file}, {use}" for file in FILES for use in private_names_of_others(file)] == []

@@ -176,6 +176,7 @@ INTERRUPTED = """if True:
 """
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("transport", ["stdio", "streamable_http"])
 def test_close_from_a_signal_handler_wherever_it_interrupts(serve, transport):
     mock = serve(transport=transport, revision=LEGACY)

@@ -57,6 +57,7 @@ INTERRUPTED = """if True:
 """
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     "action",
     [
