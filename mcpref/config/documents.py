@@ -241,9 +241,9 @@ class _Yaml:
             raise ConfigError(f"{self._path}: line {node.start_mark.line + 1}: a key is given twice")
         own = _unique(pairs, self._path)
         bases = own.pop("<<", {})
-        for base in bases if isinstance(bases, list) and not self._as_data else [bases]:
+        for base in bases if isinstance(bases, list) else [bases]:
             if isinstance(base, dict):
                 own = {**base, **own}
             else:
-                self._note(node, "what follows << is ignored, because it is not one map")
+                self._note(node, "what follows << is ignored, because it is not a map")
         return own

@@ -1,12 +1,15 @@
-"""The file that a server's `envFile` names, read as VS Code reads it.
+"""The file that a server's `envFile` names.
 
 - A line is `NAME=value` or `NAME: value`, with an optional `export` before it. Variables are not expanded.
-- Outside quotes, `#` begins a comment, even in the middle of a word.
-- A value may be in double quotes, single quotes or backticks. The only escapes are `\\n` and `\\r`, in double quotes.
-- Two rules are the dotenv package's instead: a quoted value may span lines, and a lone apostrophe hides no comment.
+- Outside quotes, a `#` after a space begins a comment.
+- A value may be in double quotes, single quotes or backticks, and may then span lines. The only escapes are
+  `\\n`, `\\"` and `\\\\`, in double quotes.
 
-What is skipped, or is probably not read as it was meant, gets a warning. That gives line numbers and never a name,
-because a stray line of a private key can look like one.
+VS Code differs in two ways: it ends a word at a `#`, and its only escapes are `\\n` and `\\r`. A value that it would
+read otherwise gets a warning.
+
+What is skipped, or is probably not read as it was meant, gets one too. A warning gives line numbers and never a
+name, because a stray line of a private key can look like one.
 """
 
 from __future__ import annotations
@@ -27,17 +30,17 @@ _NAME = re.compile(rf"(?:export{_SPACE}+)?([\w.()-]+){_SPACE}*(?:=|:(?!\S)){_SPA
 _AFTER_VALUE = re.compile(rf"{_SPACE}*(?:#|$)", re.MULTILINE)
 _UNESCAPED = {quote: re.compile(rf"(?<!\\){quote}") for quote in _QUOTES}
 # Quotes protect a `#` within a value too, as in {"color": "#fff"}. In "C:\temp\" the last quote only looks escaped.
-_QUOTED_OR_COMMENT = re.compile(r"""(?<!\\)(["'`])(?:.*?(?<!\\)\1|.*?\1(?=\s*(?:#|$)))|#""")
+_QUOTED_OR_HASH = re.compile(r"""(?<!\\)(["'`])(?:.*?(?<!\\)\1|.*?\1(?=\s*(?:#|$)))|#""")
 _LINES_SHOWN = 5
 
 _SKIPPED = "skipped, because it is not NAME=value"
 _REPEATED = "the name is given twice; the last one counts"
-_CUT = "the value ends at the #, which begins a comment; to keep it, put the value in quotes"
+_HASH = "the # is kept in the value, but VS Code would begin a comment there; put the value in quotes"
 _STRAY_QUOTES = {
     **dict.fromkeys(_QUOTES, "the opening quote is kept in the value, because no closing quote ends it"),
     **dict.fromkeys("\u201c\u2018", "curly quotes are kept in the value; use straight ones"),
 }
-_BACKSLASH = 'both characters of \\" and \\\\ are kept; write the value without escapes, in single quotes'
+_BACKSLASH = 'VS Code would read \\", \\\\ and \\r otherwise; write the value without escapes, in single quotes'
 
 
 def read_env_file(path: Path) -> dict[str, str]:
@@ -75,14 +78,19 @@ def _assignments(text: str) -> Iterator[tuple[int, str, str, str]]:
         if _is_quoted(written):
             yield number, name[1], *_unquote(written)
         else:
-            cuts_a_word = text.startswith("#", end) and not text[end - 1].isspace()
-            yield number, name[1], written, _CUT if cuts_a_word else _STRAY_QUOTES.get(written[:1], "")
+            has_bare_hash = any(part[0] == "#" for part in _QUOTED_OR_HASH.finditer(written))
+            yield number, name[1], written, _HASH if has_bare_hash else _STRAY_QUOTES.get(written[:1], "")
 
 
 def _value_end(text: str, start: int, line_end: int) -> int:
     """At a comment or the end of the line, or else after a closing quote on a later line."""
-    parts = _QUOTED_OR_COMMENT.finditer(text, start, line_end)
-    end = next((found.start() for found in parts if found[0] == "#"), line_end)
+    end = line_end
+    for part in _QUOTED_OR_HASH.finditer(text, start, line_end):
+        before = text[part.start() - 1]
+        follows_closing_quote = before in _QUOTES and before == text[start] and part.start() - 1 > start
+        if part[0] == "#" and (before.isspace() or follows_closing_quote):
+            end = part.start()
+            break
     written = text[start:end].rstrip()
     if written.startswith(_QUOTES) and not _is_quoted(written):
         closing = _UNESCAPED[written[0]].search(text, start + 1)
@@ -100,5 +108,5 @@ def _unquote(written: str) -> tuple[str, str]:
     inside = written[1:-1]
     if written[0] != '"':
         return inside, ""
-    has_shell_escape = '\\"' in inside or "\\\\" in inside
-    return inside.replace("\\n", "\n").replace("\\r", "\r"), _BACKSLASH if has_shell_escape else ""
+    value = re.sub(r'\\([n"\\])', lambda escape: escape[1].replace("n", "\n"), inside)
+    return value, _BACKSLASH if re.search(r'\\[r"\\]', inside) else ""

@@ -31,7 +31,7 @@ def read(tmp_path):
         ("1234567890123456789", "1234567890123456789", 1234567890123456789),
         ("{1: a, no: b, c: }", {"1": "a", "no": "b", "c": None}, {"1": "a", "no": "b", "c": None}),
         ("{x: 1, <<: {x: 2, y: 3}}", {"x": 1, "y": 3}, {"x": 1, "y": 3}),
-        ("{<<: [{x: 1}, {x: 2}]}", {"x": 1}, {}),
+        ("{<<: [{x: 1}, {x: 2}]}", {"x": 1}, {"x": 1}),
         ("!secret b", NotImplemented, "b"),
         ("|\n  \xa0b", "b", "\xa0b"),
         ('"b\n```\n c"', "b\nc", "b ``` c"),
@@ -59,7 +59,7 @@ def test_data_in_braces_may_be_yaml(read, caplog):
     [
         ('{"a":\n1 // hunter2\n}', True, "not valid JSON at column 3, so the file is read as YAML"),
         ("a: 1\nb: !hunter2", True, "a tag is ignored"),
-        ("a: 1\nb: {<<: [{x: hunter2}]}", True, "what follows << is ignored"),
+        ("a: 1\nb: {<<: [hunter2]}", True, "what follows << is ignored"),
         ("a: 1\nb: {<<: hunter2}", False, "what follows << is ignored"),
         ("a: 1\nb: {{hunter2}}", True, "a key is not text"),
         ("a: 1\nb: &b {{hunter2}}\nc: *b", False, "a key is not text"),
