@@ -73,8 +73,10 @@ def test_every_part_works_under_any_name_and_from_a_zip(run, tmp_path, name, zip
     path = vendor(tmp_path / "a folder", name)
     package = path.joinpath(*name.split("."))
     manifest = (package / "mcpref-vendor.json").read_bytes()
-    (package / "my_addition.py").touch()
-    if zipped:
+    if not zipped:
+        (package / "my_addition.py").touch()
+    else:
+        (package / "mcpref-vendor.json").unlink()  # The zipapp has none.
         folder, path = path, shutil.make_archive(tmp_path / "a zip", "zip", path)
         shutil.rmtree(folder)
     out, _ = run(EVERY_PART, path, *PACKAGES, name=name)

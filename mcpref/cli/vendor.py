@@ -167,7 +167,8 @@ def _module_name(folder: Path) -> tuple[str, Path]:
 def _source_files(parts: list[str]) -> dict[str, bytes]:
     root = resources.files(_PACKAGE)
     files = {name: entry.read_bytes() for name, entry in _walk(root, "") if _part_of(name) in ("core", *parts)}
-    if root.joinpath(MANIFEST).is_file():  # This is a vendored copy itself, and its owner may have added files.
+    # In a zip, Python 3.9's `is_file` is true of a name that is not there.
+    if any(entry.name == MANIFEST for entry in root.iterdir()):  # The owner of a vendored copy may have added files.
         listed = Manifest.parse(root.joinpath(MANIFEST).read_bytes(), f"{root}/{MANIFEST}").files
         files = {name: content for name, content in files.items() if name in listed}
     for name in ("__init__.py", *(f"{part}/__init__.py" for part in parts)):
