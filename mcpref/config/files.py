@@ -1,7 +1,7 @@
 """Finding a config file, and the servers in it.
 
-Servers are found by a file's content, never by its name. A file that cannot be read raises; an entry that cannot be
-used fails only its own server, by coming back with `error` set.
+A server never gets more than the file's own host would give it, and nothing is dropped without a warning. A file that
+cannot be read raises; an entry that cannot be used fails only its own server, by coming back with `error` set.
 """
 
 from __future__ import annotations
@@ -16,11 +16,15 @@ from ..masking import printable
 from ..trace import log
 from . import values
 from .documents import MAX_SIZE, read_document
+from .entry import COMMENT_MARKS, Entry
+from .hosts import DEFAULT_FILES, identify
+from .restrictions import find_restrictions, restrict
 from .server_config import ServerConfig
-from .spellings import LAUNCH_KEYS, dig, read_entry
-from .variables import Variables
+from .spellings import LAUNCH_KEYS
+from .values import dig, items
+from .variables import Variables, editor_variables
+from .workspace import find_workspace, is_current_project
 
-DEFAULT_FILES = ("mcp.json", ".mcp.json", "mcp.yaml")
 WRAPPERS = ("mcpServers", "servers", "mcp_servers", "context_servers", "mcp.servers", "tools.mcp_servers")
 _PARTS = ("args", "env", "headers", "type", "transport", "required")
 _OWN_KEYS = ("keep_alive", "tool_policies", "read_only", "policy", "pin")
@@ -53,17 +57,44 @@ def _launches(entry: Any) -> bool:
 
 class _File:
     def __init__(self, path: Path, max_size: int) -> None:
-        self.path = path
+        self.path, self.max_size = path, max_size
         self.document, self.syntax = read_document(path, max_size)
         if not isinstance(self.document, (dict, list, type(None))):
             raise ConfigError(f'{path}: line 1: expected a map of servers, such as {{"mcpServers": {{...}}}}')
-        self.folder = folder = Path(os.path.abspath(path)).parent
-        self.workspace = folder.parent if folder.name.startswith(".") else folder
+        self.warnings: list[str] = []
+        absolute = Path(os.path.abspath(path))
+        self.folder, self.host = absolute.parent, identify(absolute, self.document)
+        try:
+            self.workspace = find_workspace(absolute, self.host)
+            self.project = self.current_project()
+        except OSError as error:
+            raise ConfigError(f"{path}: needs the working directory, which cannot be found: {error.strerror}") from None
         inputs = dig(self.document, "inputs") or dig(self.document, "mcp.inputs")
-        self.variables = Variables(self.workspace, inputs, os.environ)
+        self.variables = Variables(self.host, self.workspace, editor_variables(self.workspace, inputs), os.environ)
+        documents = (self.document, self.project, *self.nearby_settings())
+        self.restrictions = [each for document in documents for each in find_restrictions(document, self.host.name)]
 
-    def warn(self, text: str) -> None:
-        log.warning("%s", printable(f"{self.path}: {text}"))
+    def current_project(self) -> Any:
+        """Claude Code keeps each project's private servers and settings in the user's file, under its directory."""
+        projects = {name: each for name, each in items(dig(self.document, "projects")) if isinstance(each, dict)}
+        current = max(filter(is_current_project, projects), key=len, default="")
+        others = [name for name, project in projects.items() if project.get("mcpServers") and name != current]
+        if others:
+            named = ", ".join(others[:3]) + (f" and {len(others) - 3} more" if len(others) > 3 else "")
+            self.warnings.append(f"the servers of other projects are skipped; to use them, run from there: {named}")
+        return projects.get(current)
+
+    def nearby_settings(self) -> Iterator[Any]:
+        """The other files in which the host restricts this file's servers."""
+        for name in self.host.unread_files:
+            if os.path.exists(self.folder / name):
+                self.warnings.append(f"{self.host.name} also applies {name}, which mcpref does not read")
+        for directory in dict.fromkeys((self.folder, self.workspace.path)):
+            for path in filter(os.path.isfile, (directory / name for name in self.host.applied_files)):
+                try:
+                    yield read_document(path, self.max_size)[0]
+                except ConfigError as error:
+                    self.warnings.append(f"any restrictions in another file are not applied: {error}")
 
     def servers(self) -> list[ServerConfig]:
         found: dict[str, ServerConfig] = {}
@@ -71,11 +102,19 @@ class _File:
             config = self.server(where, name, entry)
             if config is None:
                 continue
-            if name in found:
-                self.warn(f"the server {name!r} is given twice; the last one counts")
+            if name in found and not where.startswith(
+                "projects."
+            ):  # A project's server is meant to replace the user's.
+                self.warnings.append(f"the server {name!r} is given twice; the last one counts")
             found[name] = config
-        if self.document is None:
-            self.warn("is empty, so there are no servers")
+        started_in = [each.cwd for each in found.values() if each.enabled and each.error is None]
+        if self.workspace.exposes_home and str(self.workspace.path) in started_in:
+            self.warnings.append(f"servers start in {self.workspace.path}, so `.` exposes the whole home directory")
+        if not found:
+            cause = self.warnings.pop() if self.warnings else "has no entry with a command or a url"
+            self.warnings.append(f"{'is empty' if self.document is None else cause} (so there are no servers)")
+        for text in dict.fromkeys(self.warnings):
+            log.warning("%s", printable(f"{self.path}: {text}"))
         return list(found.values())
 
     def entries(self) -> Iterator[tuple[str, str, Any]]:
@@ -89,33 +128,55 @@ class _File:
                 raise ConfigError(f"{self.path}: {wrapper}: must be a map of servers, or a list of servers with names")
             wrapped = True
             yield from _named(f"{wrapper}.", servers)
+        yield from _named("projects.<this one>.mcpServers.", dig(self.project, "mcpServers"))
         # These places hold other settings too, so only what can be launched is a server.
-        yield from (item for item in _named("mcp.", dig(self.document, "mcp")) if _launches(item[2]))
+        for wrapper in ("mcp", *self.host.wrappers):
+            yield from self.launchable(f"{wrapper}.", dig(self.document, wrapper))
         if not wrapped:
-            yield from (item for item in _named("", self.document) if _launches(item[2]))
-        for key in self.document if isinstance(self.document, dict) else ():
-            meant = None if wrapped or _launches(self.document[key]) else values.near_miss(key, WRAPPERS[:4])
+            yield from self.launchable("", self.document)
+        for key, value in items(self.document):
+            meant = None if wrapped or _launches(value) else values.near_miss(key, WRAPPERS[:4])
             if meant and meant != key and key != "server":
-                self.warn(f"{key!r} is ignored; did you mean {meant!r}?")
+                self.warnings.append(f"{key!r} is ignored; did you mean {meant!r}?")
             elif key in _OWN_KEYS and wrapped:
-                self.warn(f"{key!r} is ignored here; it belongs inside a server's entry")
+                self.warnings.append(f"{key!r} is ignored here; it belongs inside a server's entry")
+            elif wrapped and key not in WRAPPERS and _launches(value) and "args" in value:
+                self.warnings.append(f"{key!r} is ignored here; if it is a server, it belongs among the others")
 
-    def server(self, where: str, name: str, entry: Any) -> ServerConfig | None:
-        if not isinstance(entry, dict):
-            if entry is None or name.startswith(("//", "_", "$", "#")):
+    def launchable(self, prefix: str, settings: Any) -> Iterator[tuple[str, str, Any]]:
+        skipped = []
+        for where, name, entry in _named(prefix, settings):
+            entry = {self.host.renames.get(key, key): value for key, value in items(entry)}
+            if _launches(entry):
+                yield where, name, entry
+            elif "args" in entry or (prefix and "type" in entry and entry.get("enabled") is not False):
+                skipped.append(where)
+        if skipped:
+            self.warnings.append(f"{', '.join(skipped)}: skipped, because there is no command and no url")
+
+    def server(self, where: str, name: str, given: Any) -> ServerConfig | None:
+        if not isinstance(given, dict):
+            if given is None or name.startswith(COMMENT_MARKS):
                 return None  # The entry is all commented out, or is itself a comment.
             return self.unusable(name, f"{where}: must be a map with a command or a url")
-        try:
-            fields, problems = read_entry(
-                entry, self.variables, self.workspace, lambda text: self.warn(f"{where}: {text}")
-            )
-        except RecursionError:
-            fields, problems = {}, ["is nested too deeply"]
+        entry = Entry(given, self.variables)
+        fields, problems = entry.fields, entry.problems
         # An editor's extension supplies its own command. An entry with other parts of a server has lost its own.
-        if not problems and all(dig(entry, key) is None for key in (*LAUNCH_KEYS, *_PARTS)):
-            self.warn(f"{where}: skipped, because it has no command and no url")
+        has_nothing_to_launch = not problems and all(dig(given, key) is None for key in (*LAUNCH_KEYS, *_PARTS))
+        if has_nothing_to_launch:
+            entry.warnings.append("skipped, because it has no command and no url")
+        else:
+            try:
+                problems += restrict(name, fields, self.restrictions, self.warnings.append)
+            except ConfigError as error:
+                raise ConfigError(f"{self.path}: {error}") from None
+        if has_nothing_to_launch or fields.get("enabled", True):
+            self.warnings += [f"{where}: {text}" for text in entry.warnings]
+        if has_nothing_to_launch:
             return None
-        self.apply_outer_settings(where, name, fields)
+        listed = self.syntax == "toml" and isinstance(dig(self.document, "mcp.servers"), list)
+        if listed and where.startswith("mcp.servers.") and fields.get("transport") == "sse":
+            fields["transport"] = "auto"  # In that format, `sse` only says that replies may be event streams.
         if fields.get("pin"):
             fields["pin"] = str(self.folder / fields["pin"])
         if not name:
@@ -131,22 +192,6 @@ class _File:
 
     def unusable(self, name: str, problem: str, **fields: Any) -> ServerConfig:
         return ServerConfig(name, **fields, error=printable(f"{self.path}: {problem}"), file=str(self.path))
-
-    def apply_outer_settings(self, where: str, name: str, fields: dict[str, Any]) -> None:
-        """What the rest of the file says about one server."""
-        allowed, excluded = dig(self.document, "mcp.allowed"), dig(self.document, "mcp.excluded")
-        for key, names in (("allowed", allowed), ("excluded", excluded)):
-            if names is not None and not isinstance(names, list):
-                raise ConfigError(f"{self.path}: mcp.{key}: must be a list of server names")
-        if name in map(str, excluded or ()) or (allowed is not None and name not in map(str, allowed)):
-            fields["enabled"] = False
-        switches = dig(self.document, "tools")  # opencode: {"tools": {"<server>_<tool>": false}}
-        for pattern, on in switches.items() if isinstance(switches, dict) else ():
-            if on is False and pattern.startswith((f"{name}_", f"{name}*")):
-                fields.setdefault("exclude_tools", []).append(pattern[len(name) :].removeprefix("_"))
-        listed = self.syntax == "toml" and isinstance(dig(self.document, "mcp.servers"), list)
-        if listed and where.startswith("mcp.servers.") and fields.get("transport") == "sse":
-            fields["transport"] = "auto"  # In that format, `sse` only says that replies may be event streams.
 
 
 def _named(prefix: str, servers: Any) -> Iterator[tuple[str, str, Any]]:

@@ -6,6 +6,7 @@ matches decides and no match denies, so `[]` allows nothing. `None` allows every
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 
 from ..errors import InvalidArguments
@@ -47,3 +48,25 @@ def matches(pattern: str, name: str) -> bool:
             return False
         start += len(piece)
     return True
+
+
+def plain_name(name: str) -> str:
+    """A server's or a tool's name as hosts write it in their rules."""
+    return re.sub(r"[^A-Za-z0-9_-]", "_", name)
+
+
+def after_prefix(pattern: str, prefix: str) -> list[str]:
+    """The patterns that a name must match, one or another, for `prefix + name` to match. `?` is any one character."""
+    positions = {0}
+    for character in prefix:
+        following = set()
+        for at in positions:
+            while pattern[at : at + 1] == "*":
+                following.add(at)
+                at += 1
+            if pattern[at : at + 1] in (character, "?"):
+                following.add(at + 1)
+        # A later `*` can match all that an earlier position could, so this keeps the set small.
+        last_star = max((at for at in following if pattern[at : at + 1] == "*"), default=0)
+        positions = {at for at in following if at >= last_star}
+    return [pattern[at:] for at in sorted(positions) if pattern[at:]]

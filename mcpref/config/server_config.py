@@ -10,7 +10,7 @@ from ..errors import ConfigError
 from ..masking import mask_command, mask_url
 from ..wire.jsonrpc import member
 from . import values
-from .globs import allows, matches
+from .globs import allows, matches, plain_name
 from .policy import read_policy
 
 TRANSPORTS = ("auto", "stdio", "streamable_http", "sse")
@@ -143,7 +143,8 @@ class ServerConfig:
 
         This reads no file, so it does not apply `pin`.
         """
-        if any(matches(pattern, tool["name"]) for pattern in self.exclude_tools):
+        names = {tool["name"], plain_name(tool["name"])}  # A host's denial of `files.delete` says `files_delete`.
+        if any(matches(pattern, name) for pattern in self.exclude_tools for name in names):
             return "excluded by the config"
         if not allows(self.include_tools, tool["name"]):
             return "not among the tools that the config includes"

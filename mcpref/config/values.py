@@ -111,3 +111,26 @@ def suggestion(word: str, known: Iterable[str]) -> str:
     """The end of a message about an unknown word."""
     meant = near_miss(word, known)
     return f"; did you mean {meant!r}?" if meant else ""
+
+
+def dig(document: Any, dotted: str) -> Any:
+    """What stands at `a.b`, whether the maps are nested or the key holds the dot; None if nothing does."""
+    if not isinstance(document, dict):
+        return None
+    first, _, rest = dotted.partition(".")
+    return document.get(dotted) if dotted in document or not rest else dig(document.get(first), rest)
+
+
+def items(value: Any) -> list[tuple[str, Any]]:
+    """The keys and values of a map, and nothing for any other value."""
+    return list(value.items()) if isinstance(value, dict) else []
+
+
+def dig_all(document: Any, dotted: str) -> list[Any]:
+    """Everything that stands at `a.*.b`, where `*` is each member of a map or a list."""
+    outer, wildcard, inner = dotted.partition(".*.")
+    found = dig(document, outer)
+    if not wildcard:
+        return [] if found is None else [found]
+    members = found if isinstance(found, list) else [member for _, member in items(found)]
+    return [each for member in members for each in dig_all(member, inner)]
