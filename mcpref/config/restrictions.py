@@ -95,10 +95,11 @@ def _gemini_exclusions(server: _Server, names: Any) -> None:
 
 def _claude_rules(effect: str) -> Callable[[_Server, Any], None]:
     def apply(server: _Server, rules: Any) -> None:
+        own = _Server(server.name, server.fields, server.warn)  # No other rule, in any file, undoes such a denial.
         for rule in _list(rules):
             names_the_server = rule == f"mcp__{plain_name(server.name)}"
-            # Asking must not undo a denial, so the table has the denials last.
-            server.add_rule(f"{rule}__*" if names_the_server else rule.partition("(")[0], "mcp__{}__", effect)
+            own.add_rule(f"{rule}__*" if names_the_server else rule.partition("(")[0], "mcp__{}__", effect)
+        _apply_tool_rules(own)
 
     return apply
 

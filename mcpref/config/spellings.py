@@ -117,7 +117,7 @@ SPELLINGS: dict[str, tuple[str, Callable[[Any], Any]]] = {
     "required": ("required", flag),
     "available_tools": ("include_tools", lambda value: texts(value) or None),  # In goose, an empty list allows all.
     "includeTools": ("include_tools", _included),
-    **dict.fromkeys(("enabled_tools", "include_tools"), ("include_tools", texts)),
+    **dict.fromkeys(("enabledTools", "enabled_tools", "include_tools"), ("include_tools", texts)),
     **dict.fromkeys(("excludeTools", "disabledTools", "disabled_tools", "exclude_tools"), ("exclude_tools", texts)),
     "timeout": ("bare_timeout", lambda value: value),  # Its unit depends on the host.
     **dict.fromkeys(("timeout.execution", "timeout_ms"), ("timeout", milliseconds)),

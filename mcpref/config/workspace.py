@@ -27,11 +27,12 @@ def find_workspace(file: Path, host: Host) -> Workspace:
     project = file.parent.parent if file.parent.name.startswith(".") else file.parent
     if ending := next(filter(file.match, host.project_files), None):
         project = min(project, file.parents[ending.count("/")], key=lambda each: len(each.parts))
+    in_home = Path(os.path.realpath(project)) == _home()
     is_hidden = file.relative_to(project).parts[0].startswith(".")
     # A project's file in the home directory is the user's. Only a plain name, such as ~/mcp.json, stays a project's.
-    is_users = holds_home(project) and (is_hidden or ending is not None)
+    is_users = in_home and (is_hidden or ending is not None)
     if not is_users and not any(map(file.match, host.user_files)):
-        return Workspace(project, exposes_home=holds_home(project), forbidden=False)
+        return Workspace(project, exposes_home=in_home, forbidden=False)
     current = Path.cwd()
     at_home = holds_home(current)
     return Workspace(current, exposes_home=at_home, forbidden=at_home and not host.in_terminal)
@@ -39,7 +40,11 @@ def find_workspace(file: Path, host: Host) -> Workspace:
 
 def holds_home(directory: str | Path) -> bool:
     """Whether this is the home directory, or one above it."""
-    return Path(os.path.realpath(os.path.expanduser("~"))).is_relative_to(os.path.realpath(directory))
+    return _home().is_relative_to(os.path.realpath(directory))
+
+
+def _home() -> Path:
+    return Path(os.path.realpath(os.path.expanduser("~")))
 
 
 def is_current_project(directory: str) -> bool:
