@@ -70,6 +70,10 @@ class Entry:
         given = dig(self._given, spelling)
         if given is None or (spelling in _GROUPS and isinstance(given, dict)):
             return
+        if spelling in ("env_vars", "env_keys") and not isinstance(given, list):
+            # Another program may mean something else by these, and without them the server only gets less.
+            self.warnings.append(f"{spelling!r} is ignored, because it is not a list of names; values go in env")
+            return
         variables = self._variables
         if field == "headers" and variables.host.headers_use_server_env:
             passed = self._set_variables(self.fields.get("required_variables", []))

@@ -63,8 +63,15 @@ def _all_off_if(*meaning_off: Any) -> Callable[[_Server, Any], None]:
     return apply
 
 
-def _default(name: str, read: Callable[[Any], Any]) -> Callable[[_Server, Any], Any]:
-    return lambda server, value: server.fields.setdefault(name, read(value))
+def _default(name: str, read: Callable[[Any], Any]) -> Callable[[_Server, Any], None]:
+    def apply(server: _Server, value: Any) -> None:
+        try:
+            if timeout := read(value):
+                server.fields.setdefault(name, timeout)
+        except ValueError as error:
+            server.warn(f"is ignored: it {error}")
+
+    return apply
 
 
 def _default_redirect(template: str) -> Callable[[_Server, Any], None]:

@@ -190,6 +190,7 @@ def test_oauth_settings(entry, keys, oauth):
     [
         ({"allowedTools": ["a"]}, "'allowedTools' is ignored"),
         ({"requestOptions": {"proxy": "hunter2"}}, "'requestOptions.proxy' is ignored"),
+        ({"env_vars": {"A": "hunter2"}}, "not a list of names"),
         ({"auth": "hunter2"}, "'auth' is ignored"),
         ({"oauth_resource": "hunter2"}, "the server's own URL"),
         ({"oauth": {"tokenUrl": "hunter2"}}, "found by discovery"),

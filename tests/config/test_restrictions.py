@@ -119,6 +119,7 @@ def test_the_files_defaults_yield_to_an_entrys_own(load):
     servers = {"a": {"url": "http://127.0.0.1:1/mcp"}, "b": {**ONE, "timeout": 5}}
     a, b = load({"servers": servers, "context_server_timeout": 90, "mcp_oauth_callback_port": 81})
     assert (a.timeout, a.oauth, b.timeout, b.oauth) == (90, {"redirect_uri": "http://127.0.0.1:81/callback"}, 5, None)
+    assert load({"servers": servers, "context_server_timeout": "soon"})[0].error is None
 
 
 def test_any_value_under_any_key_outside_the_entries_leaves_the_file_loadable(load):
