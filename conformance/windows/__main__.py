@@ -5,7 +5,6 @@ The arguments go to pytest. The run fails if a test fails, if none passes, or if
 
 import shutil
 import signal
-import subprocess
 import sys
 from collections import Counter
 from pathlib import Path
@@ -48,5 +47,3 @@ if __name__ == "__main__":
         sys.exit(main(sys.argv[1:]))
     except Unavailable as error:
         sys.exit(str(error))
-    except subprocess.TimeoutExpired as error:
-        sys.exit(f"Wine was stopped after {error.timeout:.0f} s")

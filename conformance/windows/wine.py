@@ -6,12 +6,15 @@
 """
 
 import contextlib
+import glob
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
 import threading
+import time
 from pathlib import Path
 
 from conformance.interop.toolchain import HOME, Unavailable, install_once, run
@@ -76,32 +79,58 @@ def machine(python):
         )
         if env.get("MCP_SPEC_DIR"):
             env["MCP_SPEC_DIR"] = windows_path(env["MCP_SPEC_DIR"])
+        os.mkdir(env["WINEPREFIX"])
         try:
+            wineserver("--persistent=30", env).wait(60)
             if run_program(["winecfg", "-v", "win10"], env, seconds=300):
                 raise Unavailable("Wine could not set up a prefix")
             yield env
         finally:
-            for option in ("--kill", "--wait"):  # These reach only the server of WINEPREFIX.
-                subprocess.run(["wineserver", option], env=env, stdin=subprocess.DEVNULL, timeout=60)
+            switch_off(env)
+
+
+def wineserver(option, env):
+    """Start, await or end the server of this prefix, which stands in for Windows' kernel."""
+    return subprocess.Popen(["wineserver", option], env=env, stdin=subprocess.DEVNULL, start_new_session=True)
+
+
+def switch_off(env):
+    wineserver("--kill", env).wait(60)
+    wineserver("--wait", env).wait(60)
+    # If the server has crashed, its processes wait for it for ever. Each names our prefix in its environment.
+    mark = os.fsencode(f"WINEPREFIX={env['WINEPREFIX']}")
+    for thread in glob.glob("/proc/[0-9]*/task/[0-9]*/environ"):
+        with contextlib.suppress(OSError):
+            if mark in Path(thread).read_bytes().split(b"\0"):
+                os.kill(int(Path(thread).parts[2]), signal.SIGKILL)
 
 
 def run_program(command, env, seconds):
-    """Run a Windows program in this checkout, and return its exit code. Raises TimeoutExpired."""
+    """Run a Windows program in this checkout, and return its exit code."""
     # Wine would take over a terminal, so the output goes through a pipe. That may stay open until the machine is off.
     streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
     process = subprocess.Popen(["wine", *command], env=env, cwd=ROOT, start_new_session=True, **streams)
+    server_end = wineserver("--wait", env)
 
     def relay():
-        with process.stdout:
+        with process.stdout, contextlib.suppress(BrokenPipeError):
             while chunk := process.stdout.read1():
                 sys.stdout.buffer.write(chunk)
                 sys.stdout.buffer.flush()
 
     thread = threading.Thread(target=relay, daemon=True)
     thread.start()
+    end = time.monotonic() + seconds
     try:
-        return process.wait(seconds)
+        while process.poll() is None:
+            if server_end.poll() is not None:
+                raise Unavailable("Wine's server has crashed")
+            if time.monotonic() > end:
+                raise Unavailable(f"{Path(command[0]).name} was stopped after {seconds} s")
+            time.sleep(0.1)
+        return process.returncode
     finally:
-        process.kill()
-        process.wait()
+        for each in (process, server_end):
+            each.kill()
+            each.wait()
         thread.join(1)
