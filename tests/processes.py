@@ -10,7 +10,7 @@ from pathlib import Path
 
 from tests.platforms import WINDOWS
 
-KILLED = "code 9" if WINDOWS else "signal 9"  # How mcpref reports the end of a server after `kill`.
+KILLED = "exited with code 9" if WINDOWS else "killed by signal 9"  # What mcpref says of a server after `kill`.
 
 
 def kill(pid):

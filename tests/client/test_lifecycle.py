@@ -9,7 +9,7 @@ import pytest
 
 import mcpref
 from tests.platforms import needs_signals
-from tests.processes import exists, kill, signal_main_thread
+from tests.processes import KILLED, exists, kill, signal_main_thread
 
 
 def test_use_before_connecting_and_after_closing(mock):
@@ -148,7 +148,7 @@ def test_without_reconnect_a_lost_server_stays_lost(serve, events):
     with mcpref.connect(mock.target, reconnect=False, on_event=events) as client:
         knock_over(mock)
         events.wait_for("mcp.state", state="offline")
-        with pytest.raises(mcpref.NotConnected, match="killed by signal 9"):
+        with pytest.raises(mcpref.NotConnected, match=KILLED):
             client.ping()
     assert len(mock.pids) == 1
 
