@@ -7,6 +7,7 @@
 
 import contextlib
 import glob
+import io
 import os
 import shutil
 import signal
@@ -20,6 +21,7 @@ from pathlib import Path
 from conformance.interop.toolchain import HOME, Unavailable, install_once, run
 
 ROOT = HOME.parent
+LIMIT = 30 * 60  # Seconds for a run.
 PYTHON = "3.11.16"
 # The list is complete, because pip would choose dependencies for this platform and not for Windows.
 PACKAGES = """
@@ -32,6 +34,20 @@ PACKAGES = """
 # The Rust code that comes with recent versions of jsonschema and cryptography does not load under Wine 8.
 PACKAGES += ["jsonschema==4.17.3", "attrs==26.1.0", "pyrsistent==0.20.0"]
 PACKAGES += ["trustme==1.2.1", "cryptography==42.0.5", "cffi==2.1.1", "pycparser==3.12"]
+
+
+def run_python(arguments):
+    """Run python.exe in this checkout. Returns what `sys.exit` takes: its exit code, or why there is none."""
+    if not (shutil.which("wine") and shutil.which("wineserver")):
+        return "Wine is needed. On Debian: apt-get install --no-install-recommends wine wine64"
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, lambda number, frame: sys.exit(128 + number))  # Leaving this way switches Wine off.
+    try:
+        python = windows_python()
+        with machine(python) as env:
+            return run_program([python / "python.exe", *arguments], env, LIMIT, sys.stdout.buffer)
+    except Unavailable as error:
+        return str(error)
 
 
 def windows_path(path):
@@ -82,8 +98,8 @@ def machine(python):
         os.mkdir(env["WINEPREFIX"])
         try:
             wineserver("--persistent=30", env).wait(60)
-            if run_program(["winecfg", "-v", "win10"], env, seconds=300):
-                raise Unavailable("Wine could not set up a prefix")
+            if run_program(["winecfg", "-v", "win10"], env, 300, output := io.BytesIO()):
+                raise Unavailable(f"Wine could not set up a prefix:\n{output.getvalue().decode(errors='replace')}")
             yield env
         finally:
             switch_off(env)
@@ -105,7 +121,7 @@ def switch_off(env):
                 os.kill(int(Path(thread).parts[2]), signal.SIGKILL)
 
 
-def run_program(command, env, seconds):
+def run_program(command, env, seconds, output):
     """Run a Windows program in this checkout, and return its exit code."""
     # Wine would take over a terminal, so the output goes through a pipe. That may stay open until the machine is off.
     streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
@@ -115,8 +131,8 @@ def run_program(command, env, seconds):
     def relay():
         with process.stdout, contextlib.suppress(BrokenPipeError):
             while chunk := process.stdout.read1():
-                sys.stdout.buffer.write(chunk)
-                sys.stdout.buffer.flush()
+                output.write(chunk)
+                output.flush()
 
     thread = threading.Thread(target=relay, daemon=True)
     thread.start()

@@ -91,7 +91,7 @@ def test_no_browser_takes_the_pasted_redirect(run):
 
 
 def test_a_terminal_takes_a_long_paste(site):
-    pytest.importorskip("readline", reason="this Python has no readline, as on Windows")
+    pytest.importorskip("readline", reason="this Python has no readline")
     from tests.cli.terminal import Terminal  # which skips where there is no terminal
 
     with Terminal("login", site.url, "--no-browser") as terminal:

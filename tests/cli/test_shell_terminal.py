@@ -15,8 +15,10 @@ from mcpref.mock import MockServer, Tool
 from tests.cli.terminal import Terminal
 from tests.cli.test_frame import configure
 from tests.cli.test_terminal import converse, eras
+from tests.platforms import WINDOWS
 
-pytest.importorskip("readline", reason="this Python has no readline, as on Windows")
+if not WINDOWS:  # There each test is skipped for want of a terminal.
+    pytest.importorskip("readline")
 PROMPT = "it> "
 
 
@@ -86,7 +88,7 @@ def test_a_server_that_dies_comes_back_with_its_subscriptions():
         assert_ended(mock.pids)
 
 
-@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP])
+@pytest.mark.parametrize("number", [signal.SIGTERM, getattr(signal, "SIGHUP", None)])
 def test_a_signal_ends_the_shell_although_another_comes_with_it(number):
     with MockServer() as mock, shell(mock) as terminal:
         terminal.expect(PROMPT)
