@@ -32,7 +32,8 @@ def main(arguments):
         return f"there are no tests at {', '.join(missing)}"  # pytest would pass over them in silence.
     with tempfile.TemporaryDirectory() as scratch:
         report = Path(scratch, "report.xml")
-        options = ["-o", f"testpaths={' '.join(TESTS)}", "-p", "no:cacheprovider", "-n", str(WORKERS), "-rfE"]
+        options = ["-o", f"testpaths={' '.join(TESTS)}", "-p", "no:cacheprovider", "-rfE"]
+        options += ["--numprocesses", str(WORKERS), "--dist", "loadgroup"]
         if code := run_python(["-m", "pytest", *options, f"--junitxml={report}", *arguments]):
             return code
         cases = list(ElementTree.parse(report).iter("testcase"))

@@ -4,7 +4,6 @@ import gc
 import itertools
 import json
 import math
-import os
 import subprocess
 import sys
 import threading
@@ -18,6 +17,7 @@ from conformance.harness import PATIENCE, assert_ended
 from mcpref.system import process
 from mcpref.system.child_windows import WindowsChild
 from tests.client.conftest import LEGACY
+from tests.platforms import WINDOWS
 from tests.processes import KILLED, kill
 
 
@@ -31,12 +31,11 @@ def join(threads):
     assert not [thread.name for thread in threads if thread.is_alive()]
 
 
-@pytest.mark.skipif(os.name != "posix", reason="Windows needs a thread for each pipe")
 def test_an_idle_stdio_server_costs_two_threads(serve, events):
     with mcpref.connect(serve().target, on_event=events) as client:
         client.call_tool("echo", {"text": "x" * 1_000_000})
         join([thread for thread in client_threads() if "events" in thread.name])
-        assert len(client_threads()) == 2
+        assert len(client_threads()) == (5 if WINDOWS else 2)  # Windows needs a thread for each pipe.
 
 
 def test_a_call_is_seven_frames_deep_at_the_transport(mock):
@@ -177,6 +176,7 @@ INTERRUPTED = """if True:
 
 
 @pytest.mark.long
+@pytest.mark.timeout(600)  # It starts hundreds of servers, which is slow under Wine. The program times each round.
 @pytest.mark.parametrize("transport", ["stdio", "streamable_http"])
 def test_close_from_a_signal_handler_wherever_it_interrupts(serve, transport):
     mock = serve(transport=transport, revision=LEGACY)

@@ -13,7 +13,7 @@ from mcpref.mock import MockServer, Tool
 from mcpref.mock.web import Response
 from tests.hub.support import Events, both_eras, config, names, requests
 from tests.platforms import needs_fork
-from tests.processes import exists, kill
+from tests.processes import KILLED, exists, kill
 
 
 class Refusing:
@@ -168,11 +168,11 @@ def test_a_killed_child_is_restarted_with_its_subscriptions(serve, start, revisi
     hub.call("s_toggle", {"list": "tools"})
     events.next("mcp.catalog_changed", added=["s_extra"])
     kill(mock.pids[-1])
-    assert "signal 9" in events.state("reconnecting").data["error"]
+    assert KILLED in events.state("reconnecting").data["error"]
     events.next("mcp.catalog_changed", removed=["s_extra"])
     events.state("online")
     (reconnect,) = hub.registry.health("s").reconnects
-    assert "signal 9" in reconnect.reason and reconnect.restored >= reconnect.time
+    assert KILLED in reconnect.reason and reconnect.restored >= reconnect.time
     hub.call("s_count")
     assert events.next("mcp.resource_updated").uri == "mock://counter"
 
