@@ -63,7 +63,7 @@ class _File:
             raise ConfigError(f'{path}: line 1: expected a map of servers, such as {{"mcpServers": {{...}}}}')
         self.warnings: list[str] = []
         absolute = Path(os.path.abspath(path))
-        self.folder, self.host = absolute.parent, identify(absolute, self.document)
+        self.folder, self.host = absolute.parent, identify(absolute, self.document, self.syntax)
         try:
             self.workspace = find_workspace(absolute, self.host)
             self.project = self.current_project()
@@ -102,9 +102,8 @@ class _File:
             config = self.server(where, name, entry)
             if config is None:
                 continue
-            if name in found and not where.startswith(
-                "projects."
-            ):  # A project's server is meant to replace the user's.
+            # A project's server is meant to replace the user's.
+            if name in found and not where.startswith("projects."):
                 self.warnings.append(f"the server {name!r} is given twice; the last one counts")
             found[name] = config
         started_in = [each.cwd for each in found.values() if each.enabled and each.error is None]

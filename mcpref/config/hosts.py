@@ -43,12 +43,17 @@ class Host:
     user_files: tuple[str, ...] = ()
     # Settings that identify a file which lies elsewhere, as `key` or `key=value`, with `*` as a wildcard.
     marks: tuple[str, ...] = ()
+    # The one syntax in which the marks count, if they are too common in others.
+    marks_syntax: str | None = None
     # Whether it starts servers in the directory that it is run from. An editor or a desktop program does not.
     in_terminal: bool = False
     # The unit of a bare `timeout`, or None if the size of the number has to tell.
     timeout_unit: float | None = None
     # Each form of variable that it expands, and the fields in which it does.
     variables: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    # People write one host's braces in another's file, and rely on mcpref to expand them. It does so, with a warning,
+    # unless this is set.
+    only_its_own_variables: bool = False
     # Whether a variable in a header is looked up among the server's own variables only.
     headers_use_server_env: bool = False
     # Keys that are too common to be taken for servers, or for their parts, in anyone else's file.
@@ -84,7 +89,10 @@ HOSTS = (
         user_files=("codex/config.toml",),
         marks=("approval_policy", "sandbox_mode", "model_reasoning_effort", "projects.*.trust_level"),
         in_terminal=True,
+        only_its_own_variables=True,
     ),
+    # This layout alone may as well be a file that someone wrote for mcpref.
+    Host("Codex", marks=("mcp_servers",), marks_syntax="toml", in_terminal=True),
     # continuedev/continue: packages/config-yaml/src/schemas/mcp/index.ts.
     Host("Continue", project_files=(".continue/config.yaml", ".continue/mcpServers/*"), variables=OWN_VARIABLES),
     # Cursor's docs, "Model Context Protocol".
@@ -107,6 +115,7 @@ HOSTS = (
         in_terminal=True,
         timeout_unit=SECONDS,
         variables={"${NAME}": ("headers",), "$NAME": ("headers",)},
+        only_its_own_variables=True,
         headers_use_server_env=True,
         wrappers=("extensions",),
         renames={"cmd": "command", "uri": "url", "envs": "env"},
@@ -154,12 +163,13 @@ HOSTS = (
 )
 
 
-def identify(path: Path, document: Any) -> Host:
+def identify(path: Path, document: Any, syntax: str) -> Host:
     """The host of the file at this absolute path."""
     by_place = [host for host in HOSTS if any(map(path.match, host.user_files + host.project_files))]
     if by_place:
         return by_place[0]
-    host = next((host for host in HOSTS if any(_holds(document, mark) for mark in host.marks)), OWN)
+    candidates = [host for host in HOSTS if host.marks_syntax in (None, syntax)]
+    host = next((host for host in candidates if any(_holds(document, mark) for mark in host.marks)), OWN)
     if path.name in DEFAULT_FILES:
         # Whoever pastes a host's settings into mcpref's own file may use mcpref's variables in them.
         return replace(host, variables=OWN_VARIABLES, headers_use_server_env=False)

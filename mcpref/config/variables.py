@@ -1,8 +1,9 @@
 """Variables in a config file, in the forms that its host expands.
 
 A value is never run or read from elsewhere, and what a variable holds is not expanded again. An unset variable is an
-error, except in the bare forms `$NAME` and `%NAME%`, which may as well be part of a password. A form that the host does
-not expand stays as written, because expanding it would hand the server a secret that the host keeps from it.
+error, except in the bare forms `$NAME` and `%NAME%`, which may as well be part of a password. A bare form that the host
+does not expand stays as written: it could hand the server a secret by accident. Braces are no accident, so where the
+table of hosts allows, they are expanded with a warning.
 """
 
 from __future__ import annotations
@@ -11,6 +12,7 @@ import os
 import re
 import sys
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -97,13 +99,18 @@ class Variables:
             expands = OWN_VARIABLES.get(form) == EVERYWHERE
         if kind == "percent":
             return self.environ.get(reference, found[0]) if expands and sys.platform == "win32" else found[0]
+        if kind == "escape" and (expands or not self.host.only_its_own_variables):
+            return "$"
+        if not expands and kind != "bare" and not self.host.only_its_own_variables:
+            with suppress(ValueError):  # What has no value here may be meant for the server or for a shell.
+                value = self._look_up(reference, field, warn)
+                warn(f"the form {form} is expanded, although {self.host.name} would pass it as written")
+                return value
         if not expands:
             # A bare name is most often meant for a shell, or is no variable at all.
             if kind != "bare" or (field in OWN_VARIABLES[form] and reference in self.environ):
                 warn(self._not_expanded(form))
             return found[0]
-        if kind == "escape":
-            return "$"
         if kind == "bare":
             if reference not in self.environ and self.host.variables is not OWN_VARIABLES:
                 warn("a $NAME is passed as written, because that variable is not set")

@@ -83,9 +83,21 @@ FORMS = ["${DOCS_TOKEN}", "${env:DOCS_TOKEN}", "{env:DOCS_TOKEN}", "$DOCS_TOKEN"
 def test_a_variable_is_expanded_as_the_host_would_or_is_warned_of(one, caplog, name, expanded):
     for form in FORMS:
         caplog.clear()
-        assert one(name, env={"A": form}).env == {"A": "t0ken" if form in expanded else form}
-        assert ("passed as written" in caplog.text) == (form not in expanded)
+        is_forgiven = "{" in form and "codex" not in name
+        assert one(name, env={"A": form}).env == {"A": "t0ken" if form in expanded or is_forgiven else form}
+        assert ("as written" in caplog.text) == (form not in expanded)
         assert "t0ken" not in caplog.text
+
+
+def test_a_form_that_the_host_does_not_know_and_that_has_no_value_stays_as_written(one, caplog):
+    assert one("claude_desktop_config.json", args=["echo ${UNSET}"]).command[1:] == ["echo ${UNSET}"]
+    assert "passed as written" in caplog.text
+
+
+def test_the_layout_of_codex_expands_no_bare_name_wherever_it_lies(load):
+    text = '[mcp_servers.s]\ncommand = "x"\nenv = { A = "$DOCS_TOKEN", B = "${DOCS_TOKEN}" }'
+    assert load(text, "a.toml")[0].env == {"A": "$DOCS_TOKEN", "B": "t0ken"}
+    assert load("mcp_servers: {s: {command: x, env: {A: $DOCS_TOKEN}}}", "a.yaml")[0].env == {"A": "t0ken"}
 
 
 def test_gemini_expands_everywhere_and_percent_signs_on_windows(one, monkeypatch, caplog):
@@ -101,9 +113,9 @@ def test_gemini_expands_everywhere_and_percent_signs_on_windows(one, monkeypatch
 
 
 def test_content_tells_the_host_but_mcprefs_own_file_keeps_its_variables(load, one):
-    document = {"context_servers": {"s": {**ONE, "args": ["${DOCS_TOKEN}"], "timeout": 7200}}}
+    document = {"context_servers": {"s": {**ONE, "env": {"A": "$DOCS_TOKEN"}, "timeout": 7200}}}
     (copy,), (own,) = load(document, "copy.json"), load(document, "mcp.json")
-    assert (copy.command[1], copy.timeout, own.command[1], own.timeout) == ("${DOCS_TOKEN}", 7200, "t0ken", 7200)
+    assert (copy.env["A"], copy.timeout, own.env["A"], own.timeout) == ("$DOCS_TOKEN", 7200, "t0ken", 7200)
     assert one(".codex/config.toml", exclude_tools=["${DOCS_TOKEN}"]).exclude_tools == ["t0ken"]
 
 
