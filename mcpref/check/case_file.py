@@ -86,5 +86,5 @@ def _check_for(case: Any, where: str) -> Check:
     requirement = f"The case {case.get('name') or case[kind]!r} gives what its file expects."
     run = partial(run_case, method, params, case.get("answers") or {}, case.get("expect") or {})
     fix = "Correct the server, or the case if it is the expectation that is out of date."
-    levels = dict.fromkeys(REVISIONS, CASE)
+    levels: dict[str, str] = dict.fromkeys(REVISIONS, CASE)
     return Check(f"case.{name}", requirement, fix, BREAKS, levels, STDIO + HTTP + SSE, spec, ORDINARY, run)

@@ -34,7 +34,8 @@ def tour(cli: Parser) -> int:
     numbers = {name: str(number) for number, name in enumerate(LESSONS, 1)}
     chosen = [lesson for name, lesson in LESSONS.items() if args.lesson in (None, name, numbers[name])]
     if not chosen:
-        cli.error(f"unknown lesson {args.lesson!r}{suggestion(args.lesson, LESSONS) or '; try ' + ', '.join(LESSONS)}")
+        hint = suggestion(str(args.lesson), LESSONS) or "; try " + ", ".join(LESSONS)
+        cli.error(f"unknown lesson {args.lesson!r}{hint}")
 
     if args.format == "mermaid":
         output.say(mermaid([step for lesson in chosen for step in steps_of(perform(lesson, args.tracer))]))

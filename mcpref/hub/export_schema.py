@@ -129,7 +129,7 @@ def _remove_slips(node: Json) -> None:
         is_mistyped = not isinstance(value, _ANNOTATION_TYPES.get(keyword, object))
         if is_unset or is_mistyped or value in _EMPTY.get(keyword, ()):
             del node[keyword]
-        elif keyword == "properties":
+        elif keyword == "properties" and value is not None:
             value.update({name: {} for name, child in value.items() if child in (None, [], True)})
         elif keyword in ("required", "type") and isinstance(value, list):
             node[keyword] = list(dict.fromkeys(value))

@@ -81,7 +81,7 @@ class Hub:
         **client_options: Unpack[SharedOptions],
     ) -> None:
         enabled = _enabled(servers, "for a file, use Hub.from_file(path)")
-        chain = list(middleware) if isinstance(middleware, Iterable) else [None]
+        chain: list[Any] = list(middleware) if isinstance(middleware, Iterable) else [None]
         size_is_valid = type(max_result_size) is int and max_result_size > 0
         rules = {
             f"naming must be {' or '.join(NAMINGS)}": naming in NAMINGS,

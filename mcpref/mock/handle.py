@@ -150,8 +150,8 @@ class MockServer:
             shutil.rmtree(os.path.dirname(path), ignore_errors=True)
 
     @property
-    def target(self) -> list[str] | str:
-        """The command that starts a stdio mock, or the URL of an HTTP one."""
+    def target(self) -> Any:  # With a union, a type checker would refuse `url=mock.target`.
+        """The command that starts a stdio mock, as a list, or the URL of an HTTP one."""
         if self.transport != "stdio":
             from .endpoint import PATHS
 

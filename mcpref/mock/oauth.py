@@ -192,7 +192,7 @@ class AuthorizationServer:
                 "invalid_request",
                 "S256 is required; send code_challenge and code_challenge_method=S256",
             )
-            answer = {"code": _new("code")}
+            answer: dict[str, str] = {"code": _new("code")}
             scope, resource = self._scope(client, query), _target(request, query)
             self._codes[answer["code"]] = _Grant(client_id, scope, resource, time.monotonic() + 600, uri, challenge)
         except _Refusal as refusal:

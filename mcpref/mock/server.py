@@ -134,7 +134,7 @@ class Server:
         if not ctx.method:
             if not mapping(message).keys() & {"result", "error"}:
                 return ctx.fail(RpcError(INVALID_REQUEST, f"Invalid Request: {advice.not_a_message(ctx)}", status=400))
-            ctx.session.asked.pop(key(ctx.id), lambda reply: None)(message)
+            ctx.session.asked.pop(key(ctx.id), lambda reply: None)(mapping(message))
             return ctx.finish()
         if ctx.is_request:
             ctx.session.open[key(ctx.id)] = ctx

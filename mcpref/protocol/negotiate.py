@@ -60,11 +60,11 @@ class Negotiator:
         self._closed = False
 
     def open(self, operation: Operation) -> Dialect:
-        older, dialect = self._connections.copy(), None
+        keep = set(self._connections.copy())
         try:
             dialect = self._open_as_before(operation) or self._try_each_transport(operation)
+            keep.add(dialect.connection)
         finally:
-            keep = {*older, dialect and dialect.connection}
             self._close([connection for connection in self._connections.copy() if connection not in keep])
         name = dialect.connection.transport.name
         self._legacy_transport = name if dialect.version in LEGACY else None

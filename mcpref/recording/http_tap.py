@@ -104,8 +104,8 @@ class _Client(BaseHTTPRequestHandler):
 
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
-    server: HttpTap
-    rfile: io.BufferedReader
+    server: HttpTap  # pyright: ignore[reportIncompatibleVariableOverride]
+    rfile: io.BufferedReader  # pyright: ignore[reportIncompatibleVariableOverride]
     _how_to_shut = socket.SHUT_RDWR
 
     def __getattr__(self, name: str) -> Callable[[], None]:

@@ -34,7 +34,8 @@ class Pin:
 
     def __init__(self, config: ServerConfig, snapshot: Snapshot) -> None:
         document = snapshot.document()
-        self._config, self._revision = config, document["revision"]
+        self._config = config
+        self._revision: str = document["revision"]
         self._tools = {tool["name"]: tool for tool in document["tools"]}
         self._approved_texts = set(canonical.texts(document))
         self.content = canonical.spell([self._revision, self._tools])  # This is equal for pins that judge alike.

@@ -71,7 +71,8 @@ def spawn(
     options: dict[str, Any] = {"stdin": pipe, "stdout": pipe, "stderr": pipe, "bufsize": 0, "cwd": cwd}
     if sys.platform == "win32":
         return JobProcess(command_line(command, env, cwd), env=env, shares_console=shares_terminal, **options)
-    return subprocess.Popen(command, env=env, start_new_session=not shares_terminal, **options)
+    # Pyright takes options that it cannot see to mean text.
+    return subprocess.Popen(command, env=env, start_new_session=not shares_terminal, **options)  # pyright: ignore
 
 
 def kill_all() -> None:

@@ -73,7 +73,7 @@ def perform(lesson: Lesson, trace: Callable[[Record], None] | None = None) -> li
             run = list(_without_noise(_perform(lesson, scene, trace)))
             if lesson.is_typical is None or lesson.is_typical(run):
                 break
-        records += run
+        records += run  # pyright: ignore[reportPossiblyUnboundVariable]
     return records
 
 

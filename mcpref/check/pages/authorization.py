@@ -65,7 +65,7 @@ def protection(server: ServerUnderTest) -> Protection:
         with suppress(ValueError, RecursionError):
             if fetch.status == 200 and isinstance(metadata := json.loads(fetch.body), dict):
                 return Protection(refusal, challenge, fetch, metadata)
-    return Protection(refusal, challenge, fetch, None)
+    return Protection(refusal, challenge, fetch, None)  # pyright: ignore[reportPossiblyUnboundVariable]
 
 
 def oauth_protection(server: ServerUnderTest) -> Protection:

@@ -184,7 +184,7 @@ def refuses_garbage(server: ServerUnderTest, garbage: Callable[[], Any], code: i
     expect(
         server.shows_service(after),
         expected="that it goes on serving",
-        actual=exchange,
+        actual=exchange,  # pyright: ignore[reportPossiblyUnboundVariable]
         saying=f"afterwards, {after.summary}",
     )
 

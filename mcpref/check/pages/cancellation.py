@@ -54,7 +54,7 @@ def does_not_answer_a_cancelled_call(server: ServerUnderTest) -> None:
         exchange = cancelled_call(server, params, first.seconds)
         if exchange.reply is None:
             return
-    expect(False, expected="no response", actual=exchange)
+    expect(False, expected="no response", actual=exchange)  # pyright: ignore[reportPossiblyUnboundVariable]
 
 
 def cancelled_call(server: ServerUnderTest, params: Message, seconds: float) -> Exchange:

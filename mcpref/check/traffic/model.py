@@ -6,6 +6,9 @@
   finding. Over HTTP, two events on different streams may have reached the other side in the opposite order.
 """
 
+# A recorded exchange stores what a live one computes in properties.
+# pyright: reportIncompatibleMethodOverride=false
+
 from __future__ import annotations
 
 import json

@@ -6,7 +6,7 @@ would have to be imported for every server.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, Callable
 
 # The keywords that hold schemas: a single one, a list of them, or a map from names to them.
@@ -36,7 +36,7 @@ def _is_types(value: Any) -> bool:
 
 
 # Each row has some keywords, what they must hold in words, and a test for it.
-_FORMS: list[tuple[list[str], str, Callable[[Any], bool]]] = [
+_FORMS: list[tuple[Sequence[str], str, Callable[[Any], bool]]] = [
     (["type"], "a JSON type or a list of them", _is_types),
     (["required"], "a list of names", _is_names),
     (["dependentRequired"], "a map of name lists", lambda v: isinstance(v, dict) and all(map(_is_names, v.values()))),

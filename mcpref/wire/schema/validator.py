@@ -104,7 +104,7 @@ def _bounded_method(method: Callable[..., Iterator[Any]]) -> Callable[..., Itera
 def _bounded_keyword(keyword: str, function: _Keyword) -> _Keyword:
     def first_error(validator: Any, rule: Any, value: Any, schema: Any) -> list[Any]:
         _check_deadline()
-        error = next(iter(function(validator, rule, value, schema) or ()), None)
+        error: Any = next(iter(function(validator, rule, value, schema) or ()), None)
         if error is None:
             return []
         if error.context:
