@@ -14,7 +14,7 @@ QUIET = """
     sse-no-charset sse-cr sse-crlf sse-multiline-data sse-comments sse-empty-events sse-terse sse-foreign-events
     sse-left-open sse-unchunked gzip deflate absolute-endpoint odd-content-type chunked-json
     empty-cursor empty-first-page extra-fields batched-replies draft-07-schema
-    redirect-307 redirect-308 connection-close post-only sessionless interim-responses
+    redirect-307 redirect-308 connection-close post-only sessionless interim-responses sticky-balancer
 """.split()
 # These are of no consequence to the client, or break a rule on only some transports.
 TOLERATED = """

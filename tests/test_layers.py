@@ -68,8 +68,8 @@ def test_no_files_import_each_other_in_a_circle():
     assert set(order.static_order()) == set(FILES)  # A circle raises CycleError, which lists it.
 
 
-# The standard library's own spellings, and the two places where requests and urllib3 offer nothing public.
-NOT_OURS = {"_exit", "_replace", "_asdict", "_content_consumed", "_fp"}
+# The standard library's own spellings, and the one place where requests offers nothing public.
+NOT_OURS = {"_exit", "_replace", "_asdict", "_content_consumed"}
 
 
 def private_names_of_others(file):

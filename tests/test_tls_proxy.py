@@ -86,7 +86,7 @@ class Proxy(Relay):
 @pytest.fixture(autouse=True)
 def plain_environment(monkeypatch):
     for name in list(os.environ):
-        if name.lower().endswith("_proxy") or name in CA_VARIABLES:
+        if name.lower().endswith("_proxy") or name in [*CA_VARIABLES, "SSL_CERT_DIR"]:
             monkeypatch.delenv(name)
 
 
@@ -160,6 +160,61 @@ def test_verify_names_the_ca(https, ca, pem):
 def test_a_variable_names_the_ca(https, ca, pem, monkeypatch, variable):
     monkeypatch.setenv(variable, pem(ca.cert_pem))
     assert echo(https) == "hi"
+
+
+@pytest.fixture
+def system_store(ca, monkeypatch):
+    """Adds the CA to what `ssl` loads by default, without touching this machine's store."""
+
+    def load_default_certs(context, load=ssl.SSLContext.load_default_certs):
+        load(context)
+        ca.configure_trust(context)
+
+    monkeypatch.setattr(ssl.SSLContext, "load_default_certs", load_default_certs)
+    monkeypatch.setenv("SSL_CERT_DIR", f"unused-{id(ca)}")  # What other tests have loaded is not used again.
+
+
+@pytest.mark.parametrize("proxy_scheme", [None, "http", "https"])
+def test_the_systems_store_is_trusted(system_store, https, ca, running, proxy_scheme):
+    proxy = running(Proxy(https, server_context(ca) if proxy_scheme == "https" else None))
+    assert echo(https, proxies={"https": proxy.origin} if proxy_scheme else {}) == "hi"
+    assert bool(proxy.heads) == bool(proxy_scheme)
+
+
+def test_the_bundle_of_requests_is_trusted_too(https, ca, pem, monkeypatch):
+    monkeypatch.setattr("requests.utils.DEFAULT_CA_BUNDLE_PATH", pem(ca.cert_pem))
+    assert echo(https) == "hi"
+
+
+@pytest.mark.parametrize("source", ["verify", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"])
+def test_a_named_bundle_shuts_the_systems_store_out(system_store, https, pem, monkeypatch, source):
+    other = pem(trustme.CA().cert_pem)
+    monkeypatch.setenv(source, other)
+    with pytest.raises(mcpref.TransportError, match=f"CERTIFICATE_VERIFY_FAILED.*only the CAs that {source} names"):
+        echo(https, verify=other if source == "verify" else True)
+
+
+@pytest.mark.parametrize("peer", ["server", "proxy"])
+def test_the_systems_store_does_not_excuse_another_hosts_certificate(system_store, https, mock, ca, running, peer):
+    wrong = running(Proxy(https, server_context(ca, "other.test")))
+    with pytest.raises(mcpref.TransportError, match="mismatch|doesn't match"):
+        echo(https, proxies={"https": wrong.origin}) if peer == "proxy" else echo(wrong.url)
+    assert not wrong.heads
+
+
+def test_a_client_certificate_stays_with_its_client(system_store, mock, ca, pem, running):
+    front = running(Relay(mock.target, server_context(ca, clients_of=ca)))
+    assert echo(front.url, cert=pem(ca.issue_cert("client.test").private_key_and_cert_chain_pem)) == "hi"
+    with pytest.raises(mcpref.TransportError):
+        echo(front.url)
+
+
+def test_cas_are_loaded_once_and_never_for_plain_http(https, mock, ca, pem, monkeypatch):
+    loads = []
+    monkeypatch.setattr(ssl.SSLContext, "load_default_certs", lambda context: loads.append(context))
+    monkeypatch.setenv("SSL_CERT_FILE", pem(ca.cert_pem))
+    assert (echo(mock.target), len(loads)) == ("hi", 0)
+    assert (echo(https), echo(https), len(loads)) == ("hi", "hi", 1)
 
 
 def test_verify_wins_over_the_variables(https, ca, pem, monkeypatch):

@@ -17,7 +17,8 @@ from typing import Any
 from ..errors import AuthUnavailable, ConfigError, Error, NoThread, TransportError
 from ..masking import mask_url
 from ..system.deadline import Deadline
-from ..system.http import Exchange, HttpPool
+from ..system.http import Exchange
+from ..system.http_pool import HttpPool
 from ..system.threads import start_thread
 from ..trace import Tracer
 from .trace import FORM, OAuthTrace

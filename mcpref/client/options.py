@@ -36,11 +36,12 @@ class Options:
             from ..transports.stdio import Stdio
 
             return Stdio(self.target, self.limits, tracer)
+        from ..system.http_cookies import Cookies
         from ..transports.http import Http
         from ..transports.http_session import HttpSession
         from ..transports.http_sse import HttpSse
 
-        pool = self.target.http_pool(tracer, self.limits.message_size)
+        pool = self.target.http_pool(tracer, self.limits.message_size, Cookies(self.target.cookies))
         if name == "sse":
             return HttpSse(pool, self.limits, self.retry)
         return HttpSession(pool, self.limits, self.retry) if legacy else Http(pool, self.limits, self.retry)

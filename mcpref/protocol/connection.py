@@ -146,7 +146,9 @@ class Connection:
             if self.lost is not None:
                 raise copy.copy(self.lost)
             on_sent = functools.partial(self._on_sent, request_id)
-            call.withdraw = self._context(operation).run(self.transport.send, message, headers or {}, deadline, on_sent)
+            call.withdraw = self._context(operation).run(
+                self.transport.send, message, headers or {}, deadline, on_sent, operation.identity
+            )
         except Error as error:
             self._pending.pop(request_id, None)
             error.maybe_sent = False
@@ -286,8 +288,8 @@ class Connection:
         return True
 
     def _send(self, message: Message, operation: Operation | None, deadline: Deadline, on_sent: OnSent) -> None:
-        headers = operation.headers if operation else {}
-        self._context(operation).run(self.transport.send, message, headers, deadline, on_sent)
+        headers, identity = (operation.headers, operation.identity) if operation else ({}, "")
+        self._context(operation).run(self.transport.send, message, headers, deadline, on_sent, identity)
 
     def _context(self, operation: Operation | None) -> contextvars.Context:
         """The `contextvars` in which a message is sent, by which an auth object can tell whose it is."""

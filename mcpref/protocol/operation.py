@@ -54,6 +54,7 @@ class Operation:
         # Whether the caller may have given credentials for this operation alone. If they are refused, that says
         # nothing about the connection.
         self.has_own_credentials = False
+        self.identity = ""  # What its `_meta` says about who is calling. Cookies are kept apart by this, too.
         self.request: Request | None = None  # The latest request, until the operation ends.
         self.method = ""  # The method of that request.
         self.task_id: str | None = None  # The task that the server has started for it.
@@ -75,6 +76,8 @@ class Operation:
         held = secrets.hold(headers, meta)
         self.on_exit.append(lambda operation: secrets.release(held))
         self.headers, self.has_own_credentials = headers, bool(headers or held)
+        who = [(key, meta[key]) for key in ("tenant", "user", "session") if key in meta]  # A hub's Identity.
+        self.identity = repr([who, held]) if who or held else ""
 
     def may_resend(self) -> bool:
         """Whether it is safe to start again. Every resend asks this, the client's and the hub's."""

@@ -27,6 +27,7 @@ from urllib.parse import quote, urlsplit
 
 from ..errors import ConfigError, Error
 from ..system.deadline import Deadline
+from ..system.http_trace import content_type_of
 from ..system.threads import join_all, start_thread
 from ..trace import TraceOption, Tracer
 from ..transports.target import ServerTarget
@@ -231,10 +232,10 @@ class _Client(BaseHTTPRequestHandler):
 
     def _pass_on(self, response: Any, forwarded: Forwarded, observed: ObservedExchange) -> None:
         origins = self.server.origin, self._own_origin
-        observed.response(response.status, response.headers.items())
+        observed.response(response.status, list(response.headers.items()))
         if response.status == 401 and "resource_metadata" in response.headers.get("WWW-Authenticate", ""):
             self.server.tracer.warn("OAuth logins are bound to the server's own URL; give the client a token instead")
-        headers = end_to_end(response.headers.items())
+        headers = end_to_end(list(response.headers.items()))
         headers = [(name, moved(value, *origins) if name.lower() == "location" else value) for name, value in headers]
         if self.command == "HEAD" or response.status in (204, 304):
             observed.end("server", True)
@@ -242,13 +243,13 @@ class _Client(BaseHTTPRequestHandler):
             return
 
         body = _observed(forwarded.body(), observed)
-        is_stream = response.headers.get_content_type() == "text/event-stream"
+        is_stream = content_type_of(response.headers) == "text/event-stream"
         may_name_endpoint = is_stream and self.command == "GET" and "Mcp-Session-Id" not in self.headers
         if may_name_endpoint:
             body = with_endpoint_moved(body, response.headers.get("Content-Encoding", ""), *origins)
         # The body ends in the way that the server chose, where that is possible: by length, by chunks or by closing.
-        has_length = response.length is not None and not may_name_endpoint
-        server_marks_end = response.chunked or response.length is not None
+        has_length = response.length_remaining is not None and not may_name_endpoint
+        server_marks_end = response.chunked or response.length_remaining is not None
         is_chunked = server_marks_end and not has_length and self.request_version == "HTTP/1.1"
         if not has_length:
             headers = [(name, value) for name, value in headers if name.lower() != "content-length"]

@@ -1,7 +1,7 @@
 """The HTTP tap's side towards the server: a request sent on as it came, and the names that must change on the way.
 
 The connections are the client's, so certificates and proxies work alike. Nothing else of the client applies: no header
-is added, no redirect is followed, and a body stays compressed.
+is added, no cookie is kept, no redirect is followed, and a body stays compressed.
 """
 
 from __future__ import annotations
@@ -13,8 +13,8 @@ from typing import Any
 
 from ..optional import need
 from ..system.compression import COMPRESSIONS, UNCOMPRESSED, Inflater
-from ..system.http import Exchange, same_origin
-from ..system.sockets import current
+from ..system.http import Exchange
+from ..system.http_pool import same_origin
 from ..wire import sse
 from .payloads import PIECE
 
@@ -32,7 +32,7 @@ class Forwarded(Exchange):
     """One request of the tapped client. Any thread may call `abort`."""
 
     def send(self, method: str, url: str, headers: HeaderList, body: bytes | None) -> Any:
-        """Send the request, and return the http.client.HTTPResponse once its headers have come."""
+        """Send the request, and return urllib3's HTTPResponse once its headers have come."""
         pool, urllib3 = self._pool, need("urllib3", "connecting to a URL")
         request = pool.requests.PreparedRequest()
         request.method, request.url, request.body = method, url, body
@@ -41,14 +41,11 @@ class Forwarded(Exchange):
             request.headers.setdefault(name, urllib3.util.SKIP_HEADER)
         if body is not None:
             request.headers["Content-Length"] = str(len(body))
-        current.exchange = self
         try:
-            self._response = pool.adapter.send(request, **pool.settings, timeout=(_CONNECT_TIMEOUT, None))
+            self._response = self._own_channel().send(request, **pool.settings, timeout=(_CONNECT_TIMEOUT, None))
         except Exception as error:  # requests, urllib3, http.client and ssl each have their own errors.
             raise self._failure(error) from None
-        finally:
-            current.exchange = None
-        return self._response.raw._fp
+        return self._response.raw
 
     def body(self) -> Iterator[bytes]:
         """The response's body as it arrives, without its transfer framing. Raises TransportError if it is cut off."""

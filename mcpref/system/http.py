@@ -1,93 +1,37 @@
 """One HTTP request and its response, as raw bytes.
 
-requests supplies proxies, TLS and the connection pool, through its adapter alone: a Session would add `~/.netrc`
-and follow redirects to other origins. Its timeout is per read, so a trickle defeats it; instead any thread may
-`abort` an exchange, which shuts its socket down. Bodies are read below urllib3, which holds back a stream's events.
+The timeout of requests is per read, so a trickle defeats it. Instead any thread may `abort` an exchange, which shuts
+its socket down. A body is passed on as it arrives, and is decompressed here, where its size can be bounded.
 """
 
 from __future__ import annotations
 
 import io
-import os
-import re
 import socket
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import suppress
-from typing import Any
-from urllib.parse import urljoin, urlsplit
+from functools import partial
+from typing import TYPE_CHECKING, Any
+from urllib.parse import urljoin
 
-from ..errors import ConfigError, Error, ProtocolError, TransportError
+from ..errors import Error, ProtocolError, TransportError
 from ..masking import mask_url
-from ..optional import need
-from ..trace import Tracer
-from ..version import __version__
 from .compression import COMPRESSIONS, UNCOMPRESSED, Inflater
 from .deadline import Deadline
+from .http_cookies import learn_secrets
+from .http_pool import OWN_HEADERS, HttpPool, same_origin
 from .http_trace import HttpTrace, content_type_of
 from .lines import too_large
-from .sockets import current, watched_adapter
+from .sockets import hang_up
 from .threads import lock_for_closing
 
+if TYPE_CHECKING:
+    from .http_channel import Channel
+
 _REDIRECTS = 5
+_STRANGERS_TIMEOUT = 3  # Seconds.
 _LONGEST_CONNECT = 86400.0  # Seconds. A socket cannot take an infinite timeout.
-
-
-def same_origin(one: str, other: str) -> bool:
-    def origin(url: str) -> tuple[str, str | None, int]:
-        parts = urlsplit(url)
-        return parts.scheme, parts.hostname, parts.port or {"https": 443}.get(parts.scheme, 80)
-
-    try:
-        return origin(one) == origin(other) and "\\" not in other  # URL parsers disagree about a backslash.
-    except ValueError:
-        return False
-
-
-class HttpPool:
-    """A pool of connections to the origin of `url`, and what goes with every request to it."""
-
-    def __init__(
-        self,
-        url: str,
-        *,
-        tracer: Tracer,
-        limit: int,
-        headers: Mapping[str, str] | None = None,
-        auth: Any = None,
-        verify: bool | str = True,
-        cert: str | tuple[str, str] | None = None,
-        proxies: Mapping[str, str] | None = None,
-    ) -> None:
-        self.requests = requests = need("requests", "connecting to a URL")
-        self.tracer, self.limit = tracer, limit
-        self.headers = {"User-Agent": f"mcpref/{__version__}", "Accept-Encoding": "gzip, deflate", **(headers or {})}
-        try:
-            self.url: str = requests.Request("GET", re.sub(r"(?<=://)[^/?#]*@", "", url, count=1)).prepare().url
-        except ValueError:
-            raise ConfigError(f"{mask_url(url)!r} is not a valid URL") from None
-        login = requests.utils.get_auth_from_url(url)
-        if auth is None and any(login) and "authorization" not in map(str.lower, self.headers):
-            auth = login
-        self.auth = requests.auth.HTTPBasicAuth(*auth) if isinstance(auth, tuple) else auth
-        self.options = {"verify": verify, "cert": cert, "proxies": proxies}  # OAuth uses these for other origins.
-        if verify is True:
-            bundles = map(os.environ.get, ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE"))
-            verify = next(filter(None, bundles), True)
-        for path in [verify, *(cert if isinstance(cert, tuple) else [cert])]:
-            if isinstance(path, str) and not os.path.exists(path):
-                raise ConfigError(f"the certificate file {path!r} does not exist")
-        if proxies is None:
-            proxies = requests.utils.get_environ_proxies(self.url)  # This is too slow to repeat for each request.
-        self.settings = {"stream": True, "verify": verify, "cert": cert, "proxies": dict(proxies)}
-        self.adapter = watched_adapter()
-
-    def close(self) -> None:
-        # urllib3 2 leaves a pool's sockets to the garbage collector.
-        for manager in (self.adapter.poolmanager, *self.adapter.proxy_manager.values()):
-            for key in manager.pools.keys():  # noqa: SIM118 (it cannot be iterated)
-                manager.pools[key].close()
-        self.adapter.close()
 
 
 class Exchange:
@@ -100,6 +44,7 @@ class Exchange:
         self._pool, self.trace = pool, trace
         self._lock = threading.Lock()  # Keeps `abort` off a socket that has gone back to the pool.
         self._socket: socket.socket | None = None
+        self._channel: Channel | None = None
         self._response: Any = None
         self.aborted = threading.Event()
         self._abort_begun = False
@@ -107,6 +52,8 @@ class Exchange:
         self.read_timeout: float | None = None  # Seconds for each read or write. By default only `abort` ends one.
         # Headers for this exchange alone. They outrank those of the pool, and those that its auth object sets.
         self.callers_headers: Mapping[str, str] = {}
+        self.callers_identity = ""  # What else says whose request this is, such as a part of its body.
+        self._shared_headers: Mapping[str, str] = {}  # Those of the request that do not depend on its caller.
         self.url = pool.url  # Redirects change it.
         self.status = 0
         self.headers: Mapping[str, str] = {}  # Those of the response, whose names match in any case.
@@ -187,7 +134,7 @@ class Exchange:
         response, self._response = self._response, None
         if response is not None:
             response.close()
-        self.release(self._socket)
+        self._leave_channel()
         if self.trace:
             self.trace.hang_up()
 
@@ -199,9 +146,7 @@ class Exchange:
                 self._abort_begun = True
                 self.aborted.set()
             if self._socket is not None:
-                with suppress(OSError, TypeError):
-                    # Not SSLSocket.shutdown, which takes the TLS state from under the reader.
-                    socket.socket.shutdown(getattr(self._socket, "socket", self._socket), socket.SHUT_RDWR)
+                hang_up(self._socket)
             return self.sent
 
     def use(self, sock: socket.socket, *, sending: bool = False) -> None:
@@ -212,11 +157,75 @@ class Exchange:
             self._socket = sock
             self.sent |= sending
 
-    def release(self, sock: socket.socket | None) -> None:
-        """Called from inside urllib3 before a socket is closed or goes back to the pool."""
+    def release(self) -> None:
+        """Called before the socket is closed, or goes back to the pool."""
         with self._lock:
-            if self._socket is sock:
-                self._socket = None
+            self._socket = None
+
+    def pass_through(self, request: Any, transmit: Callable[..., Any]) -> Any:
+        """Called by the channel for each request, to `transmit` it with its cookies and record it."""
+        pool, outgoing = self._pool, request
+        # An auth hook may send a request anywhere.
+        cookies = pool.cookies if request.url == pool.url or same_origin(pool.url, request.url) else None
+        if cookies and cookies.jars:
+            given, ask = request.headers.get("Cookie", ""), partial(self._ask_as_stranger, transmit)
+            header = cookies.header(self._caller_of(request), request.url, given, ask)
+            if header != given:
+                outgoing = request.copy()  # A hook may send the original again, with other credentials.
+                outgoing.headers["Cookie"] = header
+                learn_secrets(pool.tracer.secrets, header.split(";"))
+        response = self.trace.send(outgoing, partial(transmit, outgoing)) if self.trace else transmit(outgoing)
+        response.request = request
+        if cookies and "Set-Cookie" in response.headers:
+            cookies.keep(self._caller_of(request), request.url, self._set_cookies(response))
+        return response
+
+    def begin_session(self, strangers_headers: Mapping[str, str]) -> None:
+        """The response has opened a session, so the pool's later requests must reach the same backend."""
+        if self._pool.cookies:
+            self._pool.cookies.begin_session(self._caller_of(self._response.request), strangers_headers)
+
+    def _caller_of(self, request: Any) -> Hashable:
+        """All that the caller or the auth object has added to a request."""
+        added = frozenset(item for item in request.headers.items() if item not in self._shared_headers.items())
+        return added, self.callers_identity, request.url if request.url != self.url else None
+
+    def _set_cookies(self, response: Any) -> list[str]:
+        lines: list[str] = response.raw.headers.getlist("Set-Cookie")
+        learn_secrets(self._pool.tracer.secrets, (line.partition(";")[0] for line in lines))
+        return lines
+
+    def _ask_as_stranger(self, transmit: Callable[..., Any], headers: Mapping[str, str]) -> list[str]:
+        """The Set-Cookie headers that a GET is answered with if it has no credentials and no cookies."""
+        pool = self._pool
+        request = pool.requests.Request("GET", pool.url.partition("?")[0], {**OWN_HEADERS, **headers}).prepare()
+        pool.tracer.note("a GET without credentials asks which cookies are the load balancer's, and no login")
+        sent = self.sent
+        try:
+            with transmit(request, timeout=_STRANGERS_TIMEOUT) as response:
+                return self._set_cookies(response)
+        except pool.requests.RequestException:
+            if self.aborted.is_set():
+                raise
+            return []  # Some servers never answer a GET, and the request may well work without cookies.
+        finally:
+            self.sent = sent  # That was not the request.
+
+    def _own_channel(self) -> Channel:
+        if self._channel is None:
+            self._channel = self._pool.take()
+            self._channel.exchange = self
+        return self._channel
+
+    def _leave_channel(self) -> None:
+        self.release()
+        channel, self._channel = self._channel, None
+        if channel is not None:
+            channel.exchange = None
+            if self.aborted.is_set():
+                channel.close()
+            else:
+                self._pool.give_back(channel)
 
     def _send(
         self, method: str, url: str, headers: Mapping[str, str | None], body: bytes | None, timeout: float
@@ -230,14 +239,14 @@ class Exchange:
                 request.headers.pop(name, None)
             else:
                 request.headers[name] = value
+        if body is not None:
+            request.headers["Content-Length"] = str(len(body))
+        self._shared_headers = dict(request.headers) if self.callers_headers or pool.auth else request.headers
         request.headers.update(self.callers_headers)
         # An auth object would answer a 401 to the caller's token by sending the request again with its own.
         auth = None if "authorization" in map(str.lower, self.callers_headers) else pool.auth
-        if body is not None:
-            request.headers["Content-Length"] = str(len(body))
         settings = {**pool.settings, "timeout": (min(max(timeout, 0.001), _LONGEST_CONNECT), self.read_timeout)}
         self.sent = False
-        outer, current.exchange = current.exchange, self  # An auth hook may open exchanges of its own.
         try:
             if auth is not None:
                 request.prepare_cookies(None)  # Auth hooks that resend a request expect a cookie jar.
@@ -248,15 +257,13 @@ class Exchange:
                 request = auth(request)
                 request.headers.update(self.callers_headers)
                 tracer.secrets.add_headers(request.headers, known=ours)
-            self._response = pool.adapter.send(request, **settings)
+            self._response = self._own_channel().send(request, **settings)
             if auth is not None:
                 self._run_auth_hooks(request, settings)
         except Error:
             raise
         except Exception as error:  # requests, urllib3, http.client and ssl each have their own errors.
             raise self._trace_failure(self._failure(error)) from None
-        finally:
-            current.exchange = outer
         self.status, self.headers = self._response.status_code, self._response.headers
 
     def _run_auth_hooks(self, request: Any, settings: dict[str, Any]) -> None:
@@ -270,17 +277,17 @@ class Exchange:
 
     def _raw_chunks(self) -> Iterator[bytes]:
         raw = self._response.raw
-        body = raw._fp  # This is an http.client.HTTPResponse.
+        read = getattr(raw, "read1", raw.read)  # Where urllib3 has no `read1`, the channel makes `read` act as one.
         try:
-            while chunk := body.read1(1 << 18):
+            while chunk := read(1 << 18, decode_content=False):
                 yield chunk
         except Exception as error:
             raise self._failure(error) from None
-        if body.length or self.aborted.is_set():  # Either can look like a clean end.
+        if raw.length_remaining or self.aborted.is_set():  # Either can look like a clean end.
             raise TransportError("the reply was cut off", maybe_sent=True)
-        body.close()
-        self.release(self._socket)
+        # The reader may wake a caller whose next request could use this connection.
         raw.release_conn()
+        self._leave_channel()
 
     def _trace_failure(self, error: Error) -> Error:
         """Returns the error. If we have caused it by hanging up, `close` records that instead."""
@@ -302,5 +309,5 @@ class Exchange:
             if self.trace and isinstance(error, socket.timeout):  # It is we who have stopped waiting.
                 self.trace.hang_up()
             return TransportError(f"the reply was cut off: {reason}", maybe_sent=True)
-        hint = "; to trust another CA, set verify or REQUESTS_CA_BUNDLE" if "CERTIFICATE_VERIFY" in reason else ""
+        hint = f"; {self._pool.trust_advice}" if "CERTIFICATE_VERIFY" in reason else ""
         return TransportError(f"cannot reach {mask_url(self._pool.url)} {through}".rstrip() + f": {reason}{hint}")

@@ -51,8 +51,13 @@ class Transport:
         """Do whatever must come before the first message, such as starting a process."""
         raise NotImplementedError
 
-    def send(self, message: Message, headers: Mapping[str, str], deadline: Deadline, on_sent: OnSent) -> Withdraw:
-        """Put a message on its way. If this raises an Error, the message has not left."""
+    def send(
+        self, message: Message, headers: Mapping[str, str], deadline: Deadline, on_sent: OnSent, identity: str = ""
+    ) -> Withdraw:
+        """Put a message on its way. If this raises an Error, the message has not left.
+
+        `identity` tells apart the callers who say in `_meta`, and not in `headers`, on whose behalf they act.
+        """
         raise NotImplementedError
 
     def close(self, grace: float) -> None:

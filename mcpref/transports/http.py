@@ -15,7 +15,8 @@ from dataclasses import dataclass
 from ..errors import AuthRequired, Error, ProtocolError, RemoteError, TransportError
 from ..limits import Limits
 from ..system.deadline import Deadline
-from ..system.http import Exchange, HttpPool
+from ..system.http import Exchange
+from ..system.http_pool import HttpPool
 from ..system.workers import Workers
 from ..wire import jsonrpc, sse
 from ..wire.evidence import McpTrace
@@ -60,10 +61,13 @@ class Http(Transport):
     def start(self, receiver: Receiver, deadline: Deadline) -> None:
         self._receiver = receiver
 
-    def send(self, message: Message, headers: Mapping[str, str], deadline: Deadline, on_sent: OnSent) -> Withdraw:
+    def send(
+        self, message: Message, headers: Mapping[str, str], deadline: Deadline, on_sent: OnSent, identity: str = ""
+    ) -> Withdraw:
         body, request_id = jsonrpc.encode(message), message["id"] if jsonrpc.is_request(message) else None
         exchange = self._new_exchange(body, request_id)
         exchange.callers_headers = {name: value for name, value in headers.items() if not is_protocol_header(name)}
+        exchange.callers_identity = identity
         stream = Stream(exchange, deadline, request_id)
         if stream.request_id is None:
             # Nobody waits for this message, so nobody would hang up on a server that never takes it.

@@ -11,13 +11,15 @@ from collections.abc import Mapping
 from ..errors import Error, TransportError
 from ..limits import Limits
 from ..system.deadline import Deadline
-from ..system.http import HttpPool
+from ..system.http_pool import HttpPool
 from ..wire import jsonrpc
 from ..wire.jsonrpc import Message
 from .base import OnSent, Withdraw
 from .http import Http
 
 _MAX_ONE_WAY = 256  # Notifications and responses that may be on their way at once. Each takes a thread.
+# The headers of a GET that is only to show which cookies anybody gets. They ask for no stream and no new session.
+STRANGER = {"Accept": "application/json", "Mcp-Session-Id": "none"}
 
 
 class LegacyHttp(Http):
@@ -28,9 +30,11 @@ class LegacyHttp(Http):
         super().__init__(pool, limits, retry)
         self._undelivered: set[threading.Event] = set()  # Each is set once its message has been delivered.
 
-    def send(self, message: Message, headers: Mapping[str, str], deadline: Deadline, on_sent: OnSent) -> Withdraw:
+    def send(
+        self, message: Message, headers: Mapping[str, str], deadline: Deadline, on_sent: OnSent, identity: str = ""
+    ) -> Withdraw:
         if jsonrpc.is_request(message):
-            return super().send(message, headers, deadline, on_sent)
+            return super().send(message, headers, deadline, on_sent, identity)
         if len(self._undelivered) >= _MAX_ONE_WAY:
             raise TransportError("the server is not taking messages")
         delivered = threading.Event()
@@ -42,7 +46,7 @@ class LegacyHttp(Http):
 
         self._undelivered.add(delivered)
         try:
-            return super().send(message, headers, deadline, finish)
+            return super().send(message, headers, deadline, finish, identity)
         except Error:
             self._undelivered.discard(delivered)
             raise

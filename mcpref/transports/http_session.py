@@ -17,9 +17,9 @@ from ..errors import Error, ProtocolError, RemoteError, SessionExpired, Transpor
 from ..limits import Limits
 from ..system.backoff import Backoff
 from ..system.deadline import Deadline
-from ..system.http import HttpPool
+from ..system.http_pool import HttpPool
 from .http import DRAIN, Stream
-from .http_legacy import LegacyHttp
+from .http_legacy import STRANGER, LegacyHttp
 
 _DEFAULT_RETRY = 0.5  # Seconds before a stream is reopened, if the server has sent no `retry`.
 _TEMPORARY = (409, 429, 502, 503, 504)  # A GET that gets one of these may well work later.
@@ -60,6 +60,7 @@ class HttpSession(LegacyHttp):
             if not (session_id.isascii() and session_id.isprintable()):
                 raise ProtocolError("the server's session id is not visible ASCII")
             self._session_headers = {"Mcp-Session-Id": session_id}
+            stream.exchange.begin_session(STRANGER)
 
     def _interpret_for_session(self, error: RemoteError | TransportError) -> Error:
         if error.status == 404 and "Mcp-Session-Id" in self._session_headers:

@@ -56,7 +56,9 @@ class Stdio(Transport):
         if self._closed:  # Another thread closed us while the child was starting.
             self._child.stop()
 
-    def send(self, message: Message, headers: Mapping[str, str], deadline: Deadline, on_sent: OnSent) -> Withdraw:
+    def send(
+        self, message: Message, headers: Mapping[str, str], deadline: Deadline, on_sent: OnSent, identity: str = ""
+    ) -> Withdraw:
         if self._child is None:
             raise NotConnected("the server is still starting")
         line = jsonrpc.encode(message) + b"\n"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import re
 from collections.abc import Mapping, Sequence
@@ -14,7 +15,8 @@ from ..wire.headers import TOKEN
 from ..wire.revisions import MODERN, REVISIONS
 
 if TYPE_CHECKING:
-    from ..system.http import HttpPool
+    from ..system.http_cookies import Cookies
+    from ..system.http_pool import HttpPool
 
 Path = Union[str, "os.PathLike[str]"]
 Target = Union[str, Sequence[Path]]
@@ -84,11 +86,19 @@ class ServerTarget:
                 words.append(os.path.basename(word))
         return printable(" ".join(word for word in words[:2] if re.fullmatch(r"[\w@.+-]{1,60}", word)) or "server")
 
-    def http_pool(self, tracer: Tracer, limit: int) -> HttpPool:
-        """New HTTP connections to a URL, on which a reply may have `limit` bytes."""
-        from ..system.http import HttpPool  # It is slow to import, and a stdio server never needs it.
+    @functools.cached_property
+    def cookies(self) -> Cookies:
+        """Those that the server has set so far, for each new connection to start with."""
+        from ..system.http_cookies import Cookies
 
-        return HttpPool(str(self.address), tracer=tracer, limit=limit, headers=self.headers, **self.http_options)
+        return Cookies()
+
+    def http_pool(self, tracer: Tracer, limit: int, cookies: Cookies | None = None) -> HttpPool:
+        """New HTTP connections to a URL, on which a reply may have `limit` bytes."""
+        from ..system.http_pool import HttpPool  # It is slow to import, and a stdio server never needs it.
+
+        options = {"headers": self.headers, "cookies": cookies, **self.http_options}
+        return HttpPool(str(self.address), tracer=tracer, limit=limit, **options)
 
 
 def checked_headers(headers: Any) -> dict[str, str]:

@@ -99,7 +99,7 @@ class ScriptedTransport(Transport):
     def start(self, receiver, deadline):
         self.receiver = receiver
 
-    def send(self, message, headers, deadline, on_sent):
+    def send(self, message, headers, deadline, on_sent, identity=""):
         message = json.loads(jsonrpc.encode(message))
         action = self._server.action_for(message, self) if "id" in message else None
         if action != DEAD:

@@ -18,6 +18,8 @@ from urllib.parse import urljoin
 from ...errors import AuthRequired, Error, ProtocolError, TransportError
 from ...masking import mask_headers, mask_url
 from ...system import http
+from ...system.http_cookies import Cookies
+from ...system.http_pool import HttpPool, same_origin
 from ...system.threads import join_all, start_thread
 from ...wire import sse
 from ...wire.evidence import McpTrace
@@ -42,14 +44,15 @@ class _Head(NamedTuple):
 
 
 class HttpConnection(RawConnection):
-    """An `anonymous` connection leaves out the login, and each header that looks like a credential."""
+    """An `anonymous` connection leaves out the login, earlier cookies, and each header that looks like a credential."""
 
     _has_reply_streams = True  # Whether a request's response comes in the reply to its own POST.
 
     def __init__(self, settings: Settings, *, anonymous: bool = False) -> None:
         super().__init__(settings)
         self._anonymous = anonymous
-        self._pools: list[http.HttpPool] = []
+        self._cookies = Cookies(None if anonymous else settings.target.cookies, one_caller=True)
+        self._pools: list[HttpPool] = []
         self._readers: list[_Reader] = []
         self._shared_pool = self._new_pool()
         self.url = self._shared_pool.url
@@ -66,7 +69,7 @@ class HttpConnection(RawConnection):
         exchange.ended = False
 
     def is_own_origin(self, url: str) -> bool:
-        return http.same_origin(self.url, url)
+        return same_origin(self.url, url)
 
     def close_stream(self, exchange: Exchange) -> None:
         for reader in self._readers:
@@ -87,8 +90,8 @@ class HttpConnection(RawConnection):
         """A URL that the server gave, as requests would send it. Raises ValueError if it is malformed."""
         return str(self._shared_pool.requests.utils.requote_uri(urljoin(self.url, reference)))
 
-    def _new_pool(self) -> http.HttpPool:
-        pool = self.settings.target.http_pool(self.tracer, LIMITS.message_size)
+    def _new_pool(self) -> HttpPool:
+        pool = self.settings.target.http_pool(self.tracer, LIMITS.message_size, self._cookies)
         self._pools.append(pool)
         if self._anonymous:
             shown = mask_headers(pool.headers)

@@ -9,6 +9,7 @@ from ..revisions import LEGACY, STREAMABLE
 from ..web import HangUp, Request, Response
 
 _PAGE = b"<!doctype html><html><body><h1>%b</h1></body></html>"
+_NODE = "node=7f3a9c1e5b"
 
 
 def _page(status: int, title: bytes) -> Response:
@@ -126,6 +127,23 @@ def redirect_elsewhere(request: Request) -> Response | None:
 def redirect_loop(request: Request) -> Response:
     """Redirects every request to itself."""
     return Response(307, {"Location": request.path})
+
+
+@on_request()
+def sticky_balancer(request: Request) -> Response | None:
+    """Is behind a load balancer, which sends a request to a node without its session unless a cookie comes back."""
+    has_session = "mcp-session-id" in request.headers or "session" in request.query
+    return Response.text(404, "Session not found") if has_session and not _has_node(request) else None
+
+
+@on_response(name="sticky-balancer")
+def _name_the_node(request: Request, response: Response) -> None:
+    if not _has_node(request):
+        response.headers["Set-Cookie"] = f"{_NODE}; Path=/; HttpOnly"
+
+
+def _has_node(request: Request) -> bool:
+    return _NODE in request.headers.get("cookie", "").split("; ")
 
 
 @on_response()
