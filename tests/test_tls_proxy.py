@@ -182,7 +182,7 @@ def test_the_systems_store_is_trusted(system_store, https, ca, running, proxy_sc
 
 
 def test_the_bundle_of_requests_is_trusted_too(https, ca, pem, monkeypatch):
-    monkeypatch.setattr("requests.utils.DEFAULT_CA_BUNDLE_PATH", pem(ca.cert_pem))
+    monkeypatch.setattr("requests.adapters.DEFAULT_CA_BUNDLE_PATH", pem(ca.cert_pem))
     assert echo(https) == "hi"
 
 

@@ -68,7 +68,7 @@ class HubClient(Client):
             offer.policy.timeout_ms / 1000 if waiting.timeout is None else waiting.timeout,
             waiting.total,
             waiting.on_progress,
-            call.meta,
+            _meta(call),
             call.headers or None,
             repeatable=offer.kind != "tool",  # For a tool, the definition decides later.
             cancellation=waiting.cancellation,
@@ -81,8 +81,7 @@ class HubClient(Client):
 
     def attempt_call(self, operation: Operation, offer: Offer, call: HubCall) -> ToolResult:
         name, arguments, warn = offer.remote_name, call.arguments, self._tracer.forgive
-        # The identity comes last, so that `meta` cannot pass a call off as someone else's.
-        meta = {**(call.meta or {}), **(meta_of(call.identity) or {})}
+        meta = _meta(call)
         if isinstance(offer.item, Tool):
             params = build.call_tool(name, arguments, meta)
             admit = self._admit if self.gate else None
@@ -145,3 +144,8 @@ def _as_block(contents: Embedded | Unknown) -> dict[str, Any]:
     if isinstance(contents, Embedded) and contents.text is not None:
         return {"type": "text", "text": contents.text}
     return {"type": "resource", "resource": contents.raw}
+
+
+def _meta(call: HubCall) -> dict[str, Any]:
+    # The identity comes last, so that `meta` cannot pass a call off as someone else's.
+    return {**(call.meta or {}), **(meta_of(call.identity) or {})}

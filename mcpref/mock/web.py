@@ -9,6 +9,7 @@ import contextlib
 import json
 import os
 import socket
+import sys
 import threading
 from collections.abc import Iterable
 from http import HTTPStatus
@@ -198,6 +199,10 @@ class Listener:
 def _shut(connection: socket.socket, how: int) -> None:
     with contextlib.suppress(OSError):
         connection.shutdown(how)
+    if sys.platform == "win32":  # there, a shutdown does not end a read or a write that is under way
+        import ctypes
+
+        ctypes.WinDLL("kernel32").CancelIoEx(ctypes.c_void_p(connection.fileno()), None)
 
 
 def _exactly(incoming: IO[bytes], size: int, limit: int) -> bytes:

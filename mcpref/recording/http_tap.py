@@ -28,7 +28,9 @@ from urllib.parse import quote, urlsplit
 from ..errors import ConfigError, Error
 from ..system.deadline import Deadline
 from ..system.http_trace import content_type_of
-from ..system.threads import join_all, start_thread
+from ..system.sockets import hang_up
+from ..system.threads import start_thread
+from ..system.workers import abort_and_join
 from ..trace import TraceOption, Tracer
 from ..transports.target import ServerTarget
 from .observer import HttpObserver, ObservedExchange
@@ -89,10 +91,8 @@ class HttpTap(socketserver.TCPServer):
         with self._lock:
             clients = dict(self._clients)
         for client in clients:
-            _shut(client, socket.SHUT_RDWR)
-        for forwarded in self.forwarded.copy():
-            forwarded.abort()
-        join_all(clients.values(), 2)  # Only one that is still connecting to the server can take that long.
+            hang_up(client)
+        abort_and_join(list(self.forwarded.copy()), clients.values(), 2)
         self.pool.close()
 
 
@@ -194,7 +194,7 @@ class _Client(BaseHTTPRequestHandler):
         framing = [("Content-Length", str(len(body))), ("Connection", "close")]
         self._send_head(status, None, [("Content-Type", "text/plain; charset=utf-8"), *framing])
         self.wfile.write(body)
-        _shut(self.connection, socket.SHUT_WR)
+        hang_up(self.connection, socket.SHUT_WR)
 
     def _send_head(self, status: int, reason: str | None, headers: HeaderList) -> None:
         self.send_response_only(status, reason)
@@ -222,7 +222,7 @@ class _Client(BaseHTTPRequestHandler):
         finally:
             forwarded.close()
             if self.close_connection:
-                _shut(self.connection, self._how_to_shut)
+                hang_up(self.connection, self._how_to_shut)
 
     def _for_server(self, name: str, value: str) -> str:
         if name.lower() == "host":
@@ -292,8 +292,3 @@ def _observed(body: Iterator[bytes], observed: ObservedExchange) -> Iterator[byt
         observed.data(chunk)
         yield chunk
     observed.end("server", True)
-
-
-def _shut(connection: socket.socket, how: int) -> None:
-    with suppress(OSError):
-        connection.shutdown(how)

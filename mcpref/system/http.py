@@ -309,5 +309,5 @@ class Exchange:
             if self.trace and isinstance(error, socket.timeout):  # It is we who have stopped waiting.
                 self.trace.hang_up()
             return TransportError(f"the reply was cut off: {reason}", maybe_sent=True)
-        hint = f"; {self._pool.trust_advice}" if "CERTIFICATE_VERIFY" in reason else ""
+        hint = f"; {self._pool.trust.advice}" if "CERTIFICATE_VERIFY" in reason else ""
         return TransportError(f"cannot reach {mask_url(self._pool.url)} {through}".rstrip() + f": {reason}{hint}")

@@ -18,7 +18,7 @@ from typing import Any
 import urllib3
 from requests.adapters import HTTPAdapter
 
-from .http_tls import trust_defaults
+from .http_tls import Trust, trust_the_system_too
 
 # urllib3-future would otherwise move to HTTP/2 or HTTP/3, and start a thread to watch each idle connection.
 _POOL_OPTIONS: dict[str, Any] = {}
@@ -29,18 +29,20 @@ _sending = threading.local()  # Its `channel` is the one on which this thread is
 
 
 class Channel(HTTPAdapter):
-    def __init__(self) -> None:
+    def __init__(self, trust: Trust) -> None:
         super().__init__()
+        self.trust = trust
         self.exchange: Any = None  # The Exchange that has it now.
         self.idle_since = 0.0
-        self.trusts_defaults = False
+        self.trusts_system = False  # For the request that is being sent.
         self.connections: weakref.WeakSet[Any] = weakref.WeakSet()
         self._latest_target = ("", "")
 
     def send(self, request: Any, *args: Any, **settings: Any) -> Any:
         # Every request passes here, even one that an auth hook sends again.
         def transmit(request: Any, **changes: Any) -> Any:
-            self.trusts_defaults = settings.get("verify", True) is True and request.url.startswith("https:")
+            verifies_as_usual = request.url.startswith("https:") and settings.get("verify", True) == self.trust.verify
+            self.trusts_system = verifies_as_usual and self.trust.includes_system
             _sending.channel = self
             try:
                 return HTTPAdapter.send(self, request, *args, **{**settings, **changes})
@@ -111,8 +113,8 @@ class _WatchedConnection:
     def connect(self: Any) -> None:
         channel = _sending.channel
         channel.connections.add(self)
-        if channel.trusts_defaults:
-            trust_defaults(self)
+        if channel.trusts_system:
+            trust_the_system_too(self, channel.trust.verify)
         try:
             super().connect()  # type: ignore[misc]
         finally:

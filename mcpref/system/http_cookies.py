@@ -27,12 +27,15 @@ _MOST_JARS = 64  # Past this, the one that has been unchanged for longest is dro
 
 
 class Cookies:
-    """With `earlier`, these start as a copy of those, and also add to them. Any thread may call any method."""
+    """With `earlier`, these start as a copy of those, and also add to them. Any thread may call any method.
+
+    With `one_caller`, every request counts as the same caller's, whatever its credentials.
+    """
 
     def __init__(self, earlier: Cookies | None = None, *, one_caller: bool = False) -> None:
         self._earlier, self._one_caller = earlier, one_caller
-        self._lock = threading.Lock()  # Guards changes to the jars. Each jar is replaced, and never changed.
-        self.jars: dict[Hashable, tuple[Cookie, ...]] = earlier.jars.copy() if earlier else {}
+        self._lock = threading.RLock()  # Only writers take it: `jars` is replaced whole, and never changed.
+        self.jars: dict[Hashable, tuple[Cookie, ...]] = earlier.jars if earlier else {}  # The newest is last.
         self._opener: Hashable = None
         self._strangers_headers: Mapping[str, str] | None = None  # None until there is a session.
         self._for_anybody: set[str] | None = None  # The names of the cookies that a stranger was offered.
@@ -66,20 +69,16 @@ class Cookies:
         caller = None if self._one_caller else caller
         with self._lock:
             cookies = _updated(self.jars.get(caller, ()), url, set_cookies)
-            self._store(caller, cookies)
+            self.replace(caller, cookies)
         if self._earlier:
             self._earlier.replace(caller, cookies)
 
     def replace(self, caller: Hashable, cookies: tuple[Cookie, ...]) -> None:
         with self._lock:
-            self._store(caller, cookies)
-
-    def _store(self, caller: Hashable, cookies: tuple[Cookie, ...]) -> None:
-        # Readers take no lock, so they are given a whole new dict. Its last entry is the newest.
-        jars = {other: jar for other, jar in self.jars.items() if other != caller}
-        if len(jars) >= _MOST_JARS:
-            del jars[next(other for other in jars if other != self._opener)]
-        self.jars = {**jars, caller: cookies}
+            jars = {other: jar for other, jar in self.jars.items() if other != caller}
+            if len(jars) >= _MOST_JARS:
+                del jars[next(other for other in jars if other != self._opener)]
+            self.jars = {**jars, caller: cookies}
 
 
 def learn_secrets(secrets: Secrets, pairs: Iterable[str]) -> None:

@@ -18,7 +18,7 @@ from ..masking import mask_url
 from ..optional import need
 from ..trace import Tracer
 from ..version import __version__
-from .http_tls import resolve_verify
+from .http_tls import Trust
 
 if TYPE_CHECKING:
     from .http_channel import Channel
@@ -69,10 +69,10 @@ class HttpPool:
             auth = login
         self.auth = requests.auth.HTTPBasicAuth(*auth) if isinstance(auth, tuple) else auth
         self.options = {"verify": verify, "cert": cert, "proxies": proxies}  # OAuth uses these for other origins.
-        verify, self.trust_advice = resolve_verify(verify, cert)
+        self.trust = Trust(verify, cert)
         if proxies is None:
             proxies = requests.utils.get_environ_proxies(self.url)  # This is too slow to repeat for each request.
-        self.settings = {"stream": True, "verify": verify, "cert": cert, "proxies": dict(proxies)}
+        self.settings = {"stream": True, "verify": self.trust.verify, "cert": cert, "proxies": dict(proxies)}
         self._idle: list[Channel] = []  # The last is the one most recently used.
         self._closed = False
 
@@ -84,7 +84,7 @@ class HttpPool:
             return channel
         from .http_channel import Channel  # It imports requests, which may be missing until `need` has said otherwise.
 
-        return Channel()
+        return Channel(self.trust)
 
     def give_back(self, channel: Channel) -> None:
         if len(self._idle) >= _MOST_IDLE:

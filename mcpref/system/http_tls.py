@@ -19,31 +19,33 @@ from ..errors import ConfigError
 _ONLY_THESE = ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
 
 
-def resolve_verify(verify: bool | str, cert: str | tuple[str, str] | None) -> tuple[bool | str, str]:
-    """What to give requests as `verify`, and what to tell a user whose server is not trusted."""
-    source = "verify"
-    if verify is True:
-        source = next(filter(os.environ.get, _ONLY_THESE), "")
-        verify = os.environ[source] if source else True
-    authorities = os.environ.get("SSL_CERT_FILE") if verify is True else verify
-    for path in [authorities, *(cert if isinstance(cert, tuple) else [cert])]:
-        if path and isinstance(path, str) and not os.path.exists(path):
-            raise ConfigError(f"the certificate file {path!r} does not exist")
-    if source:
-        return verify, f"only the CAs that {source} names are trusted"
-    return verify, "to trust another CA, add it to the system's store, or set verify or REQUESTS_CA_BUNDLE"
+class Trust:
+    """What the options `verify` and `cert` come to, with the environment. A missing file raises ConfigError."""
+
+    def __init__(self, verify: bool | str, cert: str | tuple[str, str] | None) -> None:
+        source = next(filter(os.environ.get, _ONLY_THESE), "") if verify is True else "verify"
+        if verify is True:
+            verify = os.environ.get(source or "SSL_CERT_FILE") or True
+        for path in [verify, *(cert if isinstance(cert, tuple) else [cert])]:
+            if isinstance(path, str) and not os.path.exists(path):
+                raise ConfigError(f"the certificate file {path!r} does not exist")
+        self.verify = verify  # This is for requests.
+        self.includes_system = not source
+        self.advice = "to trust another CA, add it to the system's store, or set verify or REQUESTS_CA_BUNDLE"
+        if source:
+            self.advice = f"only the CAs that {source} names are trusted"
 
 
-def trust_defaults(connection: Any) -> None:
-    """Have one of urllib3's HTTPS connections trust the default authorities, for its server and for its proxy."""
-    from requests.utils import DEFAULT_CA_BUNDLE_PATH
+def trust_the_system_too(connection: Any, verify: bool | str) -> None:
+    """Have one of urllib3's HTTPS connections trust the system's CAs beside `verify`, for its server and its proxy."""
+    from requests import adapters
 
-    bundle = os.environ.get("SSL_CERT_FILE") or DEFAULT_CA_BUNDLE_PATH
+    bundle = verify if isinstance(verify, str) else adapters.DEFAULT_CA_BUNDLE_PATH
     version = os.stat(bundle).st_mtime_ns, os.environ.get("SSL_CERT_DIR")
     # urllib3 loads a client certificate into the context, which must then serve no other connection.
     load = _load.__wrapped__ if connection.cert_file else _load
     connection.ssl_context = load(bundle, version, for_proxy=False)
-    connection.ca_certs = None  # urllib3 would load it again.
+    connection.ca_certs = connection.ca_cert_dir = None  # urllib3 would load it again.
     if connection.proxy and connection.proxy.scheme == "https":
         connection.proxy_config = connection.proxy_config._replace(ssl_context=_load(bundle, version, for_proxy=True))
 

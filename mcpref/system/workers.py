@@ -9,15 +9,30 @@ from __future__ import annotations
 import contextvars
 import queue
 import threading
+from collections.abc import Iterable, Sequence
 from typing import Callable
 
 from ..errors import TransportError
+from .deadline import Deadline
 from .http import Exchange
 from .threads import join_all, lock_for_closing, start_thread
 
 _IDLE = 30.0  # Seconds that a thread waits for more work before it ends.
 
 _Job = tuple[Exchange, Callable[[], None]]
+
+
+def abort_and_join(exchanges: Sequence[Exchange], threads: Iterable[threading.Thread], seconds: float) -> None:
+    """Hang up, and wait for the threads to end. Only one that is resolving a name or connecting outlasts `seconds`."""
+    deadline = Deadline(seconds)
+    others = [thread for thread in threads if thread is not threading.current_thread()]
+    while True:
+        # On Windows, a read with a timeout does not notice a hang-up that came just before it. So that is repeated.
+        for exchange in exchanges:
+            exchange.abort()
+        join_all(others, min(0.1, deadline.left()))
+        if deadline.expired or not any(thread.is_alive() for thread in others):
+            return
 
 
 class Workers:
@@ -54,11 +69,9 @@ class Workers:
         with lock_for_closing(self._lock):
             self._closed = True
             exchanges, threads = list(self._open), list(self._threads)
-        for exchange in exchanges:
-            exchange.abort()
         for _ in threads:
             self._jobs.put(None)
-        join_all(threads, 1)  # Only a thread that is resolving a name or connecting can outlast this.
+        abort_and_join(exchanges, threads, 1)
 
     def _work(self) -> None:
         while work := self._next():

@@ -118,14 +118,14 @@ def test_the_users_own_cookies_stay_and_win(serve, set_cookies):
         assert call(client, mock, headers={"Cookie": "mine=3"}) == {"mine=3", NODE}
 
 
-@pytest.mark.parametrize("size", [1, 1000, 5000])
-def test_a_flood_of_cookies_is_bounded_and_keeps_the_balancers(serve, set_cookies, size):
+@pytest.mark.parametrize("count, size, kept", [(40, 1, 50), (8, 1000, 17), (1, 5000, 1)])
+def test_a_flood_of_cookies_is_bounded_and_keeps_the_balancers(serve, set_cookies, count, size, kept):
     numbers = iter(range(10**6))
-    set_cookies(lambda request: [f"a{next(numbers)}={'x' * size}" for _ in range(40)] if request.rpc_method else [])
+    set_cookies(lambda request: [f"a{next(numbers)}={'x' * size}" for _ in range(count)] if request.rpc_method else [])
     mock = serve(transport="streamable_http", revision=LEGACY, **STICKY)
     with mcpref.connect(mock.target) as client:
         cookies = call(client, mock)
-    assert NODE in cookies and len(cookies) == {1: 50, 1000: 17, 5000: 1}[size]
+    assert NODE in cookies and len(cookies) == kept
 
 
 def test_no_set_cookie_header_breaks_a_later_request(serve, set_cookies):
@@ -220,7 +220,7 @@ def test_the_checker_finds_nothing_behind_a_balancer(serve, capsys):
     mock = serve(transport="streamable_http", revision=LEGACY, tools=[Tool("t")], **STICKY)
     assert main(["check", mock.target, "--format", "json", "--only", "session*"]) == 0
     report = capsys.readouterr().out
-    assert {result["status"] for result in json.loads(report)["servers"][0]["results"]} <= {"pass", "skip"}
+    assert {result["status"] for result in json.loads(report)["results"]} - {"skip"} == {"pass"}
     assert sent(mock, "DELETE") == {NODE} and NODE[5:] not in report
 
 

@@ -20,7 +20,8 @@ from ...masking import mask_headers, mask_url
 from ...system import http
 from ...system.http_cookies import Cookies
 from ...system.http_pool import HttpPool, same_origin
-from ...system.threads import join_all, start_thread
+from ...system.threads import start_thread
+from ...system.workers import abort_and_join
 from ...wire import sse
 from ...wire.evidence import McpTrace
 from ..exchange import UNFINISHED, Exchange
@@ -77,9 +78,8 @@ class HttpConnection(RawConnection):
                 reader.transfer.abort()
 
     def close(self) -> None:
-        for reader in self._readers:
-            reader.transfer.abort()
-        join_all((reader.thread for reader in self._readers), self.settings.finite_timeout)
+        transfers, threads = [each.transfer for each in self._readers], [each.thread for each in self._readers]
+        abort_and_join(transfers, threads, self.settings.finite_timeout)
         for pool in self._pools:
             pool.close()
         if not self._closed:

@@ -1,0 +1,29 @@
+"""The client's own HTTP tests, run where urllib3-future has replaced urllib3."""
+
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from conformance.interop import toolchain
+
+PACKAGES = ["urllib3-future==2.25.912", "requests", "jsonschema", "pyyaml", "pytest", "pytest-timeout", "trustme"]
+ROOT = Path(__file__).resolve().parents[2]
+TESTS = [
+    "tests/test_tls_proxy.py",
+    "tests/test_hanging_up.py",
+    "tests/client/test_cookies.py",
+    "tests/client/test_lifecycle.py",
+    "tests/recording/test_http_tap.py",
+    "conformance/test_faults_fail.py",
+    "conformance/test_faults_work.py",
+]
+
+
+@pytest.mark.timeout(600)
+def test_the_http_tests_pass():
+    python = toolchain.environment("urllib3-future", PACKAGES)
+    assert toolchain.output(python, "-c", "import urllib3; print(urllib3.__version__)") == "2.25.912"
+    words = [python, "-m", "pytest", "-q", "-p", "no:cacheprovider", "-k", "not stdio", *TESTS]
+    done = subprocess.run(words, cwd=ROOT, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout[-5000:] + done.stderr
