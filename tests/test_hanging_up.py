@@ -69,8 +69,9 @@ def test_a_client(stage, tmp_path):
 
 
 def test_the_checker():
-    with stalling(STREAM) as (address, _), no_thread_stays():
-        assert main(["check", f"http://{address}/mcp", "--timeout", "0.1", "--startup-timeout", "0.1"]) != 0
+    with stalling(STREAM) as (address, reached), no_thread_stays():
+        assert main(["check", f"http://{address}/mcp", "--timeout", "0.2"]) != 0
+        assert reached.wait(5)
 
 
 def test_the_tap():
