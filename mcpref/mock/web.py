@@ -197,12 +197,13 @@ class Listener:
 
 
 def _shut(connection: socket.socket, how: int) -> None:
-    with contextlib.suppress(OSError):
-        connection.shutdown(how)
-    if sys.platform == "win32":  # there, a shutdown does not end a read or a write that is under way
-        import ctypes
+    with connection.makefile("rb", 0):  # this keeps the reader, once woken, from closing the socket under us
+        with contextlib.suppress(OSError):
+            connection.shutdown(how)
+        if sys.platform == "win32":  # there, a shutdown does not end a read or a write that is under way
+            import ctypes
 
-        ctypes.WinDLL("kernel32").CancelIoEx(ctypes.c_void_p(connection.fileno()), None)
+            ctypes.WinDLL("kernel32").CancelIoEx(ctypes.c_void_p(connection.fileno()), None)
 
 
 def _exactly(incoming: IO[bytes], size: int, limit: int) -> bytes:

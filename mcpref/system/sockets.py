@@ -13,10 +13,12 @@ from contextlib import suppress
 
 def hang_up(sock: socket.socket, how: int = socket.SHUT_RDWR) -> None:
     """Shut a socket down, and wake the threads that wait on it. Whoever owns it still has to close it."""
-    with suppress(OSError):
-        # Not SSLSocket.shutdown, which takes the TLS state from under the reader.
-        socket.socket.shutdown(sock, how)
-    if sys.platform == "win32":
-        import ctypes
+    # The owner may close it as soon as it wakes. A file puts that off, so that its number stays valid.
+    with socket.socket.makefile(sock, "rb", 0):
+        with suppress(OSError):
+            # Not SSLSocket.shutdown, which takes the TLS state from under the reader.
+            socket.socket.shutdown(sock, how)
+        if sys.platform == "win32":
+            import ctypes
 
-        ctypes.WinDLL("kernel32").CancelIoEx(ctypes.c_void_p(sock.fileno()), None)
+            ctypes.WinDLL("kernel32").CancelIoEx(ctypes.c_void_p(sock.fileno()), None)
