@@ -8,11 +8,13 @@ import random
 import pytest
 
 import mcpref
+from mcpref.auth import OAuth
 from mcpref.cli import main
-from mcpref.mock import Tool
+from mcpref.mock import AuthorizationServer, Tool
 from mcpref.mock.endpoint import Endpoint
 from mcpref.mock.faults.http import hold
 from mcpref.mock.web import Response
+from tests.auth.site import approve
 from tests.client.conftest import LEGACY, MODERN
 
 STICKY = {"faults": ["sticky-balancer"]}
@@ -186,6 +188,18 @@ def test_an_auth_object_that_chooses_the_user_keeps_their_cookies_apart(logins, 
         for headers, login in [(ALICE, []), (BOB, []), (ALICE, ["login=alice-0123"])]:
             user.set(headers)
             assert call(client, mock) == {NODE, *login}
+
+
+def test_an_oauth_provider_has_no_part_in_cookies_and_a_new_token_keeps_the_session(serve, set_cookies):
+    set_cookies(lambda request: [] if request.path == "/mcp" else ["provider=1; Path=/"])
+    provider = AuthorizationServer()
+    mock = serve(transport="streamable_http", revision=LEGACY, oauth=provider, **STICKY)
+    with mcpref.connect(mock.target, auth=OAuth(mock.target, on_authorize=approve)) as client:
+        assert call(client, mock) == {NODE}
+        provider.expire_tokens()
+        assert call(client, mock) == {NODE}
+    assert [request.rpc_method for request in mock.requests].count("initialize") == 1
+    assert {request.headers.get("cookie") for request in mock.requests if request.path == "/oauth/token"} == {None}
 
 
 def test_the_oldest_callers_are_forgotten_but_not_the_sessions_opener(logins, serve):

@@ -154,6 +154,17 @@ def test_a_fault_has_the_same_outcome_through_the_tap(running, transport, faults
     assert "could not be recorded" not in caplog.text
 
 
+def test_a_clients_cookies_are_passed_on_and_not_kept_for_the_next(running):  # noqa: F811
+    with MockServer(transport=HTTP, revision="2025-11-25", faults=["sticky-balancer"]) as mock:
+        tap = running(Tapped(mock.target))
+        for _ in range(2):
+            with mcpref.connect(tap.url, protocol_version="2025-11-25") as client:
+                assert client.call_tool("echo", {"text": "hi"}).text == "hi"
+    without = [request.rpc_method for request in mock.requests if "cookie" not in request.headers]
+    assert without == ["initialize"] * 2
+    assert mock.requests[-1].headers["cookie"].partition("=")[2] not in str(tap.records)
+
+
 def test_cancelling_reaches_a_modern_server(running):  # noqa: F811
     with MockServer(transport=HTTP) as mock, mcpref.connect((tap := running(Tapped(mock.target))).url) as client:
         call = client.submit("wait", {"seconds": 100})
