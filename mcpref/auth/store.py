@@ -256,6 +256,9 @@ def _set_lock(descriptor: int, *, held: bool) -> bool:
             import fcntl
 
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB if held else fcntl.LOCK_UN)
-    except (BlockingIOError, PermissionError):
-        return False
+    except OSError as error:
+        # Windows reports a lock that is taken as a PermissionError, but Wine sets no error number at all.
+        if sys.platform == "win32" or isinstance(error, (BlockingIOError, PermissionError)):
+            return False
+        raise
     return True

@@ -25,7 +25,7 @@ def _await_turn(descriptor: int) -> None:
         for _ in range(5000):
             try:
                 return msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
-            except PermissionError:
+            except OSError:
                 time.sleep(0.001)
 
 

@@ -8,9 +8,11 @@
 from __future__ import annotations
 
 import codecs
+import errno
 import json
 import os
 import re
+import stat
 import sys
 import threading
 import time
@@ -91,7 +93,7 @@ class Recorder:
 @contextmanager
 def _turn_to_append(descriptor: int) -> Iterator[None]:
     """Several taps may share a file. Windows appends in two steps, so one could write over another's record."""
-    if sys.platform != "win32":
+    if sys.platform != "win32" or not stat.S_ISREG(os.fstat(descriptor).st_mode):
         yield
         return
     import msvcrt
@@ -101,7 +103,7 @@ def _turn_to_append(descriptor: int) -> Iterator[None]:
             os.lseek(descriptor, 2**40, os.SEEK_SET)  # A locked byte cannot be read, so it lies far past the end.
             msvcrt.locking(descriptor, mode, 1)
         except OSError as error:
-            return not isinstance(error, PermissionError)  # A pipe has no locks, and needs none.
+            return error.errno == errno.EINVAL  # That file has no locks, so there is nothing to wait for.
         return True
 
     deadline = Deadline(5)  # A writer that is stuck does not get to stop the traffic.
