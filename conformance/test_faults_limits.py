@@ -90,7 +90,7 @@ def test_queued_events(fault, way, caplog):
         release.wait(PATIENCE)
         seen.append(event.kind)
 
-    with serving(way, fault) as mock:
+    with serving(way, fault, record=False) as mock:
         limits = mcpref.Limits(queued_events=50)
         with mcpref.connect(mock.target, on_event=stuck, limits=limits) as client:
             assert echo(client) == "hi"
@@ -108,7 +108,7 @@ def test_queued_bytes(fault, way, caplog):
         if event.kind == "mcp.log":
             sizes.append(len(json.dumps(event.raw)))
 
-    with serving(way, fault) as mock:
+    with serving(way, fault, record=False) as mock:
         limits = mcpref.Limits(queued_bytes=5000)
         with mcpref.connect(mock.target, on_event=stuck, limits=limits) as client:
             assert echo(client) == "hi"

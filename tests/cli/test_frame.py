@@ -254,7 +254,11 @@ def test_the_advice_to_log_in_keeps_the_config_file(run):
 def test_an_ascii_locale_costs_no_data():
     env = {"PYTHONIOENCODING": "ascii"}
     with MockServer(transport="streamable_http", tools=[Tool("tea", lambda call: "茶 🍵", description="茶")]) as mock:
-        assert finish(start("tools", mock.target, env=env)) == (0, b"tea\n    \\u8336\n", b"")
+        assert finish(start("tools", mock.target, env=env)) == (
+            0,
+            f"tea{os.linesep}    \\u8336{os.linesep}".encode(),
+            b"",
+        )
         assert finish(start("call", mock.target, "tea", env=env)) == (0, "茶 🍵\n".encode(), b"")
         _, out, _ = finish(start("call", mock.target, "tea", "--format", "json", env=env))
     assert json.loads(out.decode("ascii"))["content"][0]["text"] == "茶 🍵"

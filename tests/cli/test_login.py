@@ -64,7 +64,7 @@ def test_what_the_browser_prints_stays_off_stdout(site):
     assert "existing browser session" in done.stderr
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere there is always a browser")
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux can be without a browser")
 def test_without_a_browser_the_printed_url_still_works(site, monkeypatch):
     monkeypatch.delenv("BROWSER")
     command = [sys.executable, "-m", "mcpref", "login", site.url]
