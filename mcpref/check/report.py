@@ -76,7 +76,7 @@ def apply_baseline(report: Report, baseline: Baseline) -> Report:
         known_status = baseline.get(_baseline_key(report, each)) or baseline.get(named_key)
         # A known failure excuses a warning of the same check, but not the other way round.
         excused = known_status is not None and each.status in (known_status, "warn")
-        findings.append(replace(each, known=excused and _can_be_known(each)))
+        findings.append(replace(each, known=True) if excused and _can_be_known(each) else each)
         if known_status and each.status == "pass":
             stale.append({"server": each.server, "revision": each.revision, "id": each.id})
     return replace(report, findings=tuple(findings), stale=tuple(stale))

@@ -12,6 +12,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable
+from itertools import islice
 
 from ..errors import ConfigError, NoThread
 from .exchange import Exchange
@@ -88,8 +89,8 @@ class Schedule:
             if denied and (outcome is None or isinstance(outcome, Violation)):
                 outcome = access_denied(denied[0])
         evidence = outcome.exchanges if outcome else ()
-        shown = [each for each in own if transcript(each)][:MAX_EXCHANGES_SHOWN]
-        return Judgement(outcome, evidence or shown, time.monotonic() - started)
+        shown = evidence or list(islice(filter(transcript, own), MAX_EXCHANGES_SHOWN))
+        return Judgement(outcome, shown, time.monotonic() - started)
 
     def _outcome_of(self, check: Check) -> Outcome | None:
         server = self._server

@@ -15,13 +15,14 @@ from ..wire.jsonrpc import Message, member
 
 # The secrets of the server that is being checked. The runner sets this, so that no check has to pass them around.
 SECRETS: ContextVar[Secrets] = ContextVar("secrets")
+_NO_SECRETS = Secrets()  # A recording has none, since it was masked as it was made.
 
 
 def masked(value: Any) -> Any:
     """The value without secrets. Bytes become text."""
     if isinstance(value, bytes):
         value = value.decode("utf-8", "backslashreplace")
-    return SECRETS.get(Secrets()).mask(value)
+    return SECRETS.get(_NO_SECRETS).mask(value)
 
 
 def brief(value: Any, size: int = 80) -> str:

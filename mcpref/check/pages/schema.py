@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 from ...optional import need
@@ -116,8 +117,7 @@ def schemas_are_valid(server: ServerUnderTest) -> None:
 
     def problem(schema: dict[str, Any], dialect: Any) -> str | None:
         try:
-            # No format is checked: `pattern`s are ECMAScript, which Python cannot judge.
-            error = jsonschema.exceptions.best_match(dialect(dialect.META_SCHEMA).iter_errors(schema))
+            error = _error_in_schema(json.dumps(schema), dialect)
         except RecursionError:
             return None
         return f"/{'/'.join(map(str, error.absolute_path))} is {brief(error.instance, 40)}" if error else None
@@ -138,3 +138,11 @@ def schemas_are_valid(server: ServerUnderTest) -> None:
 
     found = offered(verdicts(), "no tool has a schema in a known dialect")
     expect_none(((text, page) for text, page in found if text), expected="a valid JSON Schema")
+
+
+@lru_cache(maxsize=1000)
+def _error_in_schema(text: str, dialect: Any) -> Any:
+    """Applying a meta-schema is slow, and the same tools come again in each revision and each recorded conversation."""
+    best_match = need("jsonschema", "checking schemas").exceptions.best_match
+    # No format is checked: `pattern`s are ECMAScript, which Python cannot judge.
+    return best_match(dialect(dialect.META_SCHEMA).iter_errors(json.loads(text)))
