@@ -1,6 +1,7 @@
 """The compact shapes accept and refuse just what the official schemas do."""
 
 import copy
+import functools
 import json
 import random
 
@@ -41,14 +42,19 @@ class Official:
     def __init__(self, spec_dir, revision):
         self.revision = revision
         self.root = json.loads((spec_dir / "schema" / revision / "schema.json").read_text(encoding="utf-8"))
-        self.where = "$defs" if "$defs" in self.root else "definitions"
-        self.types = self.root[self.where]
+        self.types = self.root["$defs" if "$defs" in self.root else "definitions"]
         if "JSONValue" in self.types:
             # Generating the JSON Schema lost null and fractions, which the TypeScript source of truth allows.
             self.types["JSONValue"] = {}
+        # A mutation leaves most parts of a value as they were, so the verdict on each part is remembered.
+        self._fits = functools.cache(lambda name, text: self.validator(name).is_valid(json.loads(text)))
+        dialect = jsonschema.validators.validator_for(self.root)
+        remembering = jsonschema.validators.extend(dialect, {"$ref": self._ref})
+        self.validator = functools.cache(lambda name: remembering(self.types[name]))
 
-    def validator(self, name):
-        return jsonschema.validators.validator_for(self.root)({**self.root, "$ref": f"#/{self.where}/{name}"})
+    def _ref(self, validator, reference, value, schema):
+        if not self._fits(reference.rpartition("/")[2], json.dumps(value)):
+            yield jsonschema.ValidationError(reference)
 
     def calls(self):
         """The names of all that a server may ask or notify, with their methods."""
@@ -101,8 +107,9 @@ def mutations(value, rng, done):
     """The value without each of its members in turn, and with something odd in the place of each."""
     for path in places(value):
         for odd in ["remove", *rng.sample(ODD, 3)]:
-            mutated = parent = copy.deepcopy(value)
+            mutated = parent = copy.copy(value)
             for key in path[:-1]:
+                parent[key] = copy.copy(parent[key])
                 parent = parent[key]
             kind = (path, odd == "remove", str(sorted(map(str, parent)))[:200])
             if done.setdefault(kind, value) is not value:

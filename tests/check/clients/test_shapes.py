@@ -73,8 +73,9 @@ def test_agreement_on_valid_and_mutated_messages(spec_dir, revision):
 def test_agreement_on_what_other_revisions_send(spec_dir, revision):
     official, rng = OfficialClient(spec_dir, revision), random.Random(1)
     for other in (OfficialClient(spec_dir, each) for each in REVISIONS):
+        its_names = other.pairs().keys()
         for name, shape in official.pairs().items():
-            for _ in range(3 if name in other.pairs() else 0):
+            for _ in range(3 if name in its_names else 0):
                 agree(official, official.validator(name), shape, other.sample(other.types[name], rng))
 
 
