@@ -4,15 +4,6 @@ from typing import NamedTuple
 
 LEGACY, MODERN = "2025-11-25", "2026-07-28"
 
-# What the mock does only when a tool that is not read-only is called.
-CASES = """
-version: 1
-cases:
-  - {name: answered, call: ask, answers: {elicitation/create: {action: accept, content: {name: Ada}}}}
-  - {name: unanswerable, call: ask, expect: {error: true}}
-  - {name: counted, call: count}
-"""
-
 
 class Proof(NamedTuple):
     fault: str

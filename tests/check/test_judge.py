@@ -120,7 +120,7 @@ def test_no_value_in_any_place_breaks_a_check(clean, saved):
             yield from places(item)
 
     for _ in range(40):
-        records = copy.deepcopy(clean)
+        records = json.loads(json.dumps(clean))
         for container, key in chance.sample(list(places(records))[1:], 30):
             container[key] = copy.deepcopy(chance.choice(values))
         broken = [each for each in judge(saved(records)).findings if "the check itself broke" in each.actual]

@@ -8,39 +8,18 @@ from mcpref.check import run
 from mcpref.check.rules import CHECKS, MUST
 from mcpref.mock import MockServer
 from mcpref.mock.context import RpcError
-from tests.check.proofs import CASES, LEGACY, MODERN, PROOFS
-
-# Checks that wait for something that never comes, for a tenth to a half of the timeout.
-WAITING = {"stdio.exits": 1, "http.stream-ends": 1, "http.stream-response": 2, "http.whole-events": 1}
-CLEAN = {
-    "stdio": ({"transport": "stdio"}, {}),
-    "stdio, batches": ({"transport": "stdio"}, {"revision": "2025-03-26", "only": ["jsonrpc"]}),
-    "json": ({"transport": "streamable_http"}, {}),
-    "streams": ({"transport": "streamable_http", "reply": "sse"}, {"revision": "all"}),
-    "modern only": ({"transport": "streamable_http", "revision": MODERN}, {}),
-    "sse": ({"transport": "sse"}, {}),
-    "sse, oldest": ({"transport": "sse", "revision": "2024-11-05"}, {}),
-}
-
-
-@pytest.fixture(scope="module")
-def cases(tmp_path_factory):
-    path = tmp_path_factory.mktemp("cases") / "cases.yaml"
-    path.write_text(CASES)
-    return path
+from tests.check.proofs import LEGACY, MODERN, PROOFS
+from tests.check.runs import CLEAN, clean_run, faulty_run, with_clean_runs, with_its_run
 
 
 def test_no_check_lacks_its_fault():
     assert list(PROOFS) == list(CHECKS)
 
 
-@pytest.mark.parametrize("name", PROOFS)
-def test_a_check_is_broken_by_its_fault(name, cases):
+@pytest.mark.parametrize("name", [with_its_run(name) for name in PROOFS])
+def test_a_check_is_broken_by_its_fault(name):
     proof = PROOFS[name]
-    with MockServer(transport=proof.transport, faults=[proof.fault], record=False) as mock:
-        options = {"call_read_only": proof.calls, "cases": cases, "timeout": WAITING.get(name, 5)}
-        report = run(mock.target, revision=proof.revision, only=filter(None, [name, proof.beside]), **options)
-    finding = next(each for each in report.findings if each.id == name)
+    finding = next(each for each in faulty_run(name, proof).report.findings if each.id == name)
     assert finding.status == ("fail" if CHECKS[name].levels[proof.revision] == MUST else "warn"), finding
     assert finding.expected and finding.actual and finding.exchange
     assert f"--only {proof.beside + ',' if proof.beside else ''}{name}" in finding.rerun
@@ -74,7 +53,7 @@ def add_what_the_mock_lacks(mock):
 
 
 @functools.cache
-def clean_findings(setup, cases):
+def clean_findings(setup):
     if setup == "extras":
         with add_what_the_mock_lacks(MockServer(transport="streamable_http")) as mock:
             only = ["tasks", "completion", "version", "elicitation", "meta"]
@@ -83,21 +62,23 @@ def clean_findings(setup, cases):
         with MockServer(transport=setup.split()[1], oauth=True) as mock:
             reports = [run(mock.target, revision=revision) for revision in ("2025-06-18", LEGACY, MODERN)]
         return [each for report in reports for each in report.findings if each.id != "connect"]
-    mock_options, options = CLEAN[setup]
-    with MockServer(**mock_options, record=False) as mock:
-        unanswerable = ["case.answered"] if mock.revision == "2024-11-05" or options.get("revision") == "all" else []
-        return run(mock.target, call_read_only=True, cases=cases, skip=unanswerable, **options).findings
+    # This case needs elicitation, which the oldest revisions lack.
+    has_old_revisions = setup in ("streams", "sse, oldest")
+    findings = clean_run(setup).report.findings
+    return [each for each in findings if not (has_old_revisions and each.id == "case.answered")]
 
 
 SETUPS = [*CLEAN, "extras", "oauth streamable_http", "oauth sse"]
 
 
+@with_clean_runs
 @pytest.mark.parametrize("setup", SETUPS)
-def test_the_clean_mock_breaks_no_check(setup, cases):
-    findings = clean_findings(setup, cases)
+def test_the_clean_mock_breaks_no_check(setup):
+    findings = clean_findings(setup)
     assert findings and not [each for each in findings if each.status not in ("pass", "skip")]
 
 
-def test_every_check_passes_somewhere(cases):
-    passed = {each.id for setup in SETUPS for each in clean_findings(setup, cases) if each.status == "pass"}
+@with_clean_runs
+def test_every_check_passes_somewhere():
+    passed = {each.id for setup in SETUPS for each in clean_findings(setup) if each.status == "pass"}
     assert not CHECKS.keys() - passed

@@ -2,15 +2,13 @@
 
 import pytest
 
-import mcpref
-from mcpref.check import judge, run
+from mcpref.check import judge
 from mcpref.check.rules import CHECKS, MUST
-from mcpref.mock import MockServer
 from tests.check.clients.proofs import Scene
 from tests.check.clients.stage import play
 from tests.check.clients.taps import problems
-from tests.check.proofs import CASES, LEGACY, MODERN, PROOFS
-from tests.check.test_proofs import CLEAN, WAITING
+from tests.check.proofs import LEGACY, MODERN, PROOFS
+from tests.check.runs import CLEAN, clean_run, faulty_run, with_clean_runs, with_its_run
 
 ON_RECORDINGS = [name for name, check in CHECKS.items() if check.on_recordings]
 # A live check knows why it sent a request, and waits for the answer. A recording needs more to be as sure.
@@ -25,37 +23,24 @@ for name in ("stdio.exits", "http.stream-ends", "jsonrpc.parse-error", "jsonrpc.
     ON_RECORDINGS.remove(name)
 
 
-@pytest.fixture(scope="module")
-def cases(tmp_path_factory):
-    path = tmp_path_factory.mktemp("cases") / "cases.yaml"
-    path.write_text(CASES)
-    return path
-
-
-def servers_problems(path):
-    return [each for each in judge(path).findings if each.side == "server" and each.status not in ("pass", "skip")]
-
-
-@pytest.mark.parametrize("name", ON_RECORDINGS)
-def test_a_fault_shows_in_the_recording_of_its_live_check(name, cases, tmp_path):
+@pytest.mark.parametrize("name", [with_its_run(name) for name in ON_RECORDINGS])
+def test_a_fault_shows_in_the_recording_of_its_live_check(name, tmp_path):
     proof, path = PROOFS[name]._replace(**OTHERWISE.get(name, {})), tmp_path / "recording"
-    with MockServer(transport=proof.transport, faults=[proof.fault], record=False) as mock:
-        options = {"call_read_only": proof.calls, "cases": cases, "timeout": WAITING.get(name, 5)}
-        with mcpref.Recorder(path) as trace:
-            run(mock.target, revision=proof.revision, only=filter(None, [name, proof.beside]), trace=trace, **options)
+    path.write_bytes(faulty_run(name, proof).recording)
     (finding,) = [each for each in judge(path, only=[name]).findings if each.revision == proof.revision]
     assert finding.status == ("fail" if CHECKS[name].levels[proof.revision] == MUST else "warn"), finding
     assert finding.expected and finding.actual and finding.exchange
 
 
+@with_clean_runs
 @pytest.mark.parametrize("setup", CLEAN)
-def test_a_correct_server_is_not_blamed_for_a_client_that_breaks_every_rule(setup, cases, tmp_path):
+def test_a_correct_server_is_not_blamed_for_a_client_that_breaks_every_rule(setup, tmp_path):
     """That client is the live checker."""
-    (mock_options, options), path = CLEAN[setup], tmp_path / "recording"
-    with MockServer(**mock_options, record=False) as mock, mcpref.Recorder(path) as trace:
-        run(mock.target, call_read_only=True, cases=cases, trace=trace, **options)
-    assert servers_problems(path) == []
-    assert sum(each.status == "pass" and each.side == "server" for each in judge(path).findings) >= 10
+    path = tmp_path / "recording"
+    path.write_bytes(clean_run(setup).recording)
+    report = judge(path)
+    assert problems(report, "server") == {}
+    assert sum(each.status == "pass" and each.side == "server" for each in report.findings) >= 10
 
 
 @pytest.mark.parametrize("revision", [LEGACY, MODERN])

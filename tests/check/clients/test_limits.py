@@ -16,6 +16,8 @@ from tests.check.test_shapes import ODD, places
 HEADER = {"format": "mcpref-trace", "version": 1}
 SCENES = [Scene(), Scene(MODERN), Scene(MODERN, "stdio"), Scene(LEGACY, "sse")]
 
+pytestmark = pytest.mark.xdist_group("recorded scenes")
+
 
 @pytest.fixture(scope="module")
 def recorded(tmp_path_factory):

@@ -22,14 +22,27 @@ def clean(tmp_path_factory):
     return clean
 
 
-def test_each_check_has_a_proof_and_passes_on_the_correct_client(clean):
+def first_scene(check):
+    return next(iter(PROOFS[check].values()))
+
+
+def in_scene(scene, *values):
+    """The tests of one scene go to one worker, so that the correct client plays it only once."""
+    return pytest.param(*values, marks=pytest.mark.xdist_group("-".join(map(str, scene))))
+
+
+def test_each_check_has_a_proof():
     assert list(PROOFS) == list(CLIENT_CHECKS)
-    for check, scenes in PROOFS.items():
-        findings = clean(next(iter(scenes.values()))).findings
-        assert "pass" in [each.status for each in findings if each.id == check], check
 
 
-@pytest.mark.parametrize("check, fault", [(check, fault) for check in PROOFS for fault in PROOFS[check]])
+@pytest.mark.parametrize("check", [in_scene(first_scene(check), check) for check in PROOFS])
+def test_each_check_passes_on_the_correct_client(check, clean):
+    assert "pass" in [each.status for each in clean(first_scene(check)).findings if each.id == check]
+
+
+@pytest.mark.parametrize(
+    "check, fault", [in_scene(scene, check, fault) for check in PROOFS for fault, scene in PROOFS[check].items()]
+)
 def test_a_fault_breaks_its_check_and_no_other(check, fault, clean, tmp_path):
     scene = PROOFS[check][fault]
     before = clean(scene)
@@ -42,8 +55,9 @@ def test_a_fault_breaks_its_check_and_no_other(check, fault, clean, tmp_path):
     assert finding.exchange and finding.fix
 
 
-@pytest.mark.parametrize("transport", ["stdio", "streamable_http", "sse"])
-@pytest.mark.parametrize("revision", REVISIONS)
+@pytest.mark.parametrize(
+    "revision, transport", [in_scene(Scene(r, t), r, t) for r in REVISIONS for t in ("stdio", "streamable_http", "sse")]
+)
 def test_the_correct_client_gets_no_finding(revision, transport, clean):
     if (revision, transport) == (MODERN, "sse"):
         pytest.skip("2026-07-28 has no HTTP+SSE")
