@@ -4,8 +4,6 @@ import contextlib
 import copy
 import json
 import random
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -13,6 +11,7 @@ import pytest
 import mcpref
 from mcpref.check import judge
 from mcpref.check.recorded import remarks
+from mcpref.cli import main
 from mcpref.mock import MockServer
 from tests.check.proofs import LEGACY, MODERN
 
@@ -43,7 +42,11 @@ def session(transport="stdio", revision=LEGACY, faults=()):
     return records
 
 
-@pytest.fixture(scope="module", params=SETUPS, ids=" ".join)
+def on_one_worker(setup):
+    return pytest.param(setup, id=" ".join(setup), marks=pytest.mark.xdist_group("-".join(setup)))
+
+
+@pytest.fixture(scope="module", params=[on_one_worker(setup) for setup in SETUPS])
 def clean(request):
     return session(*request.param)
 
@@ -251,35 +254,33 @@ def test_a_recording_of_the_first_release_is_judged():
 
 
 def check(*words):
-    command = [sys.executable, "-m", "mcpref", "check", *map(str, words)]
-    return subprocess.run(command, capture_output=True, text=True, timeout=60, cwd=Path(__file__).parents[2])
+    return main(["check", *map(str, words)])
 
 
-def test_the_command_has_the_reports_and_baselines_of_a_live_check(saved, tmp_path):
+def test_the_command_has_the_reports_and_baselines_of_a_live_check(saved, tmp_path, capsys):
     path = saved(written(("send", {"id": 0, "method": "ping"}), ("receive", {"id": 0, "result": {"pong": 1}})))
-    done = check("--recording", path, "--format", "json")
-    failed = {each["id"]: each for each in json.loads(done.stdout)["results"] if each["status"] == "fail"}
-    assert done.returncode == 1
+    assert check("--recording", path, "--format", "json") == 1
+    failed = {each["id"]: each for each in json.loads(capsys.readouterr().out)["results"] if each["status"] == "fail"}
     assert {name: each["side"] for name, each in failed.items()} == {
         "client.request-ids": "client",
         "ping.empty-result": "server",
     }
     assert failed["ping.empty-result"]["rerun"] == f"mcpref check --recording {path} --only ping.empty-result"
-    assert check("--recording", path, "--skip", "client", "--fail-on", "breaks").returncode == 0
-    assert check("--recording", path, "--write-baseline", tmp_path / "known.json").returncode == 0
+    assert check("--recording", path, "--skip", "client", "--fail-on", "breaks") == 0
+    assert check("--recording", path, "--write-baseline", tmp_path / "known.json") == 0
     assert judge(path, baseline=tmp_path / "known.json").ok
 
 
 @pytest.mark.parametrize(
     ("words", "said"),
     [
-        (["--recording", "README.md"], "is not a recording"),
+        (["--recording", Path(__file__).parents[2] / "README.md"], "is not a recording"),
         (["--recording", "EMPTY"], "has no traffic to judge"),
         (["--recording", "EMPTY", "demo"], "takes no SERVER"),
         (["--recording", "EMPTY", "--call-read-only"], "takes no --call"),
         (["demo", "--only", "client"], "a client is judged with --recording"),
     ],
 )
-def test_a_mistake_is_named(words, said, saved):
-    done = check(*(saved([]) if word == "EMPTY" else word for word in words))
-    assert done.returncode == 2 and said in done.stderr
+def test_a_mistake_is_named(words, said, saved, capsys):
+    code = check(*(saved([]) if word == "EMPTY" else word for word in words))
+    assert code == 2 and said in capsys.readouterr().err
