@@ -45,7 +45,9 @@ NEVER_ANSWERS = ("no-flush", "no-newline", "pretty", "headers", "repr", "stderr"
 
 def check(mistake, **options):
     command = [sys.executable, "-I", "-S", Path(__file__).with_name("first_attempt.py"), mistake]
-    times = {"timeout": 1, "startup_timeout": 2} if mistake in (*NEVER_ANSWERS, "fixed-id") else {"timeout": 3}
+    # Past the first handshake, these give no reply that the checker could take, however long it waited.
+    is_futile = mistake in (*NEVER_ANSWERS, "fixed-id")
+    times = {"timeout": 0.1, "startup_timeout": 2} if is_futile else {"timeout": 3}
     return run(command, **times, **options)
 
 
