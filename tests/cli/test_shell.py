@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from mcpref.mock import MockServer
-from tests.cli.test_frame import configure, finish, posix, start
+from tests.cli.test_frame import configure, finish, start
 
 eras = pytest.mark.parametrize("revision", ["2025-11-25", "2026-07-28"])
 
@@ -155,7 +155,6 @@ def test_a_stdio_servers_task_lasts_as_long_as_the_shell(revision):
     assert (process.returncode, out) == (0, b"Report ready.\n"), err
 
 
-@posix
 def test_a_reader_that_leaves_ends_the_script_quietly():
     Path("script").write_text("call fill size=1000000\ncall count\n")
     with open("script") as lines:
