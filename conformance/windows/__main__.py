@@ -17,6 +17,7 @@ TESTS = """
     tests/config tests/protocol tests/windows
 """.split()
 WORKERS = 4  # Much of a test's time is spent waiting, so this suits two cores as well.
+TEST_LIMIT = 400  # Seconds. Some tests start hundreds of processes, which is slow under Wine.
 
 
 def run_python(arguments):
@@ -33,7 +34,7 @@ def main(arguments):
     with tempfile.TemporaryDirectory() as scratch:
         report = Path(scratch, "report.xml")
         options = ["-o", f"testpaths={' '.join(TESTS)}", "-p", "no:cacheprovider", "-rfE"]
-        options += ["--numprocesses", str(WORKERS), "--dist", "loadgroup"]
+        options += ["--numprocesses", str(WORKERS), "--dist", "loadgroup", "--timeout", str(TEST_LIMIT)]
         if code := run_python(["-m", "pytest", *options, f"--junitxml={report}", *arguments]):
             return code
         cases = list(ElementTree.parse(report).iter("testcase"))

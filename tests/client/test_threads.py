@@ -176,7 +176,6 @@ INTERRUPTED = """if True:
 
 
 @pytest.mark.long
-@pytest.mark.timeout(600)  # It starts hundreds of servers, which is slow under Wine. The program times each round.
 @pytest.mark.parametrize("transport", ["stdio", "streamable_http"])
 def test_close_from_a_signal_handler_wherever_it_interrupts(serve, transport):
     mock = serve(transport=transport, revision=LEGACY)
