@@ -115,7 +115,25 @@ def takes_colour(stream: IO[str]) -> bool:
     # Node's programs are told FORCE_COLOR=0 to turn colour off, so that value must not turn it on.
     if os.environ.get("FORCE_COLOR", "") not in ("", "0") and stream in (sys.stdout, sys.stderr):
         return True
-    return _is_terminal(stream) and os.environ.get("TERM") != "dumb"
+    return is_screen(stream)
+
+
+def is_screen(stream: TextIO) -> bool:
+    """Whether the stream is a terminal that understands escape sequences. A Windows console does once it is told to."""
+    if not _is_terminal(stream) or os.environ.get("TERM") == "dumb":
+        return False
+    if sys.platform == "win32":
+        import ctypes
+        import msvcrt
+
+        try:
+            console = ctypes.c_void_p(msvcrt.get_osfhandle(stream.fileno()))
+        except (AttributeError, OSError, ValueError):
+            return True  # It is no console but an object that says it is a terminal, as in an editor.
+        kernel32, mode, virtual_terminal_processing = ctypes.WinDLL("kernel32"), ctypes.c_uint32(), 0x4
+        kernel32.GetConsoleMode(console, ctypes.byref(mode))
+        return bool(kernel32.SetConsoleMode(console, mode.value | virtual_terminal_processing))
+    return True
 
 
 def columns(stream: IO[str]) -> int:

@@ -89,6 +89,7 @@ def _signals_unwind() -> Iterator[None]:
         raise KeyboardInterrupt if number == signal.SIGINT else SystemExit(128 + number)
 
     defaults = {"SIGINT": signal.default_int_handler, "SIGTERM": signal.SIG_DFL, "SIGHUP": signal.SIG_DFL}
+    defaults["SIGBREAK"] = signal.SIG_DFL  # Ctrl-Break, which is how one program asks another to end on Windows.
     with ExitStack() as restore:
         with suppress(ValueError):  # Only the main thread may handle signals.
             for name, default in defaults.items():

@@ -33,7 +33,7 @@ class LineEditor:
         self._prompt = ""
         self._is_editing = False  # Until readline has begun, its buffer still holds the line before.
         self._matches: list[str] = []
-        if output.is_screen(sys.stdout):  # readline draws on stdout.
+        if sys.platform != "win32" and output.is_screen(sys.stdout):  # readline draws on stdout. Windows has none.
             with suppress(ImportError):
                 import readline
 

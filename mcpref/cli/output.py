@@ -26,7 +26,9 @@ from ..masking import printable
 from ..system.threads import start_thread
 from ..trace import Printer, log, takes_colour
 from ..trace import columns as columns
+from ..trace import is_screen as is_screen
 
+EOF_KEY = "Ctrl-Z Enter" if sys.platform == "win32" else "Ctrl-D"
 _STYLES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "blue": 34, "magenta": 35, "cyan": 36}
 _lock = threading.RLock()  # Events and traces are printed from other threads.
 _status_shown = False
@@ -187,11 +189,6 @@ def shorten(text: str, room: int) -> str:
     while text and width(text) > room - 3:
         text = text[:-1]
     return text + "..."
-
-
-def is_screen(stream: TextIO) -> bool:
-    """Whether the stream is a terminal that understands escape sequences."""
-    return stream.isatty() and os.environ.get("TERM") != "dumb"
 
 
 def is_utf8(stream: TextIO) -> bool:

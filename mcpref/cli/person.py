@@ -62,8 +62,11 @@ class Person:
         The client's deadline would count the person's time too. So it is set far off, and an alarm that can be
         paused stands in for it. Where there is no such alarm, the person has to be quick or give --timeout.
         """
-        if not (is_present() and hasattr(signal, "setitimer")):
-            yield seconds
+        if sys.platform == "win32" or not is_present():
+            try:
+                yield seconds
+            finally:
+                self._over.set()
             return
 
         def ring(number: int, frame: object) -> None:
@@ -72,7 +75,7 @@ class Person:
         previous = signal.signal(signal.SIGALRM, ring)
         try:
             self._timing = True
-            signal.setitimer(signal.ITIMER_REAL, seconds)
+            _set_alarm(seconds)
             yield seconds + _A_DAY
         except Interruption as interruption:
             cause = f"no answer within {seconds:g} s"
@@ -82,16 +85,16 @@ class Person:
                 cause += "; the call may have run"
             raise Timeout(cause, maybe_sent=True).at(self._server, step) from None
         finally:
-            signal.setitimer(signal.ITIMER_REAL, 0)
+            _set_alarm(0)
             self._over.set()
             with self._turn:  # an open question gives up at once
                 self._timing = False
-                signal.setitimer(signal.ITIMER_REAL, 0)
+                _set_alarm(0)
             signal.signal(signal.SIGALRM, previous)
 
     def elicit(self, params: Json) -> Json:
         with self._turn:
-            left = signal.setitimer(signal.ITIMER_REAL, 0)[0] if self._timing else 0
+            left = _set_alarm(0) if self._timing else 0
             try:
                 message = str(params.get("message", "")).replace("\n", "\n  | ")  # it cannot pass for a line of ours
                 output.note(Paint(f"{self._server} asks: ", "bold"), message)
@@ -100,7 +103,7 @@ class Person:
                 return {"action": dismissed.args[0]}
             finally:
                 if left and not self._over.is_set():
-                    signal.setitimer(signal.ITIMER_REAL, left)
+                    _set_alarm(left)
 
     def _visit(self, params: Json) -> Json:
         show_url(str(params.get("url")))
@@ -113,7 +116,7 @@ class Person:
         required = member(schema, "required", list) or []
         answers = {name: field["default"] for name, field in fields.items() if field.get("default") is not None}
         if fields:
-            output.note(Paint("Enter keeps what is in brackets. /decline refuses; Ctrl-D cancels.", "dim"))
+            output.note(Paint(f"Enter keeps what is in brackets. /decline refuses; {output.EOF_KEY} cancels.", "dim"))
         while True:
             for name, field in fields.items():
                 answers[name] = self._ask(name, field, answers.get(name), name in required)
@@ -173,12 +176,23 @@ class Person:
         return line.strip()
 
     def _line(self) -> str:
-        if os.name != "posix":
-            return sys.stdin.readline()
         while not self._over.is_set():
-            if select.select([sys.stdin], [], [], 0.1)[0]:
+            if sys.platform == "win32":
+                import msvcrt
+
+                if msvcrt.kbhit():  # The console shows no more than that a line has been begun.
+                    return sys.stdin.readline()
+                self._over.wait(0.02)
+            elif select.select([sys.stdin], [], [], 0.1)[0]:
                 return os.read(sys.stdin.fileno(), 65536).decode(sys.stdin.encoding, "replace")
         return ""
+
+
+def _set_alarm(seconds: float) -> float:
+    """Zero turns it off. Returns the time that the previous alarm had left."""
+    if sys.platform == "win32":
+        return 0.0
+    return signal.setitimer(signal.ITIMER_REAL, seconds)[0]
 
 
 def show_url(url: str) -> None:

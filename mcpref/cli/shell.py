@@ -32,7 +32,7 @@ _OWN_COMMANDS = {
     "trace": ("on|off", "show every message on stderr, or stop that"),
     "log-level": ("LEVEL", "show the server's log messages from this level up"),
     "help": ("[SUBCOMMAND]", "show this list, or a subcommand's arguments"),
-    "exit": ("", "leave, as quit and Ctrl-D do"),
+    "exit": ("", f"leave, as quit and {output.EOF_KEY} do"),
 }
 _NAMES = [*_SUBCOMMANDS, *_OWN_COMMANDS, "quit"]
 _CHOICES = {"trace": ("on", "off"), "log-level": LOG_LEVELS, "help": _SUBCOMMANDS}
@@ -55,7 +55,7 @@ def shell(cli: Parser) -> int:
     client = shared.client
     server = output.one_line(f"{client.server.name} {client.server.version}")
     output.note(f"Connected to {server}: {client.protocol_version} over {client.transport}.")
-    output.note(Paint("Type help. Ctrl-C cancels a call, Ctrl-D leaves.", "dim"))
+    output.note(Paint(f"Type help. Ctrl-C cancels a call, {output.EOF_KEY} leaves.", "dim"))
     _run_interactively(shared, editor)
     return 0
 

@@ -49,8 +49,9 @@ def raise_shortly(stop: SystemExit) -> None:
     def ring(number: int, frame: object) -> None:
         raise stop
 
-    signal.signal(signal.SIGALRM, ring)
-    signal.setitimer(signal.ITIMER_REAL, _NUDGE_INTERVAL)
+    if sys.platform != "win32":  # Windows has no alarm, and nothing that needs one: neither readline nor `rescue`.
+        signal.signal(signal.SIGALRM, ring)
+        signal.setitimer(signal.ITIMER_REAL, _NUDGE_INTERVAL)
 
 
 @contextmanager
@@ -60,7 +61,7 @@ def signals_wake_main_thread() -> Iterator[None]:
     An order to exit that lands in a finalizer is raised again.
     """
     main_thread = threading.main_thread()
-    if os.name != "posix" or threading.current_thread() is not main_thread:
+    if sys.platform == "win32" or threading.current_thread() is not main_thread:
         yield
         return
 

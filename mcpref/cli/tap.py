@@ -38,7 +38,8 @@ def _tap_command(args: Args) -> int:
         with suppress(OSError):  # SIGKILL has no handler to reset.
             signal.signal(-code, signal.SIG_DFL)
         os.kill(os.getpid(), -code)
-    return code
+    # Windows reports a crash with a code such as 0xC0000005, which Python can exit with only as a signed number.
+    return code - 2**32 if code >= 2**31 else code
 
 
 def _tap_url(args: Args) -> int:

@@ -179,7 +179,7 @@ def _file_value(key: str, path: str, field: Any, root: Json) -> str:
 def _read(path: str) -> bytes:
     if path == "-":
         if sys.stdin.isatty():
-            output.note("Reading from the terminal; Ctrl-D ends it.")
+            output.note(f"Reading from the terminal; {output.EOF_KEY} ends it.")
         return sys.stdin.buffer.read()
     try:
         with open(path, "rb") as file:

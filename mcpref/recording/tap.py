@@ -36,7 +36,7 @@ def tap(command: Sequence[str], trace: TraceOption) -> int:
         return StdioObserver(Tracer(f"{os.path.basename(shown[0])}[{pid}]", trace, secrets))
 
     try:
-        child = spawn(command, os.environ, None, shares_terminal=True)
+        child = spawn(command, os.environ, None, gets_ctrl_c=True)
     except (OSError, ConfigError) as error:
         cause = f"cannot start {shown[0]}: {getattr(error, 'strerror', error)}"
         observer_of(os.getpid()).end("server", cause, started=False)

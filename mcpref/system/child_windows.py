@@ -9,7 +9,7 @@ import os
 import threading
 from contextlib import suppress
 
-from ..errors import Error
+from ..errors import Error, TransportError
 from .child import CHUNK, Child, QueuedWrite, Withdraw
 from .deadline import Deadline
 from .mailbox import Wakeup
@@ -20,6 +20,7 @@ class WindowsChild(Child):
     def start(self) -> None:
         self._more_input = Wakeup()
         self._stderr_ended = threading.Event()
+        self._killed_for_closed_stdin = False
         # The watcher comes first, so that it can end the others if one of them fails to start.
         for work in (self._wait_for_exit, self._write_stdin, self._read_stderr, self._read_stdout):
             self._threads.append(start_thread(f"stdio-{self._process.pid}", work))
@@ -58,7 +59,8 @@ class WindowsChild(Child):
         except OSError:
             write.fail()
             # A child that has closed its stdin can serve no more. If it is exiting anyway, its exit code says more.
-            if not self.wait(0.2):
+            if not self._input_ended and not self.wait(0.2):
+                self._killed_for_closed_stdin = True
                 self.terminate()
 
     def _read_stderr(self) -> None:
@@ -77,4 +79,6 @@ class WindowsChild(Child):
         finally:
             if error is None and self.wait(0.5):
                 self._stderr_ended.wait(1)
+            if error is None and self._killed_for_closed_stdin:
+                error = self.quote_stderr(TransportError("the server closed its stdin"))
             self._report_end(error)

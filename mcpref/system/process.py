@@ -61,18 +61,18 @@ def start_child(
 
 
 def spawn(
-    command: Sequence[str], env: Mapping[str, str], cwd: str | None, *, shares_terminal: bool
+    command: Sequence[str], env: Mapping[str, str], cwd: str | None, *, gets_ctrl_c: bool
 ) -> subprocess.Popen[bytes]:
     """Run a command with just this environment, and with unbuffered pipes for its stdin, stdout and stderr.
 
-    Ctrl-C reaches it only if it shares our terminal. Raises ConfigError for what cannot be passed on, or OSError.
+    Raises ConfigError for an argument that cannot be passed on, and OSError if the command cannot start.
     """
     pipe = subprocess.PIPE
     options: dict[str, Any] = {"stdin": pipe, "stdout": pipe, "stderr": pipe, "bufsize": 0, "cwd": cwd}
     if sys.platform == "win32":
-        return JobProcess(command_line(command, env, cwd), env=env, shares_console=shares_terminal, **options)
+        return JobProcess(command_line(command, env, cwd), env=env, gets_ctrl_c=gets_ctrl_c, **options)
     # Pyright takes options that it cannot see to mean text.
-    return subprocess.Popen(command, env=env, start_new_session=not shares_terminal, **options)  # pyright: ignore
+    return subprocess.Popen(command, env=env, start_new_session=not gets_ctrl_c, **options)  # pyright: ignore
 
 
 def kill_all() -> None:
@@ -92,7 +92,7 @@ def _spawn_server(command: Sequence[str], env: Mapping[str, str] | None, cwd: st
         raise ConfigError(f"the working directory (cwd) {cwd!r} does not exist")
     shown = mask_command(command[:1])[0]
     try:
-        return spawn(command, child_environment(env or {}), cwd, shares_terminal=False)
+        return spawn(command, child_environment(env or {}), cwd, gets_ctrl_c=False)
     except FileNotFoundError:
         first, *rest = shown.split() or [""]
         hint = f"; no shell splits it, so give it as command {first!r} with args {rest!r}" if rest else ""

@@ -63,12 +63,15 @@ class _Accounting(ctypes.Structure):
 class JobProcess(subprocess.Popen[bytes]):
     """A process whose `wait` also ends whatever it has left running."""
 
-    def __init__(self, command_line: str, *, shares_console: bool, **options: Any) -> None:
+    def __init__(self, command_line: str, *, gets_ctrl_c: bool, **options: Any) -> None:
         self._cleanup = ExitStack()
-        # In a console of its own, which has no window, the child does not get the Ctrl-C that is meant for us. If we
-        # have no console to share, as in a GUI program, Windows would open a visible one.
-        has_own_console = not (shares_console and _kernel32.GetConsoleCP())
-        flags = _CREATE_SUSPENDED | (subprocess.CREATE_NO_WINDOW if has_own_console else 0)
+        # A new process group ignores Ctrl-C, which the console gives to all its processes.
+        flags = _CREATE_SUSPENDED | (0 if gets_ctrl_c else subprocess.CREATE_NEW_PROCESS_GROUP)
+        if not _kernel32.GetConsoleCP():
+            # We have no console, as in a GUI program, so the child gets a new one, whose window must not show.
+            # CREATE_NO_WINDOW would do too, but under Wine that console keeps the child's pipes from closing.
+            hidden = subprocess.STARTUPINFO(dwFlags=subprocess.STARTF_USESHOWWINDOW, wShowWindow=subprocess.SW_HIDE)
+            options["startupinfo"] = hidden
         super().__init__(command_line, creationflags=flags, **options)
         try:
             self._enter_job_and_resume()

@@ -20,6 +20,17 @@ client = mcpref.connect(sys.argv[1:], protocol_version="2025-11-25", env={"TREE"
 print(*client.request("x/facts")["pids"], flush=True)
 sys.stdin.read()
 """
+CTRL_C = """
+import ctypes, os, signal, time, mcpref, mcpref.mock
+ctypes.windll.kernel32.SetConsoleCtrlHandler(None, False)  # Whoever started the tests may be ignoring Ctrl-C.
+with mcpref.connect(mcpref.mock.MockServer().target, reconnect=False) as client:
+    print(client.call_tool("count").text)
+    try:
+        os.kill(0, signal.CTRL_C_EVENT)
+        time.sleep(30)
+    except KeyboardInterrupt:
+        print(client.call_tool("count").text)
+"""
 
 
 @pytest.mark.parametrize("wrapper", [[], ["cmd", "/c"], TAP], ids=["batch", "cmd", "nested-jobs"])
@@ -70,3 +81,14 @@ def test_the_handles_are_closed(tmp_path, monkeypatch):
     monkeypatch.setattr(kernel32, "CloseHandle", lambda handle: close(handle) and closed.append(handle.value))
     facts([batch_file(tmp_path)])
     assert len(opened) == 2 and sorted(closed) == sorted(opened)
+
+
+def test_the_tap_exits_with_the_code_of_a_crash():
+    crash = "import ctypes; ctypes.windll.kernel32.ExitProcess(0xC0000005)"
+    assert subprocess.run([*TAP, sys.executable, "-c", crash], **PIPES).returncode == 0xC0000005
+
+
+def test_ctrl_c_reaches_the_host_and_not_its_server():
+    """Ctrl-C goes to every process of a console, so the host sends itself one in a console of its own."""
+    done = subprocess.run([sys.executable, "-c", CTRL_C], creationflags=subprocess.CREATE_NO_WINDOW, **PIPES)
+    assert done.stdout.split() == [b"1", b"2"]

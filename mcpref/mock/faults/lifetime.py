@@ -134,4 +134,9 @@ def refuses_to_resubscribe(ctx: Context) -> None:
 @once
 def freezes(ctx: Context) -> None:
     """Stops dead during the first call."""
-    os.kill(os.getpid(), signal.SIGSTOP)
+    if sys.platform == "win32":
+        import ctypes
+
+        ctypes.PyDLL("kernel32").Sleep(int(_LINGER * 1000))  # A call through PyDLL keeps the GIL, so no thread runs.
+    else:
+        os.kill(os.getpid(), signal.SIGSTOP)
