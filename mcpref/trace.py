@@ -118,7 +118,7 @@ def takes_colour(stream: IO[str]) -> bool:
     return is_screen(stream)
 
 
-def is_screen(stream: TextIO) -> bool:
+def is_screen(stream: IO[str]) -> bool:
     """Whether the stream is a terminal that understands escape sequences. A Windows console does once it is told to."""
     if not _is_terminal(stream) or os.environ.get("TERM") == "dumb":
         return False

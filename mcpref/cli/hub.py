@@ -12,6 +12,7 @@ import queue
 import sys
 import time
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from typing import Any
 
 from ..client.client import Client
@@ -20,6 +21,7 @@ from ..errors import ConfigError, Error
 from ..hub import Descriptor, Hub, ServerConfig, ServerView
 from ..hub.listing import counts
 from ..hub.views import LatencySample, ProbeResult
+from ..system.mailbox import SIGNAL_DELAY
 from ..system.threads import at_once
 from ..trace import log
 from . import events, output, servers
@@ -95,11 +97,17 @@ def watch(cli: Parser) -> int:
     output.note(f"Watching {args.uri}; Ctrl-C stops.")
     state = "online"
     for _ in rounds:
-        while (event := heard.get()).kind != "mcp.resource_updated":
+        while (event := _next_event(heard)).kind != "mcp.resource_updated":
             if event.kind == "mcp.state":
                 state = events.show_state(event, state)
         _show_change(args, server, client, event, output.say)
     return 0
+
+
+def _next_event(heard: queue.Queue[Event]) -> Event:
+    while True:
+        with suppress(queue.Empty):
+            return heard.get(timeout=SIGNAL_DELAY)
 
 
 def _show_change(args: Args, server: servers.Server, client: Client, event: Event, say: Callable[..., None]) -> None:

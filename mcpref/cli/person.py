@@ -63,10 +63,7 @@ class Person:
         paused stands in for it. Where there is no such alarm, the person has to be quick or give --timeout.
         """
         if sys.platform == "win32" or not is_present():
-            try:
-                yield seconds
-            finally:
-                self._over.set()
+            yield seconds
             return
 
         def ring(number: int, frame: object) -> None:
@@ -176,14 +173,10 @@ class Person:
         return line.strip()
 
     def _line(self) -> str:
+        if os.name != "posix":
+            return sys.stdin.readline()
         while not self._over.is_set():
-            if sys.platform == "win32":
-                import msvcrt
-
-                if msvcrt.kbhit():  # The console shows no more than that a line has been begun.
-                    return sys.stdin.readline()
-                self._over.wait(0.02)
-            elif select.select([sys.stdin], [], [], 0.1)[0]:
+            if select.select([sys.stdin], [], [], 0.1)[0]:
                 return os.read(sys.stdin.fileno(), 65536).decode(sys.stdin.encoding, "replace")
         return ""
 

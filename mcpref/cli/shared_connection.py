@@ -18,6 +18,7 @@ from ..client.events import Event
 from ..errors import Error, NotFound, ProtocolError, Timeout
 from ..masking import mask_url
 from ..system.deadline import Deadline
+from ..system.mailbox import SIGNAL_DELAY
 from ..trace import Record, shorten
 from ..wire.revisions import LEGACY
 from . import events, output, person, report_file, servers
@@ -94,9 +95,10 @@ class SharedConnection:
         """Wait for the changes that `watch --count` was to show."""
         deadline = Deadline(self.server.timeout)
         for uri, watch in self._watches.copy().items():
-            if watch.left is not None and not watch.is_over.wait(deadline.left()):
-                cause = f"{watch.left} of the changes did not come within {deadline}"
-                raise Timeout(cause).at(self.client.name, f"watch {mask_url(uri)}")
+            while watch.left is not None and not watch.is_over.wait(min(SIGNAL_DELAY, deadline.left())):
+                if deadline.expired:
+                    cause = f"{watch.left} of the changes did not come within {deadline}"
+                    raise Timeout(cause).at(self.client.name, f"watch {mask_url(uri)}")
 
     def lend(self, line: Args, **options: Any) -> Client:
         """The client, with the `trace` and `on_elicit` of this line until it ends."""
