@@ -35,6 +35,7 @@ def main(arguments):
         report = Path(scratch, "report.xml")
         options = ["-o", f"testpaths={' '.join(TESTS)}", "-p", "no:cacheprovider", "-rfE"]
         options += ["--numprocesses", str(WORKERS), "--dist", "loadgroup", "--timeout", str(TEST_LIMIT)]
+        options.append("--max-worker-restart=0")  # A timeout ends its worker, and a new one would try the test again.
         if code := run_python(["-m", "pytest", *options, f"--junitxml={report}", *arguments]):
             return code
         cases = list(ElementTree.parse(report).iter("testcase"))
