@@ -18,6 +18,7 @@ import threading
 import time
 from pathlib import Path
 
+from conformance.interop import toolchain
 from conformance.interop.toolchain import HOME, Unavailable, install_once, run
 
 ROOT = HOME.parent
@@ -105,6 +106,15 @@ def machine(python):
             switch_off(env)
 
 
+def launcher():
+    """The command that starts a Windows program.
+
+    Linux puts each heap at a random address. Once in some thousand starts, that is one which Debian's Wine needs, and
+    the start fails. `setarch` fixes the address for the program and its children, where the system allows that.
+    """
+    return ["setarch", "-R", "wine"] if toolchain.output("setarch", "-R", "echo", "allowed") else ["wine"]
+
+
 def wineserver(option, env):
     """Start, await or end the server of this prefix, which stands in for Windows' kernel."""
     return subprocess.Popen(["wineserver", option], env=env, stdin=subprocess.DEVNULL, start_new_session=True)
@@ -125,7 +135,7 @@ def run_program(command, env, seconds, output):
     """Run a Windows program in this checkout, and return its exit code."""
     # Wine would take over a terminal, so the output goes through a pipe. That may stay open until the machine is off.
     streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-    process = subprocess.Popen(["wine", *command], env=env, cwd=ROOT, start_new_session=True, **streams)
+    process = subprocess.Popen([*launcher(), *command], env=env, cwd=ROOT, start_new_session=True, **streams)
     server_end = wineserver("--wait", env)
 
     def relay():
