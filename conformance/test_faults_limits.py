@@ -82,18 +82,21 @@ def test_input_rounds(fault, way):
         assert len(calls(mock)) == 4
 
 
+FLOOD = 100  # seconds for the whole flood to pass, which is slow under Wine
+
+
 @under("notification-flood", over="stdio")
 def test_queued_events(fault, way, caplog):
     release, seen = threading.Event(), []
 
     def stuck(event):
-        release.wait(PATIENCE)
+        release.wait(FLOOD)
         seen.append(event.kind)
 
     with serving(way, fault, record=False) as mock:
         limits = mcpref.Limits(queued_events=50)
         with mcpref.connect(mock.target, on_event=stuck, limits=limits) as client:
-            assert echo(client) == "hi"
+            assert echo(client, timeout=FLOOD) == "hi"
             release.set()
     assert 0 < seen.count("mcp.log") <= 50
     assert ["Limits.queued_events" in warning for warning in warnings(caplog)] == [True]
@@ -104,14 +107,14 @@ def test_queued_bytes(fault, way, caplog):
     release, sizes = threading.Event(), []
 
     def stuck(event):
-        release.wait(PATIENCE)
+        release.wait(FLOOD)
         if event.kind == "mcp.log":
             sizes.append(len(json.dumps(event.raw)))
 
     with serving(way, fault, record=False) as mock:
         limits = mcpref.Limits(queued_bytes=5000)
         with mcpref.connect(mock.target, on_event=stuck, limits=limits) as client:
-            assert echo(client) == "hi"
+            assert echo(client, timeout=FLOOD) == "hi"
             release.set()
     assert 0 < sum(sizes) <= 5000 + max(sizes)
     assert ["Limits.queued_bytes" in warning for warning in warnings(caplog)] == [True]

@@ -25,7 +25,7 @@ from mcpref.recording.format import read
 from mcpref.recording.http_tap import HttpTap
 from mcpref.transports.target import ServerTarget
 from mcpref.wire.revisions import MODERN, REVISIONS
-from tests.platforms import WINDOWS, needs_signals
+from tests.platforms import WINDOWS, needs_signals, needs_tcp_reset
 from tests.test_tls_proxy import Proxy, Relay, plain_environment, running, server_context  # noqa: F401
 
 HTTP = "streamable_http"
@@ -216,7 +216,7 @@ def test_a_hang_up_is_passed_on_as_it_is(wire, who, response):
     assert (until(staying), wire.tap.next_end()) == (b"", (who, False))
 
 
-@pytest.mark.parametrize("reset", [False, True])
+@pytest.mark.parametrize("reset", [False, pytest.param(True, marks=needs_tcp_reset)])
 def test_a_body_that_ends_by_closing_still_shows_whether_it_is_whole(wire, reset):
     client, server, _ = wire.open()
     server.sendall(STREAM + b"\r\ndata: {")
