@@ -12,10 +12,12 @@ ROOT = Path(__file__).resolve().parents[2]
 TESTS = [
     "tests/test_tls_proxy.py",
     "tests/test_hanging_up.py",
-    "tests/client/test_cookies.py",
-    "tests/client/test_lifecycle.py",
+    "tests/client/test_cookies.py::test_callers_share_the_balancers_cookie_in_a_session_and_never_a_login",
+    "tests/client/test_lifecycle.py::test_closing_leaves_no_thread_behind_at_once",
+    "tests/client/test_lifecycle.py::test_closing_ends_a_call_under_way",
     "tests/recording/test_http_tap.py",
-    "conformance/test_faults_fail.py",
+    "conformance/test_faults_fail.py::test_a_cut_off_call_may_have_run_and_is_not_repeated",
+    "conformance/test_faults_fail.py::test_no_answer_is_a_timeout_and_the_call_is_cancelled",
     "conformance/test_faults_work.py::test_ordinary_use_is_unharmed",
 ]
 # These depend on what urllib3-future does in its own way: how it spells a repeated header, that it reads a reset as
