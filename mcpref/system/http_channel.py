@@ -130,5 +130,5 @@ class _WatchedConnection:
         exchange = _sending.channel.exchange
         # Inside a tunnel through an HTTPS proxy, `sock` is a wrapper around the real one.
         exchange.use(getattr(self.sock, "socket", self.sock), sending=True)
-        self.sock.settimeout(exchange.read_timeout)
+        self.sock.settimeout(exchange.read_timeout)  # pyright: ignore[reportOptionalMemberAccess]
         return super().endheaders(*args, **options)  # type: ignore[misc]

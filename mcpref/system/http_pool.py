@@ -72,7 +72,7 @@ class HttpPool:
         self.trust = Trust(verify, cert)
         if proxies is None:
             proxies = requests.utils.get_environ_proxies(self.url)  # This is too slow to repeat for each request.
-        self.settings = {"stream": True, "verify": self.trust.verify, "cert": cert, "proxies": dict(proxies)}
+        self.settings = {"stream": True, "verify": self.trust.verify, "cert": cert, "proxies": dict(proxies or {})}
         self._idle: list[Channel] = []  # The last is the one most recently used.
         self._closed = False
 
