@@ -40,7 +40,7 @@ def trust_the_system_too(connection: Any, verify: bool | str) -> None:
     """Have one of urllib3's HTTPS connections trust the system's CAs beside `verify`, for its server and its proxy."""
     from requests import adapters
 
-    bundle = verify if isinstance(verify, str) else adapters.DEFAULT_CA_BUNDLE_PATH
+    bundle = verify if isinstance(verify, str) else adapters.DEFAULT_CA_BUNDLE_PATH  # type: ignore[attr-defined, unused-ignore]
     version = os.stat(bundle).st_mtime_ns, os.environ.get("SSL_CERT_DIR")
     # urllib3 loads a client certificate into the context, which must then serve no other connection.
     load = _load.__wrapped__ if connection.cert_file else _load
