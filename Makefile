@@ -39,6 +39,7 @@ lint: $(VENV)/has-lint ## check style, format and types
 	$(RUN) -m ruff check .
 	$(RUN) -m ruff format --check .
 	$(RUN) -m mypy
+	$(RUN) -m mypy --platform win32
 
 interop: $(VENV)/has-test ## test against real servers and the official suite, installed into .interop/
 	$(RUN) -m conformance.interop.peers

@@ -7,7 +7,7 @@
 
 from __future__ import annotations
 
-import importlib
+import importlib.util
 import sys
 from typing import TYPE_CHECKING
 
@@ -168,11 +168,12 @@ if not TYPE_CHECKING:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
     def _import_part(part: str, wanted: str) -> object:
-        try:
-            return importlib.import_module(f".{part}", __name__)
-        except ModuleNotFoundError as error:
-            if not str(error.name).startswith(f"{__name__}."):
-                raise
-            # This may be another part, which the wanted one imports.
-            missing = error.name.removeprefix(f"{__name__}.").partition(".")[0]
-            raise AttributeError(f"{__name__}.{wanted} needs the part {missing!r}, which this copy lacks") from error
+        spec = importlib.util.find_spec(f".{part}", __name__)
+        if spec and spec.origin:  # It has none where git has removed the part but left its __pycache__.
+            try:
+                return importlib.import_module(spec.name)
+            except ModuleNotFoundError as error:
+                if not str(error.name).startswith(f"{__name__}."):
+                    raise
+                part = error.name.removeprefix(f"{__name__}.").partition(".")[0]  # The wanted part imports this one.
+        raise AttributeError(f"{__name__}.{wanted} needs the part {part!r}, which this copy lacks; see vendor --with")

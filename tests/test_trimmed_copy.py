@@ -37,9 +37,11 @@ print(json.dumps([errors, [name for name in ["connect", "Hub", "ServerConfig", "
 def test_a_name_from_a_missing_part_names_that_part(tmp_path, deleted, missing, starred):
     source = Path(mcpref.__file__).parent
     shutil.copytree(source, tmp_path / "app" / "copy", ignore=lambda folder, _: deleted * (Path(folder) == source))
+    (tmp_path / "app" / "copy" / "mock" / "__pycache__").mkdir(parents=True)  # Git leaves this behind.
     errors, names = json.loads(subprocess.check_output([sys.executable, "-c", PROGRAM], cwd=tmp_path))
     assert errors == {
-        name: f"app.copy.{name} needs the part {part!r}, which this copy lacks" for name, part in missing.items()
+        name: f"app.copy.{name} needs the part {part!r}, which this copy lacks; see vendor --with"
+        for name, part in missing.items()
     }
     assert names == starred
 

@@ -21,7 +21,7 @@ from ..values import brief, dig, objects
 from .common import TIME_TO_NOTICE, responses
 from .questions import Answer, answers
 
-_SECONDS_FOR_A_FORM = 0.1  # A form is flat, so only a schema that is no form can take longer.
+_SECONDS_FOR_A_FORM = 1.0  # A form is flat, so only a schema that is no form can take longer.
 
 
 def _shape_problems(answer: Answer, revision: str) -> list[str]:
@@ -121,10 +121,10 @@ def fills_in_the_form(conversation: Conversation) -> None:
                 continue
             try:
                 yield schema_from(json.dumps(form)).problem(content, _SECONDS_FOR_A_FORM), each
+            except NoVerdict:
+                return  # Every later form could take as long.
             except SchemaError:
                 continue
-            except NoVerdict:
-                return
 
     judged = some(verdicts(), "the client accepted no form that can be judged")
     expect_none(((text, each.exchange) for text, each in judged if text), expected="content that fits the form")
