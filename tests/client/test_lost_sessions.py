@@ -114,7 +114,9 @@ DEAF_AND_STUBBORN = """if True:
 
 
 def test_a_child_that_closes_its_stdin_is_lost_even_if_it_survives_sigterm():
-    with mcpref.connect([sys.executable, "-c", DEAF_AND_STUBBORN], reconnect=False) as client:
+    command = [sys.executable, "-c", DEAF_AND_STUBBORN]
+    # Without the version, a child that is slow to start would be sent `initialize` as well.
+    with mcpref.connect(command, protocol_version="2026-07-28", reconnect=False) as client:
         with pytest.raises(mcpref.TransportError, match="closed its stdin") as failure:
             client.request("anything", timeout=60)
         assert not failure.value.maybe_sent
