@@ -88,7 +88,7 @@ def update(
     unwanted = sorted(ours.keys() - wanted.keys())
     finished = Manifest(__version__, parts, wanted)
     try:
-        for draft in root.glob(_DRAFT.format("*")):  # A run that was killed may have left one.
+        for draft in root.glob(_DRAFT.format("[0-9a-f]" * 12)):  # A run that was killed may have left one.
             draft.unlink()
         if to_write or finished != earlier:
             _write(root, MANIFEST, Manifest(None, parts, ours).to_bytes())
@@ -110,6 +110,8 @@ def _inspect(root: Path, earlier: Manifest, ours: Mapping[str, set[str]]) -> dic
     for name in ours:
         if obstacle := _obstacle(root, name):
             problems.add(obstacle)
+        elif name not in earlier.files and name.endswith(".py") and os.path.lexists(root / f"{name}c"):
+            problems.add(f"{name}c was not written by vendor")  # It would later pass for our file's bytecode.
         elif not (root / name).exists():
             continue
         elif name not in earlier.files:

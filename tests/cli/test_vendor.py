@@ -210,6 +210,16 @@ def test_edited_and_foreign_files_are_all_named_and_can_be_deleted(vendor, refus
     assert parts_in(COPY) == ["auth"]
 
 
+def test_a_file_that_only_looks_like_bytecode_or_a_draft_of_ours_stays(vendor, refused):
+    COPY.mkdir()
+    for name in ("limits.pyc", ".mcpref-vendor-notes.tmp"):
+        (COPY / name).write_bytes(b"mine")
+    assert "limits.pyc was not written by vendor" in refused()
+    (COPY / "limits.pyc").unlink()
+    vendor()
+    assert (COPY / ".mcpref-vendor-notes.tmp").read_bytes() == b"mine"
+
+
 def test_a_copy_without_a_manifest_is_foreign(vendor, refused):
     vendor()
     (COPY / MANIFEST).unlink()
