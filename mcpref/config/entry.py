@@ -6,6 +6,7 @@ A key that cannot be read is a problem, which fails this server. A key that is n
 from __future__ import annotations
 
 import os
+import re
 from dataclasses import replace
 from typing import Any
 
@@ -21,6 +22,14 @@ COMMENT_MARKS = ("//", "_", "$", "#")
 # The keys whose map holds settings that have rows of their own.
 _GROUPS = {spelling.partition(".")[0] for spelling in SPELLINGS if "." in spelling}
 _KNOWN = {*SPELLINGS, *COSMETIC, *NOT_HONOURED, "tools"}
+# These hold the names of variables. Expanding one would turn a secret into a name, which messages show.
+_NAME_FIELDS = ("optional_variables", "required_variables", "header_variables", "token_variable")
+_USUAL_NAME = re.compile(r"[A-Z0-9]{0,16}(_[A-Z0-9]{0,16})*")
+
+
+def _shown(name: str) -> str:
+    """A variable's name for a message. People paste the secret itself where its variable's name belongs."""
+    return name if _USUAL_NAME.fullmatch(name) else "<not shown, since it may be a value and no name>"
 
 
 class Entry:
@@ -33,9 +42,8 @@ class Entry:
         self._given, self._variables = given, variables
         self._warn_of_unused_keys()
         if "pin" in given and given["pin"] is None:
-            self.fields["pin"] = (
-                ""  # Any other key counts as unset when it is left empty. This guard must not fail open.
-            )
+            # Any other key counts as unset when it is left empty. This guard must not fail open.
+            self.fields["pin"] = ""
         for spelling in SPELLINGS:
             try:
                 self._read(spelling)
@@ -78,7 +86,9 @@ class Entry:
         if field == "headers" and variables.host.headers_use_server_env:
             passed = self._set_variables(self.fields.get("required_variables", []))
             variables = replace(variables, environ={**passed, **self.fields.get("env", {})})
-        value = read(variables.expand(given, field, lambda text: self.warnings.append(f"{spelling}: {text}")))
+        if field not in _NAME_FIELDS:
+            given = variables.expand(given, field, lambda text: self.warnings.append(f"{spelling}: {text}"))
+        value = read(given)
         if field == "bare_timeout":
             field, value = "timeout", self._bare_timeout(value)
         self._set(field, value)
@@ -148,26 +158,25 @@ class Entry:
         env_file = fields.pop("env_file", None)
         optional, required = fields.pop("optional_variables", []), fields.pop("required_variables", [])
         env = {**self._set_variables(optional + required), **env}
-        self.warnings += [
-            f"env_vars: {name} is not set, so it is not passed on" for name in optional if name not in env
-        ]
-        if missing := [name for name in required if name not in env]:
+        for name in optional:
+            if name not in env:
+                self.warnings.append(f"env_vars: {_shown(name)} is not set, so it is not passed on")
+        if missing := [_shown(name) for name in required if name not in env]:
             raise ValueError(f"env_keys: {', '.join(missing)} must be in the environment; goose's keyring is not read")
         fields["env"] = {**read_env_file(self._variables.workspace.path / env_file), **env} if env_file else env
 
     def _assemble_headers(self) -> None:
         headers = self.fields.setdefault("headers", {})
-        header_variables, token_variable = (
-            self.fields.pop("header_variables", {}),
-            self.fields.pop("token_variable", ""),
-        )
-        for header, name in header_variables.items():
-            if self._variables.environ.get(name, "").strip():
-                headers.update(read_headers({header: self._variables.environ[name]}))
+        environ, token_variable = self._variables.environ, self.fields.pop("token_variable", "")
+        for header, name in self.fields.pop("header_variables", {}).items():
+            if environ.get(name, "").strip():
+                headers.update(read_headers({header: environ[name]}))
             else:
-                self.warnings.append(f"the header {header} is not sent, because {name} is not set or is empty")
+                self.warnings.append(f"the header {header} is not sent, because {_shown(name)} is not set or is empty")
         if token_variable:
-            headers.update(read_headers({"Authorization": f"Bearer {self._variables.require(token_variable)}"}))
+            if token_variable not in environ:
+                raise ValueError(f"bearer_token_env_var: the environment variable {_shown(token_variable)} is not set")
+            headers.update(read_headers({"Authorization": f"Bearer {environ[token_variable]}"}))
         for header, value in list(headers.items()):
             # An optional key leaves this behind, and any Authorization header switches the stored OAuth login off.
             if header.lower() == "authorization" and value.lower() in ("", "bearer", "basic", "token"):

@@ -18,7 +18,7 @@ from . import values
 from .documents import MAX_SIZE, read_document
 from .entry import COMMENT_MARKS, Entry
 from .hosts import DEFAULT_FILES, identify
-from .restrictions import find_restrictions, restrict
+from .restrictions import Restrictions
 from .server_config import ServerConfig
 from .spellings import LAUNCH_KEYS
 from .values import dig, items
@@ -71,8 +71,7 @@ class _File:
             raise ConfigError(f"{path}: needs the working directory, which cannot be found: {error.strerror}") from None
         inputs = dig(self.document, "inputs") or dig(self.document, "mcp.inputs")
         self.variables = Variables(self.host, self.workspace, editor_variables(self.workspace, inputs), os.environ)
-        documents = (self.document, self.project, *self.nearby_settings())
-        self.restrictions = [each for document in documents for each in find_restrictions(document, self.host.name)]
+        self.restrictions = Restrictions(self.host.name, self.document, [self.project, *self.nearby_settings()])
 
     def current_project(self) -> Any:
         """Claude Code keeps each project's private servers and settings in the user's file, under its directory."""
@@ -89,12 +88,13 @@ class _File:
         for name in self.host.unread_files:
             if os.path.exists(self.folder / name):
                 self.warnings.append(f"{self.host.name} also applies {name}, which mcpref does not read")
-        for directory in dict.fromkeys((self.folder, self.workspace.path)):
-            for path in filter(os.path.isfile, (directory / name for name in self.host.applied_files)):
-                try:
-                    yield read_document(path, self.max_size)[0]
-                except ConfigError as error:
-                    self.warnings.append(f"any restrictions in another file are not applied: {error}")
+        paths = [self.folder / name for name in self.host.applied_files if name != self.path.name]
+        paths += [self.workspace.path / name for name in self.host.applied_files if "/" in name]
+        for path in filter(os.path.isfile, dict.fromkeys(paths)):
+            try:
+                yield read_document(path, self.max_size)[0]
+            except ConfigError as error:
+                self.warnings.append(f"any restrictions in another file are not applied: {error}")
 
     def servers(self) -> list[ServerConfig]:
         found: dict[str, ServerConfig] = {}
@@ -161,18 +161,16 @@ class _File:
         entry = Entry(given, self.variables)
         fields, problems = entry.fields, entry.problems
         # An editor's extension supplies its own command. An entry with other parts of a server has lost its own.
-        has_nothing_to_launch = not problems and all(dig(given, key) is None for key in (*LAUNCH_KEYS, *_PARTS))
-        if has_nothing_to_launch:
-            entry.warnings.append("skipped, because it has no command and no url")
-        else:
-            try:
-                problems += restrict(name, fields, self.restrictions, self.warnings.append)
-            except ConfigError as error:
-                raise ConfigError(f"{self.path}: {error}") from None
-        if has_nothing_to_launch or fields.get("enabled", True):
+        if not problems and all(dig(given, key) is None for key in (*LAUNCH_KEYS, *_PARTS)):
             self.warnings += [f"{where}: {text}" for text in entry.warnings]
-        if has_nothing_to_launch:
+            self.warnings.append(f"{where}: skipped, because it has no command and no url")
             return None
+        try:
+            problems += self.restrictions.apply(name, fields, self.warnings.append)
+        except ConfigError as error:
+            raise ConfigError(f"{self.path}: {error}") from None
+        if fields.get("enabled", True):
+            self.warnings += [f"{where}: {text}" for text in entry.warnings]
         listed = self.syntax == "toml" and isinstance(dig(self.document, "mcp.servers"), list)
         if listed and where.startswith("mcp.servers.") and fields.get("transport") == "sse":
             fields["transport"] = "auto"  # In that format, `sse` only says that replies may be event streams.

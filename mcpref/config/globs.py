@@ -22,14 +22,14 @@ def word_list(what: str, given: Iterable[str] | None) -> list[str] | None:
     return words
 
 
-def allows(patterns: Iterable[str] | None, name: str) -> bool:
-    """Whether the allow-list lets `name` through."""
+def allows(patterns: Iterable[str] | None, name: str, alias: str | None = None) -> bool:
+    """Whether the allow-list lets `name` through. A denial also counts if it matches the `alias`."""
     if patterns is None:
         return True
     verdict = False
     for pattern in patterns:
         denies = pattern.startswith("!")
-        if matches(pattern[denies:], name):
+        if matches(pattern[denies:], name) or (denies and alias and matches(pattern[1:], alias)):
             verdict = not denies
     return verdict
 
@@ -69,4 +69,6 @@ def after_prefix(pattern: str, prefix: str) -> list[str]:
         # A later `*` can match all that an earlier position could, so this keeps the set small.
         last_star = max((at for at in following if pattern[at : at + 1] == "*"), default=0)
         positions = {at for at in following if at >= last_star}
+        if not positions:
+            break
     return [pattern[at:] for at in sorted(positions) if pattern[at:]]

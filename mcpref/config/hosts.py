@@ -59,7 +59,8 @@ class Host:
     # Keys that are too common to be taken for servers, or for their parts, in anyone else's file.
     wrappers: tuple[str, ...] = ()
     renames: Mapping[str, str] = field(default_factory=dict)
-    # Files near this one that restrict its servers: those that are applied, and those that are only warned of.
+    # Files near this one that restrict its servers: those that are applied, and those that are only warned of. Each is
+    # beside this one. An applied one whose name has a directory may also be in the workspace.
     applied_files: tuple[str, ...] = ()
     unread_files: tuple[str, ...] = ()
 
@@ -145,6 +146,7 @@ HOSTS = (
         project_files=(".vscode/mcp.json", ".vscode/settings.json"),
         user_files=("Code*/User/*.json", "Code*/User/profiles/*/*.json", ".vscode-server/data/*/*.json"),
         variables=_everywhere("${env:NAME}", "${workspaceFolder}", "~/"),
+        applied_files=("settings.json",),
     ),
     # Windsurf's docs, "Cascade: MCP".
     Host(

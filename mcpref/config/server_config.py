@@ -143,10 +143,10 @@ class ServerConfig:
 
         This reads no file, so it does not apply `pin`.
         """
-        names = {tool["name"], plain_name(tool["name"])}  # A host's denial of `files.delete` says `files_delete`.
-        if any(matches(pattern, name) for pattern in self.exclude_tools for name in names):
+        name, alias = tool["name"], plain_name(tool["name"])  # A host's denial of `files.delete` says `files_delete`.
+        if any(matches(pattern, name) or matches(pattern, alias) for pattern in self.exclude_tools):
             return "excluded by the config"
-        if not allows(self.include_tools, tool["name"]):
+        if not allows(self.include_tools, name, alias):
             return "not among the tools that the config includes"
         reads_only = member(tool.get("annotations"), "readOnlyHint", bool)
         destroys = member(tool.get("annotations"), "destructiveHint", bool)

@@ -165,7 +165,8 @@ COSMETIC = {
 
 def _in_both(old: list[str], new: list[str]) -> list[str]:
     """An allow-list of what both lists allow. Every denial stays, and comes last so that it wins."""
-    return [name for name in old if name in new] + [name for name in old + new if name.startswith("!")]
+    in_new = set(new)
+    return [name for name in old if name in in_new] + [name for name in old + new if name.startswith("!")]
 
 
 def _both_oauth(old: dict[str, Any], new: dict[str, Any] | bool) -> dict[str, Any] | bool:

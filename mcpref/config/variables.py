@@ -84,11 +84,6 @@ class Variables:
         warn(self._not_expanded("~/"))
         return argument
 
-    def require(self, name: str) -> str:
-        if name not in self.environ:
-            raise ValueError(f"the environment variable {name} is not set")
-        return self.environ[name]
-
     def _replace(self, found: re.Match[str], field: str, warn: Callable[[str], None]) -> str:
         kind = str(found.lastgroup)
         reference = found[kind]
@@ -137,9 +132,11 @@ class Variables:
             kind = re.split("[:.]", reference)[0][:20]
             raise ValueError(f"${{{kind}...}} is unsupported: nothing is run or read to find a value; use a variable")
         name, default = found.groups()
-        if default is None:
-            return self.require(name)
-        return self.environ.get(name) or str(self.expand(default, field, warn))
+        if default is not None:
+            return self.environ.get(name) or str(self.expand(default, field, warn))
+        if name not in self.environ:
+            raise ValueError(f"the environment variable {name} is not set")
+        return self.environ[name]
 
     def _not_expanded(self, form: str) -> str:
         known = [each for each, fields in self.host.variables.items() if fields == EVERYWHERE and "NAME" in each]

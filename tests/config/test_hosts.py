@@ -227,3 +227,11 @@ def test_the_command_line_says_so_too(capsys):
     Path("settings.json").write_text(json.dumps({"theme": "dark"}))
     assert cli.main(["tools", "-c", "settings.json"]) != 0
     assert "settings.json: has no entry with a command or a url" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("written", ["ghp_t0ken", "KEY=t0ken", "Bearer t0ken", "${DOCS_TOKEN}", "T0KEN" * 4])
+def test_a_secret_in_place_of_a_variables_name_is_not_shown(entry, caplog, written):
+    warned = entry(url=URL, env_vars=[written], env_http_headers={"A": written})
+    errors = [entry(url=URL, bearer_token_env_var=written).error, entry(env_keys=[written]).error]
+    assert warned.error is None and len(caplog.messages) == 2
+    assert all("not shown" in text and "t0ken" not in text.lower() for text in errors + caplog.messages)

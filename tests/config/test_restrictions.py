@@ -32,6 +32,11 @@ def zed(**profile):
         ("opencode.json", {"tools": {"my*": False}, "agent": {"build": {"tools": {"my_db_rm": True}}}}, ["rm"]),
         ("opencode.json", {"tools": {"my*": False}, "agent": {"other": {"tools": {"my*": True}}}}, []),
         (".gemini/settings.json", {"tools": {"exclude": ["rm", "mcp_my_db_find", "mcp_x_rm.all"]}}, ["rm.all"]),
+        ("opencode.json", {"permission": {"my_db_rm_*": "deny", "my_db_rm_one": "allow"}}, ["find", "rm"]),
+        (".gemini/settings.json", {"allowMCPServers": []}, TOOLS),
+        (".gemini/settings.json", {"allowMCPServers": ["other"]}, []),
+        (".zed/settings.json", {"disable_ai": "true"}, []),
+        ("service.json", {"tools": ["a"], "permissions": {"read": 1}}, TOOLS),
         (".gemini/settings.json", {"excludeMCPServers": ["my db"]}, []),
         (".gemini/settings.json", {"admin": {"mcp": {"enabled": False}}, "tools": {"sandbox": False}}, []),
         (".vscode/settings.json", {"chat.mcp.access": "none"}, []),
@@ -131,3 +136,42 @@ def test_any_value_under_any_key_outside_the_entries_leaves_the_file_loadable(lo
         for name in (".zed/settings.json", ".gemini/settings.json"):
             document = {"servers": {"s": ONE}, "projects": value, "default_agent": None, **dict.fromkeys(keys, value)}
             assert [type(server) for server in load(document, name)] == [ServerConfig]
+
+
+@pytest.mark.parametrize(
+    ("name", "settings"),
+    [
+        ("opencode.json", {"tools": {"s_*": "false"}}),
+        ("opencode.json", {"permission": ["s_rm"]}),
+        ("opencode.json", {"permissions": {"s_rm": "deny"}}),
+        (".gemini/settings.json", {"admin.mcp.enabled": "never"}),
+        (".zed/settings.json", {"agent": {"profiles": {"write": {"context_servers": {"s": {"tools": ["rm"]}}}}}}),
+        (".zed/settings.json", {"agent.tool_permissions": {"tools": {"mcp:s:rm": "deny"}}}),
+    ],
+)
+def test_a_denial_of_the_wrong_type_does_not_pass_for_none(load, name, settings):
+    (server,) = load({"mcpServers": {"s": ONE}, **settings}, name)
+    assert f"the file's {next(iter(settings))} cannot be honoured" in server.error and "must be" in server.error
+
+
+@pytest.mark.parametrize("settings", [{"permissions.deny": [{"tool": "rm"}]}, {"chat.mcp.access": "nothing"}])
+def test_a_rule_that_is_not_understood_is_warned_of(load, caplog, settings):
+    assert offered(load({"mcpServers": {"s": ONE}, **settings})[0]) == TOOLS
+    assert f"{next(iter(settings))} " in caplog.text and "is ignored" in caplog.text
+
+
+def test_vs_codes_settings_beside_its_file(load):
+    load({"chat.mcp.access": "none"}, "settings.json")
+    assert load({"servers": {"s": ONE}}, ".vscode/mcp.json")[0].enabled
+    load({"chat.mcp.access": "none"}, ".vscode/settings.json")
+    assert not load({"servers": {"s": ONE}}, ".vscode/mcp.json")[0].enabled
+
+
+def test_another_hosts_keys_in_a_nearby_file_do_not_count(load):
+    load({"mcp": {"allowed": "x"}, "tools": {"*": False}}, ".claude/settings.json")
+    assert offered(load({"mcpServers": {"s": ONE}}, ".mcp.json")[0]) == TOOLS
+
+
+def test_servers_past_the_limit_on_rules_fail_and_are_not_left_unrestricted(load):
+    servers = load({"mcpServers": {f"s{n}": ONE for n in range(6)}, "tools": {"*": False, "other": [0] * 99_998}})
+    assert [offered(server) for server in servers[:5]] == [[]] * 5 and "limit of 500000" in servers[5].error
