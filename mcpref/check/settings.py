@@ -6,12 +6,17 @@ server may never send, and those waits use the `finite_` timeouts, so that they 
 
 from __future__ import annotations
 
+import functools
 import math
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from ..system.deadline import positive_seconds
 from ..trace import Tracer
 from ..transports.target import ServerTarget
+
+if TYPE_CHECKING:
+    from ..system.http_pool import HttpPool
 
 TIMEOUT = 10.0
 STARTUP_TIMEOUT = 60.0
@@ -27,6 +32,11 @@ class Settings:
     def __post_init__(self) -> None:
         positive_seconds("timeout", self.timeout)
         positive_seconds("startup_timeout", self.startup_timeout)
+
+    @functools.cached_property
+    def model_pool(self) -> HttpPool:
+        """It looks up the proxies once for a check's many pools, and sends nothing itself."""
+        return self.target.http_pool(self.tracer, limit=0)
 
     @property
     def finite_timeout(self) -> float:

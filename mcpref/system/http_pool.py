@@ -42,7 +42,10 @@ def same_origin(one: str, other: str) -> bool:
 
 
 class HttpPool:
-    """A pool of connections to the origin of `url`. Without `cookies`, it keeps none."""
+    """A pool of connections to the origin of `url`. Without `cookies`, it keeps none.
+
+    `like` is another pool for the same `url`, which has already looked up the environment's proxies.
+    """
 
     def __init__(
         self,
@@ -56,6 +59,7 @@ class HttpPool:
         cert: str | tuple[str, str] | None = None,
         proxies: Mapping[str, str] | None = None,
         cookies: Cookies | None = None,
+        like: HttpPool | None = None,
     ) -> None:
         self.requests = requests = need("requests", "connecting to a URL")
         self.tracer, self.limit, self.cookies = tracer, limit, cookies
@@ -70,9 +74,10 @@ class HttpPool:
         self.auth = requests.auth.HTTPBasicAuth(*auth) if isinstance(auth, tuple) else auth
         self.options = {"verify": verify, "cert": cert, "proxies": proxies}  # OAuth uses these for other origins.
         self.trust = Trust(verify, cert)
-        if proxies is None:
-            proxies = requests.utils.get_environ_proxies(self.url)  # This is too slow to repeat for each request.
-        self.settings = {"stream": True, "verify": self.trust.verify, "cert": cert, "proxies": dict(proxies or {})}
+        if proxies is None:  # Looking them up is too slow to repeat for each request.
+            proxies = like.settings["proxies"] if like else requests.utils.get_environ_proxies(self.url)
+        tls = {"verify": self.trust.verify, "cert": cert}
+        self.settings: dict[str, Any] = {"stream": True, **tls, "proxies": dict(proxies or {})}
         self._idle: list[Channel] = []  # The last is the one most recently used.
         self._closed = False
 

@@ -93,11 +93,13 @@ class ServerTarget:
 
         return Cookies()
 
-    def http_pool(self, tracer: Tracer, limit: int, cookies: Cookies | None = None) -> HttpPool:
+    def http_pool(
+        self, tracer: Tracer, limit: int, cookies: Cookies | None = None, like: HttpPool | None = None
+    ) -> HttpPool:
         """New HTTP connections to a URL, on which a reply may have `limit` bytes."""
         from ..system.http_pool import HttpPool  # It is slow to import, and a stdio server never needs it.
 
-        options = {"headers": self.headers, "cookies": cookies, **self.http_options}
+        options = {"headers": self.headers, "cookies": cookies, "like": like, **self.http_options}
         return HttpPool(str(self.address), tracer=tracer, limit=limit, **options)
 
 

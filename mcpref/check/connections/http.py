@@ -91,7 +91,7 @@ class HttpConnection(RawConnection):
         return str(self._shared_pool.requests.utils.requote_uri(urljoin(self.url, reference)))
 
     def _new_pool(self) -> HttpPool:
-        pool = self.settings.target.http_pool(self.tracer, LIMITS.message_size, self._cookies)
+        pool = self.settings.target.http_pool(self.tracer, LIMITS.message_size, self._cookies, self.settings.model_pool)
         self._pools.append(pool)
         if self._anonymous:
             shown = mask_headers(pool.headers)
