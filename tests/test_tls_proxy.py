@@ -14,7 +14,10 @@ import pytest
 import trustme
 
 import mcpref
-from mcpref.mock import MockServer
+from mcpref.auth import OAuth
+from mcpref.cli import main
+from mcpref.mock import AuthorizationServer, MockServer
+from tests.auth.site import approve
 
 CA_VARIABLES = ["REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE"]
 
@@ -179,6 +182,32 @@ def test_the_systems_store_is_trusted(system_store, https, ca, running, proxy_sc
     proxy = running(Proxy(https, server_context(ca) if proxy_scheme == "https" else None))
     assert echo(https, proxies={"https": proxy.origin} if proxy_scheme else {}) == "hi"
     assert bool(proxy.heads) == bool(proxy_scheme)
+
+
+def test_a_login_trusts_the_systems_store(system_store, ca, running, monkeypatch):
+    with MockServer(transport="streamable_http", oauth=(provider := AuthorizationServer())) as mock:
+        front = running(Relay(mock.target, server_context(ca)))
+        monkeypatch.setattr("mcpref.mock.oauth._origin", lambda request: front.origin)
+        auth = OAuth(
+            front.url, on_authorize=lambda url: approve(url.replace(front.origin, mock.target.removesuffix("/mcp"), 1))
+        )
+        assert echo(front.url, auth=auth) == "hi"
+    assert provider.grants == ["authorization_code"]
+
+
+def test_the_checker_trusts_the_systems_store(system_store, https, mock, monkeypatch):
+    lookups = []
+    monkeypatch.setattr("requests.utils.get_environ_proxies", lookups.append)
+    assert main(["check", https, "--only", "tools*"]) == 0
+    assert lookups == [https]  # It is slow, and a check makes many connections.
+    assert "tools/list" in [request.rpc_method for request in mock.requests]
+
+
+def test_a_damaged_systems_store_leaves_the_bundle_trusted(https, ca, pem, monkeypatch):
+    # Python loads a Windows store in one piece, so that one bad certificate in it raises an error.
+    monkeypatch.setattr(ssl.SSLContext, "load_default_certs", lambda self: self.load_verify_locations(cadata=b"bad"))
+    monkeypatch.setattr("requests.adapters.DEFAULT_CA_BUNDLE_PATH", pem(ca.cert_pem))
+    assert echo(https) == "hi"
 
 
 def test_the_bundle_of_requests_is_trusted_too(https, ca, pem, monkeypatch):

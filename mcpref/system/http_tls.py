@@ -12,6 +12,7 @@ from __future__ import annotations
 import functools
 import os
 import ssl
+from contextlib import suppress
 from typing import Any
 
 from ..errors import ConfigError
@@ -56,8 +57,10 @@ def _load(bundle: str, version: object, *, for_proxy: bool) -> ssl.SSLContext:
     from urllib3.util.ssl_ import create_urllib3_context
 
     context = _ProxyContext(ssl.PROTOCOL_TLS_CLIENT) if for_proxy else create_urllib3_context()
-    # pyOpenSSL's context, which a program can make urllib3 use, has only the second of these.
-    getattr(context, "load_default_certs", context.set_default_verify_paths)()
+    # Python loads a Windows store in one piece, and one bad certificate in it must not cost us the bundle too.
+    with suppress(ssl.SSLError):
+        # pyOpenSSL's context, which a program can make urllib3 use, has only the second of these.
+        getattr(context, "load_default_certs", context.set_default_verify_paths)()
     context.load_verify_locations(*((None, bundle) if os.path.isdir(bundle) else (bundle, None)))
     return context
 

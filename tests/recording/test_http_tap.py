@@ -15,7 +15,6 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 import pytest
-import trustme
 
 import mcpref
 from mcpref.auth import OAuth
@@ -26,7 +25,7 @@ from mcpref.recording.http_tap import HttpTap
 from mcpref.transports.target import ServerTarget
 from mcpref.wire.revisions import MODERN, REVISIONS
 from tests.platforms import WINDOWS, needs_signals, needs_tcp_reset
-from tests.test_tls_proxy import Proxy, Relay, plain_environment, running, server_context  # noqa: F401
+from tests.test_tls_proxy import Proxy, Relay, ca, plain_environment, running, server_context, system_store  # noqa: F401
 
 HTTP = "streamable_http"
 EVERY_KIND = [(HTTP, revision, reply) for revision in REVISIONS for reply in ("json", "sse")]
@@ -268,8 +267,7 @@ def test_an_unreachable_server_is_a_502_and_a_record(running):  # noqa: F811
     assert tap.next_end() == ("server", False) and "hunter2" not in json.dumps(tap.records)
 
 
-def test_https_and_proxies_are_set_up_as_for_the_client(running, tmp_path, monkeypatch):  # noqa: F811
-    ca = trustme.CA()
+def test_https_and_proxies_are_set_up_as_for_the_client(running, ca, tmp_path, monkeypatch):  # noqa: F811
     ca.cert_pem.write_to_path(tmp_path / "ca.pem")
     with MockServer(transport="sse") as mock:
         url = running(Relay(mock.target, server_context(ca))).url
@@ -280,6 +278,12 @@ def test_https_and_proxies_are_set_up_as_for_the_client(running, tmp_path, monke
         monkeypatch.setenv("HTTPS_PROXY", proxy.origin)
         assert outcome(running(Tapped(url)).url, "sse") == "hi"
         assert proxy.heads[0].startswith("CONNECT 127.0.0.1")
+
+
+def test_the_systems_store_is_trusted(running, ca, system_store):  # noqa: F811
+    with MockServer(transport="sse") as mock:
+        url = running(Relay(mock.target, server_context(ca))).url
+        assert outcome(running(Tapped(url)).url, "sse") == "hi"
 
 
 def test_a_token_passes_but_a_login_is_bound_to_the_servers_own_url(running, caplog):  # noqa: F811
