@@ -1,15 +1,15 @@
 """Remembering the secrets that one server was given, to mask them in whatever comes back from it.
 
 Secrets from the options are kept for good. Those that are learned later, such as an OAuth token or the signature of one
-request, are kept until many newer ones have come. Those of one call are held while it runs, however many there are.
-Any thread may call any method.
+request, are kept until many others have come since their last use. Those of one call are held while it runs, however
+many there are. Any thread may call any method.
 """
 
 from __future__ import annotations
 
 import os
 import threading
-from collections import Counter, deque
+from collections import Counter, OrderedDict, deque
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
@@ -31,7 +31,7 @@ class Secrets:
         # The lock guards changes to everything below. It is re-entrant because a signal handler may close a client,
         # and so mask something, while its own thread holds the lock.
         self._lock = threading.RLock()
-        self._learned: dict[str, None] = {}  # A dict serves as a set that has the oldest first.
+        self._learned: OrderedDict[str, None] = OrderedDict()  # A set, with the one unused for longest first.
         self._held: Counter[str] = Counter()  # For each value, the number of running calls that have it.
         # Most values never have to be masked in anything, so they are not indexed until `mask` is called.
         self._unindexed: deque[str] = deque(maxlen=_MAX_LEARNED)
@@ -61,10 +61,11 @@ class Secrets:
 
     def add(self, value: str) -> None:
         """Learn a secret, or the value of an Authorization header."""
-        if value in self._learned:
-            return
         with self._lock:
-            self._unindexed.append(value)  # This comes first, since other threads read `_learned` without the lock.
+            if value in self._learned:
+                self._learned.move_to_end(value)  # Cookies that keep changing must not push out a token in use.
+                return
+            self._unindexed.append(value)
             self._learned[value] = None
             if len(self._learned) > _MAX_LEARNED:
                 del self._learned[next(iter(self._learned))]
@@ -72,8 +73,8 @@ class Secrets:
     def add_headers(self, headers: Mapping[str, str], known: Collection[str]) -> None:
         """Learn the secrets that an auth object has put into the headers of a request, besides those `known`."""
         for name, value in headers.items():
-            if isinstance(value, str) and value not in known and value not in self._learned:
-                for secret in in_setting(name, value):
+            if isinstance(value, str) and value not in known:
+                for secret in [value] if value in self._learned else in_setting(name, value):
                     self.add(secret)
 
     def hold(self, headers: Mapping[str, str], meta: Mapping[str, Any]) -> list[str]:
