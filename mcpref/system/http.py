@@ -9,7 +9,7 @@ from __future__ import annotations
 import io
 import socket
 import threading
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -19,8 +19,9 @@ from ..errors import Error, ProtocolError, TransportError
 from ..masking import mask_url
 from .compression import COMPRESSIONS, UNCOMPRESSED, Inflater
 from .deadline import Deadline
-from .http_cookies import learn_secrets
-from .http_pool import OWN_HEADERS, HttpPool, same_origin
+from .http_caller import Caller
+from .http_cookies import Stranger
+from .http_pool import HttpPool, same_origin
 from .http_trace import HttpTrace, content_type_of
 from .lines import too_large
 from .sockets import hang_up
@@ -30,7 +31,6 @@ if TYPE_CHECKING:
     from .http_channel import Channel
 
 _REDIRECTS = 5
-_STRANGERS_TIMEOUT = 3  # Seconds.
 _LONGEST_CONNECT = 86400.0  # Seconds. A socket cannot take an infinite timeout.
 
 
@@ -50,10 +50,7 @@ class Exchange:
         self._abort_begun = False
         self.sent = False  # Whether any byte of a request has left.
         self.read_timeout: float | None = None  # Seconds for each read or write. By default only `abort` ends one.
-        # Headers for this exchange alone. They outrank those of the pool, and those that its auth object sets.
-        self.callers_headers: Mapping[str, str] = {}
-        self.callers_identity = ""  # What else says whose request this is, such as a part of its body.
-        self._shared_headers: Mapping[str, str] = {}  # Those of the request that do not depend on its caller.
+        self.caller = Caller(pool, self.aborted)
         self.url = pool.url  # Redirects change it.
         self.status = 0
         self.headers: Mapping[str, str] = {}  # Those of the response, whose names match in any case.
@@ -164,52 +161,19 @@ class Exchange:
 
     def pass_through(self, request: Any, transmit: Callable[..., Any]) -> Any:
         """Called by the channel for each request, to `transmit` it with its cookies and record it."""
-        pool, outgoing = self._pool, request
-        # An auth hook may send a request anywhere.
-        cookies = pool.cookies if request.url == pool.url or same_origin(pool.url, request.url) else None
-        if cookies and cookies.jars:
-            given, ask = request.headers.get("Cookie", ""), partial(self._ask_as_stranger, transmit)
-            header = cookies.header(self._caller_of(request), request.url, given, ask)
-            if header != given:
-                outgoing = request.copy()  # A hook may send the original again, with other credentials.
-                outgoing.headers["Cookie"] = header
-                learn_secrets(pool.tracer.secrets, header.split(";"))
-        response = self.trace.send(outgoing, partial(transmit, outgoing)) if self.trace else transmit(outgoing)
-        response.request = request
-        if cookies and "Set-Cookie" in response.headers:
-            cookies.keep(self._caller_of(request), request.url, self._set_cookies(response))
-        return response
-
-    def begin_session(self, strangers_headers: Mapping[str, str]) -> None:
-        """The response has opened a session, so the pool's later requests must reach the same backend."""
-        if self._pool.cookies:
-            self._pool.cookies.begin_session(self._caller_of(self._response.request), strangers_headers)
-
-    def _caller_of(self, request: Any) -> Hashable:
-        """All that the caller or the auth object has added to a request."""
-        added = frozenset(item for item in request.headers.items() if item not in self._shared_headers.items())
-        return added, self.callers_identity, request.url if request.url != self.url else None
-
-    def _set_cookies(self, response: Any) -> list[str]:
-        lines: list[str] = response.raw.headers.getlist("Set-Cookie")
-        learn_secrets(self._pool.tracer.secrets, (line.partition(";")[0] for line in lines))
-        return lines
-
-    def _ask_as_stranger(self, transmit: Callable[..., Any], headers: Mapping[str, str]) -> list[str]:
-        """The Set-Cookie headers that a GET is answered with if it has no credentials and no cookies."""
-        pool = self._pool
-        request = pool.requests.Request("GET", pool.url.partition("?")[0], {**OWN_HEADERS, **headers}).prepare()
-        pool.tracer.note("a GET without credentials asks which cookies are the load balancer's, and no login")
         sent = self.sent
         try:
-            with transmit(request, timeout=_STRANGERS_TIMEOUT) as response:
-                return self._set_cookies(response)
-        except pool.requests.RequestException:
-            if self.aborted.is_set():
-                raise
-            return []  # Some servers never answer a GET, and the request may well work without cookies.
+            outgoing = self.caller.with_cookies(request, transmit)
         finally:
-            self.sent = sent  # That was not the request.
+            self.sent = sent  # Whatever that has sent was not the request.
+        response = self.trace.send(outgoing, partial(transmit, outgoing)) if self.trace else transmit(outgoing)
+        response.request = request
+        self.caller.keep_cookies(request, response)
+        return response
+
+    def begin_session(self, stranger: Stranger) -> None:
+        """The response has opened a session, so the pool's later requests must reach the same backend."""
+        self.caller.begin_session(self._response.request, stranger)
 
     def _own_channel(self) -> Channel:
         if self._channel is None:
@@ -241,10 +205,9 @@ class Exchange:
                 request.headers[name] = value
         if body is not None:
             request.headers["Content-Length"] = str(len(body))
-        self._shared_headers = dict(request.headers) if self.callers_headers or pool.auth else request.headers
-        request.headers.update(self.callers_headers)
+        self.caller.add_headers(request)
         # An auth object would answer a 401 to the caller's token by sending the request again with its own.
-        auth = None if "authorization" in map(str.lower, self.callers_headers) else pool.auth
+        auth = None if "authorization" in map(str.lower, self.caller.headers) else pool.auth
         settings = {**pool.settings, "timeout": (min(max(timeout, 0.001), _LONGEST_CONNECT), self.read_timeout)}
         self.sent = False
         try:
@@ -252,10 +215,10 @@ class Exchange:
                 request.prepare_cookies(None)  # Auth hooks that resend a request expect a cookie jar.
                 # OAuth makes requests of its own, with the same settings, and gives up when this one does.
                 request.pool, request.aborted = pool, self.aborted
-                request.has_callers_headers = bool(self.callers_headers)
+                request.has_callers_headers = bool(self.caller.headers)
                 ours = set(request.headers.values())
                 request = auth(request)
-                request.headers.update(self.callers_headers)
+                request.headers.update(self.caller.headers)
                 tracer.secrets.add_headers(request.headers, known=ours)
             self._response = self._own_channel().send(request, **settings)
             if auth is not None:

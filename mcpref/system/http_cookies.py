@@ -10,20 +10,20 @@ A cookie may be a login, or a load balancer's note of which backend has a sessio
 
 from __future__ import annotations
 
-import io
 import re
 import threading
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from email.message import Message
 from http.cookiejar import Cookie, CookieJar, DefaultCookiePolicy
+from types import SimpleNamespace
 from urllib.request import Request
-from urllib.response import addinfourl
-
-from ..masking import Secrets
 
 _SET_COOKIE = r"[\t\x20-\x7e\x80-\xff]{1,4096}"  # Any other is too long, or could not be sent back.
 _MOST_COOKIES, _MOST_BYTES = 50, 16384  # In one jar. Past these a new cookie is ignored, so the balancer's stays.
 _MOST_JARS = 64  # Past this, the one that has been unchanged for longest is dropped.
+
+# The method and the headers of a request that shows which cookies anybody gets, and has no other effect on the server.
+Stranger = tuple[str, Mapping[str, str]]
 
 
 class Cookies:
@@ -37,28 +37,27 @@ class Cookies:
         self._lock = threading.RLock()  # Only writers take it: `jars` is replaced whole, and never changed.
         self.jars: dict[Hashable, tuple[Cookie, ...]] = earlier.jars if earlier else {}  # The newest is last.
         self._opener: Hashable = None
-        self._strangers_headers: Mapping[str, str] | None = None  # None until there is a session.
+        self._stranger: Stranger | None = None  # None until there is a session.
         self._for_anybody: set[str] | None = None  # The names of the cookies that a stranger was offered.
 
-    def begin_session(self, opener: Hashable, strangers_headers: Mapping[str, str]) -> None:
+    def begin_session(self, opener: Hashable, stranger: Stranger) -> None:
         """From now on, every request has to reach the backend that the caller `opener` has reached."""
-        self._opener, self._strangers_headers = opener, strangers_headers
+        self._opener, self._stranger = opener, stranger
 
-    def header(
-        self, caller: Hashable, url: str, given: str, ask_as_stranger: Callable[[Mapping[str, str]], list[str]]
-    ) -> str:
+    def header(self, caller: Hashable, url: str, given: str, ask_as_stranger: Callable[[Stranger], list[str]]) -> str:
         """The Cookie header for a request. What the user has `given` as one stays, and outranks the jars.
 
-        `ask_as_stranger` sends a request with only these headers, and returns the reply's Set-Cookie headers.
+        `ask_as_stranger` sends just such a request, and returns the reply's Set-Cookie headers.
         """
         caller = None if self._one_caller else caller
         cookies = list(self.jars.get(caller, ()))
         of_opener = self.jars.get(self._opener, ())
-        if self._strangers_headers is not None and of_opener and caller != self._opener:
+        if self._stranger is not None and of_opener and caller != self._opener:
             if self._for_anybody is None:
-                offered = _updated((), url, ask_as_stranger(self._strangers_headers))
+                offered = _updated((), url, ask_as_stranger(self._stranger))
                 self._for_anybody = {cookie.name for cookie in offered}
-            borrowed = [cookie for cookie in of_opener if cookie.name in self._for_anybody]
+            # A balancer that renews its cookie does so in the caller's own jar, which outlasts an idle opener's.
+            borrowed = [cookie for cookie in of_opener if cookie.name in self._for_anybody and not cookie.is_expired()]
             cookies = borrowed + _except(cookies, {cookie.name for cookie in borrowed})
         request, names_given = Request(url), {pair.partition("=")[0].strip() for pair in given.split(";")}
         _jar(_except(cookies, names_given)).add_cookie_header(request)
@@ -79,12 +78,6 @@ class Cookies:
             if len(jars) >= _MOST_JARS:
                 del jars[next(other for other in jars if other != self._opener)]
             self.jars = {**jars, caller: cookies}
-
-
-def learn_secrets(secrets: Secrets, pairs: Iterable[str]) -> None:
-    """Have these cookies, each written as `name=value`, masked wherever the server repeats them."""
-    for pair in pairs:
-        secrets.add_headers({"Cookie": pair.strip()[:4096]}, known=())
 
 
 class _Policy(DefaultCookiePolicy):
@@ -120,7 +113,7 @@ def _updated(cookies: tuple[Cookie, ...], url: str, set_cookies: list[str]) -> t
     for line in set_cookies:
         if re.fullmatch(_SET_COOKIE, line):
             headers["Set-Cookie"] = line
-    jar.extract_cookies(addinfourl(io.BytesIO(), headers, url), Request(url))  # type: ignore[arg-type]
+    jar.extract_cookies(SimpleNamespace(info=lambda: headers), Request(url))  # type: ignore[arg-type]
     jar.clear_expired_cookies()
     ages = {(cookie.name, cookie.path): age for age, cookie in enumerate(cookies)}
     kept, size = [], 0

@@ -66,8 +66,8 @@ class Http(Transport):
     ) -> Withdraw:
         body, request_id = jsonrpc.encode(message), message["id"] if jsonrpc.is_request(message) else None
         exchange = self._new_exchange(body, request_id)
-        exchange.callers_headers = {name: value for name, value in headers.items() if not is_protocol_header(name)}
-        exchange.callers_identity = identity
+        exchange.caller.headers = {name: value for name, value in headers.items() if not is_protocol_header(name)}
+        exchange.caller.identity = identity
         stream = Stream(exchange, deadline, request_id)
         if stream.request_id is None:
             # Nobody waits for this message, so nobody would hang up on a server that never takes it.

@@ -18,8 +18,6 @@ from .base import OnSent, Withdraw
 from .http import Http
 
 _MAX_ONE_WAY = 256  # Notifications and responses that may be on their way at once. Each takes a thread.
-# The headers of a GET that is only to show which cookies anybody gets. They ask for no stream and no new session.
-STRANGER = {"Accept": "application/json", "Mcp-Session-Id": "none"}
 
 
 class LegacyHttp(Http):

@@ -19,10 +19,11 @@ from ..system.backoff import Backoff
 from ..system.deadline import Deadline
 from ..system.http_pool import HttpPool
 from .http import DRAIN, Stream
-from .http_legacy import STRANGER, LegacyHttp
+from .http_legacy import LegacyHttp
 
 _DEFAULT_RETRY = 0.5  # Seconds before a stream is reopened, if the server has sent no `retry`.
 _TEMPORARY = (409, 429, 502, 503, 504)  # A GET that gets one of these may well work later.
+_STRANGER = ("GET", {"Accept": "application/json", "Mcp-Session-Id": "none"})  # It asks for no stream or session.
 
 
 class HttpSession(LegacyHttp):
@@ -60,7 +61,7 @@ class HttpSession(LegacyHttp):
             if not (session_id.isascii() and session_id.isprintable()):
                 raise ProtocolError("the server's session id is not visible ASCII")
             self._session_headers = {"Mcp-Session-Id": session_id}
-            stream.exchange.begin_session(STRANGER)
+            stream.exchange.begin_session(_STRANGER)
 
     def _interpret_for_session(self, error: RemoteError | TransportError) -> Error:
         if error.status == 404 and "Mcp-Session-Id" in self._session_headers:

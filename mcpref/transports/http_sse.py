@@ -14,11 +14,15 @@ from ..errors import Error, ProtocolError, RemoteError, SessionExpired, Timeout,
 from ..limits import Limits
 from ..masking import mask_url
 from ..system.deadline import Deadline
+from ..system.http_cookies import Stranger
 from ..system.http_pool import HttpPool, same_origin
 from ..wire.quirks import ignore, messages
 from .base import OnSent, Receiver
 from .http import DRAIN, Stream
-from .http_legacy import STRANGER, LegacyHttp
+from .http_legacy import LegacyHttp
+
+# Any GET would open a second session, which ends the first on a server that holds only one.
+_STRANGER: Stranger = ("OPTIONS", {})
 
 
 class HttpSse(LegacyHttp):
@@ -61,7 +65,7 @@ class HttpSse(LegacyHttp):
         if exchange.content_type != "text/event-stream":
             label = self._tracer.secrets.excerpt(exchange.content_type) or "no content type"
             raise ProtocolError(f"a GET got HTTP {exchange.status} with {label}, not an event stream")
-        exchange.begin_session(STRANGER)
+        exchange.begin_session(_STRANGER)
 
     def _endpoint(self, base: str, reference: str) -> str:
         with suppress(ValueError):

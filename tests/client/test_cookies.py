@@ -4,8 +4,11 @@ import contextvars
 import io
 import json
 import random
+import time
+from types import SimpleNamespace
 
 import pytest
+from requests.auth import HTTPDigestAuth
 
 import mcpref
 from mcpref.auth import OAuth
@@ -163,14 +166,15 @@ def test_callers_share_the_balancers_cookie_in_a_session_and_never_a_login(login
         assert call(client, mock, headers=ALICE) == {NODE, "login=alice-0123"}
         assert call(client, mock, meta={"token": "carol-0123"}) == borrowed
         assert call(client, mock) == {NODE, "login=service-0123"}
+    method = "OPTIONS" if mock.transport == "sse" else "GET"
     strangers = [request for request in mock.requests if "authorization" not in request.headers]
-    assert [(each.method, each.query, "cookie" in each.headers) for each in strangers] == [("GET", {}, False)] * len(
+    assert [(each.method, each.query, "cookie" in each.headers) for each in strangers] == [(method, {}, False)] * len(
         borrowed
     )
 
 
 def test_a_server_that_never_answers_the_stranger_still_serves_a_caller(logins, serve, monkeypatch):
-    monkeypatch.setattr("mcpref.system.http._STRANGERS_TIMEOUT", 0.05)
+    monkeypatch.setattr("mcpref.system.http_caller._STRANGERS_TIMEOUT", 0.05)
     mock = serve(transport="streamable_http", revision=LEGACY, oauth=lambda r: r.method == "GET" and hold(r))
     with mcpref.connect(mock.target, headers=SERVICE) as client:
         assert call(client, mock, headers=ALICE) == set()
@@ -202,6 +206,41 @@ def test_an_oauth_provider_has_no_part_in_cookies_and_a_new_token_keeps_the_sess
     assert {request.headers.get("cookie") for request in mock.requests if request.path == "/oauth/token"} == {None}
 
 
+def test_a_renewed_balancers_cookie_takes_over_when_the_borrowed_one_expires(serve, set_cookies, monkeypatch):
+    clock = SimpleNamespace(now=time.time(), time=lambda: clock.now)
+    monkeypatch.setattr("http.cookiejar.time", clock)
+    set_cookies(lambda request: ["node=1; Max-Age=600"])
+    mock = serve(transport="streamable_http", revision=LEGACY)
+    with mcpref.connect(mock.target) as client:
+        for _ in range(3):
+            assert call(client, mock, headers=ALICE) == {"node=1"}
+            clock.now += 400
+
+
+def test_a_digest_login_is_one_caller_though_every_request_differs(http):
+    def gate(request):
+        if "authorization" not in request.headers:
+            return Response(401, {"WWW-Authenticate": 'Digest realm="mcp", nonce="abc", qop="auth"'})
+
+    mock = http(oauth=gate, **STICKY)
+    with mcpref.connect(mock.target, transport=mock.transport, auth=HTTPDigestAuth("me", "password")) as client:
+        assert call(client, mock) == call(client, mock) == {NODE}
+
+
+def test_the_stranger_opens_no_second_session_over_http_sse(serve):
+    mock = serve(transport="sse", **STICKY)
+    with mcpref.connect(mock.target, transport="sse") as client:
+        assert call(client, mock, headers=ALICE) == {NODE}
+    assert [request.method for request in mock.requests].count("GET") == 1
+
+
+def test_a_server_that_sets_no_cookies_meets_no_stranger(http):
+    mock = http()
+    with mcpref.connect(mock.target, transport=mock.transport, headers=SERVICE) as client:
+        assert call(client, mock, headers=ALICE) == set()
+    assert all("authorization" in request.headers for request in mock.requests)
+
+
 def test_the_oldest_callers_are_forgotten_but_not_the_sessions_opener(logins, serve):
     mock = serve(transport="streamable_http", revision=LEGACY, **STICKY)
     with mcpref.connect(mock.target) as client:
@@ -228,6 +267,35 @@ def test_cookies_are_masked_where_the_server_repeats_them(serve):
         call(client, mock)
     assert "Set-Cookie" in trace.getvalue() and "no node" in trace.getvalue()
     assert NODE[5:] not in trace.getvalue() + repr(caught.value) + repr(client)
+
+
+def test_a_short_cookie_hides_no_ordinary_text(serve, set_cookies):
+    text = "web1 has no row with id=12"
+    set_cookies(lambda request: ["SERVERID=web1", "id=1"])
+    mock = serve(
+        transport="streamable_http", oauth=lambda r: Response.text(500, text) if "row" in r.body.decode() else None
+    )
+    with mcpref.connect(mock.target) as client, pytest.raises(mcpref.Error, match=text):
+        client.call_tool("echo", {"text": "row"})
+
+
+def test_cookies_that_keep_changing_do_not_push_a_secret_in_use_out_of_masking(serve, set_cookies):
+    def auth(request):
+        request.headers.update(ALICE)
+        return request
+
+    def repeat(request):
+        if b"repeat" in request.body:
+            return Response.text(500, f"refused alice-0123 at {NODE[5:]}")
+
+    numbers = iter(range(10**8, 10**9))
+    set_cookies(lambda request: [f"a{index}={next(numbers)}" for index in range(30)])
+    mock = serve(transport="streamable_http", oauth=repeat, **STICKY)
+    with mcpref.connect(mock.target, auth=auth) as client:
+        for _ in range(8):
+            with pytest.raises(mcpref.Error, match="refused") as caught:
+                client.call_tool("echo", {"text": "repeat"})
+            assert "alice-0123" not in str(caught.value) and NODE[5:] not in str(caught.value)
 
 
 def test_the_checker_finds_nothing_behind_a_balancer(serve, capsys):
