@@ -33,6 +33,7 @@ def pytest_collection_modifyitems(items):
 def pytest_collection_finish():
     """The thousands of collected tests live to the end, so the garbage collector need not walk them again and again."""
     gc.freeze()
+    gc.set_threshold(20_000)
 
 
 @pytest.fixture(autouse=True)

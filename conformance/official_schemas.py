@@ -50,8 +50,15 @@ def _validator(revision, name, closed):
 
 
 def problem(revision, name, value, closed=False):
+    return _problem(revision, name, json.dumps(value), closed)
+
+
+@functools.lru_cache(maxsize=4096)
+def _problem(revision, name, text, closed):
+    """Most messages, such as those of an opening, are the same in many tests."""
+    value = json.loads(text)
     error = jsonschema.exceptions.best_match(_validator(revision, name, closed).iter_errors(value))
-    return error and f"not a {name} of {revision}: {error.message[:300]} in {json.dumps(value)[:500]}"
+    return error and f"not a {name} of {revision}: {error.message[:300]} in {text[:500]}"
 
 
 def problems(mock):

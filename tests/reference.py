@@ -3,18 +3,19 @@
 It starts from each package's `__all__`, and follows annotations to the types that users are handed.
 """
 
+import contextlib
 import dataclasses
 import dis
 import inspect
+import io
 import re
-import subprocess
 import sys
 import textwrap
 import typing
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import mcpref
+from mcpref import cli
 from mcpref.cli.subcommands import SUBCOMMANDS
 from mcpref.client.keywords import ClientOptions
 from mcpref.mock import fields as mock_fields
@@ -186,13 +187,14 @@ def _wrap(comment, indent):
 
 def _command_line():
     def options(subcommand):
-        shown = subprocess.check_output([sys.executable, "-m", "mcpref", subcommand, "--help"], text=True)
+        with contextlib.redirect_stdout(io.StringIO()) as stdout:
+            assert cli.main([subcommand, "--help"]) == 0
+        shown = stdout.getvalue()
         heads = re.findall(r"(?m)^  (-\S.*?)(?:  |$)", shown)
         found = {option for head in heads for option in re.findall(r"(?:^|, )(--?[\w-]+)", head)}
         return found | {option for option in ("--trace", "--record") if option in shown}  # `mock` tells them in prose
 
-    with ThreadPoolExecutor(4) as pool:
-        taken = dict(zip(SUBCOMMANDS, pool.map(options, SUBCOMMANDS)))
+    taken = {subcommand: options(subcommand) for subcommand in SUBCOMMANDS}
     everywhere = set.intersection(*taken.values())
     reaching = (taken["info"] & taken["check"]) - everywhere
 

@@ -66,6 +66,7 @@ def readers_folder(tmp_path, monkeypatch):
     return folder
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
 def test_examples(page, readers_folder, capsys):
     namespace = {"__name__": "__main__"}

@@ -4,6 +4,8 @@ import pytest
 
 from tests.reference import PAGE, Reference
 
+pytestmark = pytest.mark.xdist_group("reference")
+
 
 @pytest.fixture(scope="module")
 def reference():
