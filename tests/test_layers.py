@@ -8,11 +8,12 @@ from pathlib import Path
 
 import pytest
 
+from mcpref.cli.vendor import PACKAGES, PARTS
+
 PACKAGE = Path(__file__).parent.parent / "mcpref"
 LAYERS = "version errors limits optional masking markdown layout trace system wire transports protocol client".split()
 LAYERS += "auth config snapshots hub recording check mock teach cli __main__".split()
 FILES = [path.relative_to(PACKAGE) for path in sorted(PACKAGE.rglob("*.py")) if path != PACKAGE / "__init__.py"]
-
 
 pytestmark = pytest.mark.xdist_group("layers")  # One worker parses the package for all these tests.
 
@@ -87,3 +88,29 @@ def private_names_of_others(file):
 
 def test_no_private_name_of_another_object_is_used():
     assert [f"{file}, {use}" for file in FILES for use in private_names_of_others(file)] == []
+
+
+def test_the_tables_of_vendor_say_what_the_source_imports():
+    needs = {part: set() for part in PARTS}
+    packages = {}
+    for path in PACKAGE.rglob("*.py"):
+        steps, text = path.relative_to(PACKAGE).parts, path.read_text(encoding="utf-8")
+        part = steps[0] if steps[0] in PARTS else "core"
+        for arguments in re.findall(r'\bneed\(("\w+"[^\n]*?), f?"', text):
+            for module in set(re.findall(r'"(\w+)"', arguments)) - {"tomllib"}:
+                packages.setdefault({"yaml": "pyyaml", "urllib3": "requests"}.get(module, module), set()).add(part)
+        if part == "core":  # The test of layers keeps it from importing any part.
+            continue
+        for dots, module, names in re.findall(r"(?m)^ *from (\.+)(\w*)\S* import (.*)", text):
+            if len(dots) == len(steps):  # It starts at the package's root.
+                found = [module] if module else [alias.name for alias in ast.parse(f"import {names}").body[0].names]
+                assert all((PACKAGE / name).is_dir() or (PACKAGE / f"{name}.py").is_file() for name in found), path
+                needs[part] |= set(found) & set(PARTS) - {part}
+    assert needs == {name: set(part.needs) for name, part in PARTS.items()}
+    order = list(PARTS)
+    assert all(order.index(needed) < order.index(part) for part in needs for needed in needs[part])
+    assert set(packages) == set(PACKAGES)
+    for package, users in packages.items():  # A part need not repeat a package of the core, or of a part that it needs.
+        listed = set(PACKAGES[package])
+        assert listed <= users, package
+        assert "core" in listed or all(listed & {user, *needs[user]} for user in users), package

@@ -10,8 +10,7 @@ from conformance.interop import toolchain
 PACKAGES = ["urllib3-future==2.25.912", "requests", "jsonschema", "pyyaml", "pytest", "pytest-timeout", "trustme"]
 ROOT = Path(__file__).resolve().parents[2]
 TESTS = [
-    "tests/test_tls_proxy.py",
-    "tests/test_hanging_up.py",
+    "tests/network",
     "tests/client/test_cookies.py::test_callers_share_the_balancers_cookie_in_a_session_and_never_a_login",
     "tests/client/test_lifecycle.py::test_closing_leaves_no_thread_behind_at_once",
     "tests/client/test_lifecycle.py::test_closing_ends_a_call_under_way",

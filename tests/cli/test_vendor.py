@@ -1,6 +1,5 @@
 """`mcpref vendor`: what it copies, and what it refuses to touch. tests/test_vendoring.py runs the copies."""
 
-import ast
 import hashlib
 import json
 import os
@@ -84,32 +83,6 @@ def refused(run):
         return err
 
     return refused
-
-
-def test_the_tables_say_what_the_source_imports():
-    imports = {part: set() for part in PARTS}
-    packages = {}
-    for path in SOURCE.rglob("*.py"):
-        steps, text = path.relative_to(SOURCE).parts, path.read_text(encoding="utf-8")
-        part = steps[0] if steps[0] in PARTS else "core"
-        for arguments in re.findall(r'\bneed\(("\w+"[^\n]*?), f?"', text):
-            for module in set(re.findall(r'"(\w+)"', arguments)) - {"tomllib"}:
-                packages.setdefault({"yaml": "pyyaml", "urllib3": "requests"}.get(module, module), set()).add(part)
-        if part == "core":  # tests/test_layers.py keeps it from importing any part.
-            continue
-        for dots, module, names in re.findall(r"(?m)^ *from (\.+)(\w*)\S* import (.*)", text):
-            if len(dots) == len(steps):  # It starts at the package's root.
-                found = [module] if module else [alias.name for alias in ast.parse(f"import {names}").body[0].names]
-                assert all((SOURCE / name).is_dir() or (SOURCE / f"{name}.py").is_file() for name in found), path
-                imports[part] |= set(found) & set(PARTS) - {part}
-    assert imports == {name: set(part.imports) for name, part in PARTS.items()}
-    order = list(PARTS)
-    assert all(order.index(needed) < order.index(part) for part in imports for needed in imports[part])
-    assert set(packages) == set(PACKAGES)
-    for package, users in packages.items():  # A part need not repeat a package of the core, or of a part that it needs.
-        listed = set(PACKAGES[package])
-        assert listed <= users, package
-        assert "core" in listed or all(listed & {user, *imports[user]} for user in users), package
 
 
 def test_all_is_the_whole_package_with_a_manifest(vendor):

@@ -24,8 +24,8 @@ from mcpref.recording.format import read
 from mcpref.recording.http_tap import HttpTap
 from mcpref.transports.target import ServerTarget
 from mcpref.wire.revisions import MODERN, REVISIONS
+from tests.network.support import Proxy, Relay, ca, plain_environment, running, server_context, system_store  # noqa: F401
 from tests.platforms import WINDOWS, needs_signals, needs_tcp_reset
-from tests.test_tls_proxy import Proxy, Relay, ca, plain_environment, running, server_context, system_store  # noqa: F401
 
 HTTP = "streamable_http"
 EVERY_KIND = [(HTTP, revision, reply) for revision in REVISIONS for reply in ("json", "sse")]

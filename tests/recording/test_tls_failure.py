@@ -9,8 +9,8 @@ import trustme
 import mcpref
 from mcpref.cli import main
 from mcpref.mock import MockServer
+from tests.network.support import Relay, plain_environment, server_context  # noqa: F401
 from tests.recording.test_http_tap import Tapped
-from tests.test_tls_proxy import Relay, plain_environment, server_context  # noqa: F401
 
 
 @pytest.mark.parametrize("source", ["client", "tap"])
