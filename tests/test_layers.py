@@ -106,7 +106,7 @@ def test_the_tables_of_vendor_say_what_the_source_imports():
                 found = [module] if module else [alias.name for alias in ast.parse(f"import {names}").body[0].names]
                 assert all((PACKAGE / name).is_dir() or (PACKAGE / f"{name}.py").is_file() for name in found), path
                 needs[part] |= set(found) & set(PARTS) - {part}
-    assert needs == {name: set(part.needs) for name, part in PARTS.items()}
+    assert needs == {name: set(part.imports) for name, part in PARTS.items()}
     order = list(PARTS)
     assert all(order.index(needed) < order.index(part) for part in needs for needed in needs[part])
     assert set(packages) == set(PACKAGES)

@@ -161,6 +161,7 @@ def test_a_reader_that_leaves_ends_the_script_quietly():
         process = start("shell", "demo", stdin=lines)
     assert process.stdout.read(1) == b"x"
     process.stdout.close()
+    process.stdout = None  # On Windows, `communicate` would start a thread to read it.
     assert finish(process)[::2] == (141, b"")
 
 

@@ -150,7 +150,6 @@ def echo(url, **options):
         return client.call_tool("echo", {"text": "hi"}).text
 
 
-@over_each_transport
 @pytest.fixture
 def system_store(ca, monkeypatch):
     """Adds the CA to what `ssl` loads by default, without touching this machine's store."""

@@ -8,7 +8,7 @@ import pytest
 
 import mcpref
 from mcpref.mock import MockServer
-from tests.network.support import CA_VARIABLES, Proxy, echo, server_context
+from tests.network.support import CA_VARIABLES, Proxy, echo, over_each_transport, server_context
 
 
 @over_each_transport

@@ -11,9 +11,10 @@ from mcpref.auth import OAuth
 from mcpref.cli import main
 from mcpref.mock import AuthorizationServer, MockServer
 from tests.auth.site import approve
-from tests.network.support import CA_VARIABLES, Proxy, Relay, echo, server_context
+from tests.network.support import CA_VARIABLES, Proxy, Relay, echo, over_each_transport, server_context
 
 
+@over_each_transport
 def test_verify_names_the_ca(https, ca, pem):
     assert echo(https, verify=pem(ca.cert_pem)) == "hi"
 
