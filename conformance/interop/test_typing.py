@@ -38,8 +38,9 @@ def mypy(folder, python):
 
 
 def pyright(folder, python):
-    # Its strict mode has the first rule, which corresponds to one of mypy's.
-    (folder / "pyrightconfig.json").write_text('{"reportUnnecessaryComparison": true, "pythonVersion": "3.9"}')
+    # Its strict mode has the first rule, which corresponds to one of mypy's. The second objects to every `import *`.
+    rules = {"reportUnnecessaryComparison": True, "reportWildcardImportFromLibrary": False}
+    (folder / "pyrightconfig.json").write_text(json.dumps({**rules, "pythonVersion": "3.9"}))
     program = toolchain.node_modules("npm-pyright", [PYRIGHT]) / "pyright" / "index.js"
     report = run(folder, *toolchain.confined_node(program), "--outputjson", "--pythonpath", python)
     found = json.loads(report)["generalDiagnostics"]

@@ -66,7 +66,7 @@ class Caller:
         headers = self.headers if is_digest else request.headers
         added = frozenset(item for item in headers.items() if item not in self._common_headers.items())
         url = request.url if request.url != self._common_url else None
-        return added, self.identity, url, auth.username if is_digest else None
+        return added, self.identity, url, getattr(auth, "username", None) if is_digest else None
 
     def _set_cookies(self, response: Any) -> list[str]:
         lines: list[str] = response.raw.headers.getlist("Set-Cookie")
