@@ -23,6 +23,7 @@ START = """
 import fcntl, signal, sys, termios
 fcntl.ioctl(2, termios.TIOCSCTTY, 0)
 signal.signal(signal.SIGINT, signal.default_int_handler)
+signal.signal(signal.SIGHUP, signal.SIG_DFL)  # The tests may be running under nohup.
 from mcpref.cli import main
 sys.exit(main())
 """
