@@ -16,7 +16,7 @@ def text(value):
     return {"type": "text", "text": value}
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def result():
     """What a client gets from a tool that returns these blocks and fields."""
     mirror = MockServer(transport="streamable_http", tools=[Tool("t", lambda call: json.loads(call.arguments["a"]))])
