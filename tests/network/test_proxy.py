@@ -1,7 +1,9 @@
 """Requests through HTTP and HTTPS proxies."""
 
 import base64
+import json
 import socket
+import sys
 from urllib.parse import urlsplit
 
 import pytest
@@ -85,5 +87,10 @@ def test_a_stdio_server_inherits_the_proxy_and_ca_variables(monkeypatch, tmp_pat
     for name in names:
         monkeypatch.setenv(name, f"value-of-{name}")
     seen = tmp_path / "env"
-    assert echo(["sh", "-c", 'env > "$0" && exec "$@"', str(seen), *MockServer().target]) == "hi"
-    assert {f"{name}=value-of-{name}" for name in names} <= set(seen.read_text().splitlines())
+    program = (
+        "import json, os, pathlib, subprocess, sys;"
+        f"pathlib.Path(sys.argv[1]).write_text(json.dumps([os.environ.get(name) for name in {names}]));"
+        "subprocess.run(sys.argv[2:])"
+    )
+    assert echo([sys.executable, "-c", program, str(seen), *MockServer().target]) == "hi"
+    assert json.loads(seen.read_text()) == [f"value-of-{name}" for name in names]
