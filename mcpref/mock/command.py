@@ -50,6 +50,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--reply", choices=REPLIES, default="json", help="how Streamable HTTP answers (default: json)")
     add("--page-size", type=int, default=PAGE_SIZE, metavar="N", help="items in a page (default: %(default)s)")
     add("--tasks", action="store_true", help="also offer the tools report and draft, which run as tasks")
+    add("--fixtures", action="store_true", help="also offer extensions, and the official suite's tools for them")
     add("--replay", metavar="FILE", help="stand in for the server in this recording")
     add("--replay-server", metavar="NAME", help="which one, if the recording holds several")
     add("--port", type=int, default=0, help="the loopback port (default: any free one)")
@@ -88,6 +89,7 @@ def run(
                 reply=options.reply,
                 page_size=options.page_size,
                 tasks=options.tasks,
+                fixtures=options.fixtures,
                 port=options.port,
                 oauth=options.oauth,
                 replay=options.replay,

@@ -19,6 +19,7 @@ from .revisions import LEGACY, REVISIONS, TRANSPORTS, Json
 from .server import Server
 
 if TYPE_CHECKING:
+    from .addition import Addition
     from .endpoint import Endpoint
     from .replay import Script
     from .web import Listener, Request
@@ -51,6 +52,7 @@ class MockServer:
     `FAULTS`. With `reply="json"`, Streamable HTTP answers in plain JSON unless other messages come before the reply;
     with "sse" it streams every reply. `record=False` keeps nothing of what passes. `tasks=True` adds the tools
     `report` and `draft`, which run as tasks in 2025-11-25 and under the tasks extension of 2026-07-28.
+    `fixtures=True` adds those, the other extensions, and what the official conformance suite needs to find listed.
 
     `replay` is the path of a recording, whose server the mock then stands in for. If it holds several, `replay_server`
     names one.
@@ -69,6 +71,7 @@ class MockServer:
         page_size: int = PAGE_SIZE,
         record: bool = True,
         tasks: bool = False,
+        fixtures: bool = False,
         tools: Iterable[Tool] | None = None,
         port: int = 0,
         oauth: bool | Callable[[Any], Any] = False,
@@ -93,6 +96,9 @@ class MockServer:
             raise ValueError("there is no recording to choose a server from; give --replay or replay= too")
         self._revisions = _choose_revisions(transport, revision, reply, self._script)
         self._hooks = Hooks(self._faults, transport, self._revisions)
+        self._fixtures = fixtures or self._hooks.fixtures
+        if self._script and self._fixtures:
+            raise ValueError("a replay offers what was recorded, so it takes no fixtures, and no fault that needs them")
         if page_size < 1:
             raise ValueError("the page size must be at least 1")
         if transport == "stdio" and (has_own_items or port or oauth):
@@ -166,6 +172,8 @@ class MockServer:
         options += [("fault", fault) for fault in self._faults]
         if self._tasks:
             command.append("--tasks")
+        if self._fixtures:
+            command.append("--fixtures")
         return command + [f"--{option}={value}" for option, value in options if value]
 
     @property
@@ -221,7 +229,10 @@ class MockServer:
 
     def set_faults(self, faults: Iterable[str]) -> None:
         """Replace the faults of a running HTTP mock. Its revisions and reply style stay as they are."""
-        self._hooks = self._live()[0].hooks = Hooks(faults, self.transport, self._revisions)
+        server, hooks = self._live()[0], Hooks(faults, self.transport, self._revisions)
+        if hooks.fixtures and not self._fixtures:
+            raise ValueError("one of these faults needs the fixtures, so start the mock with fixtures=True")
+        self._hooks = server.hooks = hooks
 
     def notify(self, method: str, params: Json | None = None) -> None:
         """Send a notification from a running HTTP mock: to legacy sessions, and to modern clients that asked for it."""
@@ -239,6 +250,11 @@ class MockServer:
             from .replay import Player
 
             player = Player(self._script)
+        additions: list[Addition] = []
+        if self._fixtures:
+            from .additions import ADDITIONS
+
+            additions = ADDITIONS
         return Server(
             self.transport,
             self._hooks,
@@ -246,10 +262,11 @@ class MockServer:
             self._page_size,
             self._journal,
             self._tools,
-            self._tasks,
+            self._tasks or self._fixtures,
             self._resources,
             self._prompts,
             player,
+            additions,
         )
 
     def _live(self) -> tuple[Server, Endpoint, Listener]:

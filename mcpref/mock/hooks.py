@@ -22,7 +22,8 @@ The function's name, with dashes, is the fault's name, and its docstring is the 
 
 Positional arguments choose methods: a reply goes by its request's method, and HTTP hooks also take "GET" and the like.
 `over` lists the transports on which the fault exists. `revisions` and `reply` narrow what a mock with the fault
-serves. `name` adds a hook to another fault. `without` makes a fault that switches off one of the GUARDS.
+serves, and `fixtures=True` gives it what `--fixtures` does. `name` adds a hook to another fault. `without` makes a
+fault that switches off one of the GUARDS.
 """
 
 from __future__ import annotations
@@ -85,6 +86,7 @@ class _Hook(NamedTuple):
 class _Entry(NamedTuple):
     fault: Fault
     reply: str | None
+    fixtures: bool
     hooks: list[_Hook]
     guards: list[str]
 
@@ -92,11 +94,13 @@ class _Entry(NamedTuple):
 _entries: dict[str, _Entry] = {}
 
 
-def _add(name: str, description: str, over: Iterable[str], revisions: Iterable[str], reply: str | None) -> _Entry:
+def _add(
+    name: str, description: str, over: Iterable[str], revisions: Iterable[str], reply: str | None, fixtures: bool
+) -> _Entry:
     if name in _entries:
         raise ValueError(f"there are two faults named {name}")
     fault = Fault(name, " ".join(description.split()), tuple(over), tuple(revisions))
-    return _entries.setdefault(name, _Entry(fault, reply, [], []))
+    return _entries.setdefault(name, _Entry(fault, reply, fixtures, [], []))
 
 
 class _Point:
@@ -109,11 +113,15 @@ class _Point:
         over: Iterable[str] | None = None,
         revisions: Iterable[str] = REVISIONS,
         reply: str | None = None,
+        fixtures: bool = False,
         name: str | None = None,
     ) -> Callable[[F], F]:
         def register(run: F) -> F:
             own_name = run.__name__.replace("_", "-")
-            entry = _entries[name] if name else _add(own_name, run.__doc__ or "", over or self._over, revisions, reply)
+            if name:
+                entry = _entries[name]
+            else:
+                entry = _add(own_name, run.__doc__ or "", over or self._over, revisions, reply, fixtures)
             entry.hooks.append(_Hook(self._point, methods, run))
             return run
 
@@ -143,11 +151,16 @@ def once(hook: F) -> F:
 
 
 def without(
-    *guards: str, name: str, description: str, over: Iterable[str] = TRANSPORTS, revisions: Iterable[str] = REVISIONS
+    *guards: str,
+    name: str,
+    description: str,
+    over: Iterable[str] = TRANSPORTS,
+    revisions: Iterable[str] = REVISIONS,
+    fixtures: bool = False,
 ) -> None:
     if not GUARDS.keys() >= set(guards):
         raise ValueError(f"{name} names an unknown guard")
-    _add(name, description, over, revisions, None).guards.extend(guards)
+    _add(name, description, over, revisions, None, fixtures).guards.extend(guards)
 
 
 def _loaded() -> dict[str, _Entry]:
@@ -184,6 +197,7 @@ class Hooks:
     def __init__(self, names: Iterable[str], transport: str, revisions: tuple[str, ...]) -> None:
         self.revisions = revisions
         self.reply: str | None = None
+        self.fixtures = False
         self.off: set[str] = set()
         self._hooks: list[_Hook] = []
         for name in names:
@@ -192,13 +206,14 @@ class Hooks:
 
                 near = difflib.get_close_matches(name, FAULTS, 1)
                 raise ValueError(f"there is no fault named {name!r}" + (f"; did you mean {near[0]!r}?" if near else ""))
-            fault, reply, hooks, guards = _entries[name]
+            fault, reply, fixtures, hooks, guards = _entries[name]
             if transport not in fault.transports:
                 raise ValueError(f"the fault {name} exists only over {' and '.join(fault.transports)}")
             self.revisions = tuple(each for each in self.revisions if each in fault.revisions)
             if not self.revisions:
                 raise ValueError(f"the fault {name} exists only in {', '.join(fault.revisions)}")
             self.reply = reply or self.reply
+            self.fixtures |= fixtures
             self.off.update(guards)
             self._hooks += hooks
 

@@ -32,7 +32,8 @@ _TYPES: dict[str, tuple[type, ...]] = {
 
 
 def run(ctx: Context) -> Json:
-    table = {**_BOTH, **(_MODERN if ctx.modern else _LEGACY), **task_methods.methods(ctx)}
+    added = ctx.server.added_methods(ctx.revision)
+    table = {**_BOTH, **(_MODERN if ctx.modern else _LEGACY), **task_methods.methods(ctx), **added}
     if not ctx.server.guards("removed-methods"):
         table = {**_LEGACY, **table}
     if ctx.method not in table:
@@ -50,24 +51,27 @@ def notified(ctx: Context) -> None:
         ctx.server.sessions.add(ctx.session)
 
 
-def _param(ctx: Context, name: str, kind: type, default: Any = None) -> Any:
+def param(ctx: Context, name: str, kind: type, default: Any = None) -> Any:
     value = ctx.params.get(name, default)
     if not isinstance(value, kind):
         raise RpcError(INVALID_PARAMS, advice.bad_param(ctx, name, kind))
     return value
 
 
-def _cacheable(ctx: Context, result: Json, ttl: int = 60_000) -> Json:
+def cacheable(ctx: Context, result: Json, ttl: int = 60_000) -> Json:
     return {**result, "ttlMs": ttl, "cacheScope": "private"} if ctx.modern else result
 
 
 def _capabilities(ctx: Context) -> Json:
-    return {**tailor("capabilities", CAPABILITIES, ctx.revision), **task_methods.capabilities(ctx)}
+    capabilities = {**tailor("capabilities", CAPABILITIES, ctx.revision), **task_methods.capabilities(ctx)}
+    if added := ctx.server.added_extensions(ctx.revision):
+        capabilities["extensions"] = {**capabilities.get("extensions", {}), **added}
+    return capabilities
 
 
 def _initialize(ctx: Context) -> Json:
-    wanted, capabilities = _param(ctx, "protocolVersion", str), _param(ctx, "capabilities", dict)
-    _param(ctx, "clientInfo", dict)
+    wanted, capabilities = param(ctx, "protocolVersion", str), param(ctx, "capabilities", dict)
+    param(ctx, "clientInfo", dict)
     if ctx.session.revision:
         raise RpcError(INVALID_REQUEST, "Already initialized; send initialize only once on a connection")
     if wanted in LEGACY and wanted in ctx.server.revisions:
@@ -84,10 +88,10 @@ def _initialize(ctx: Context) -> Json:
 def _discover(ctx: Context) -> Json:
     versions = list(reversed(ctx.server.revisions))
     result = {"supportedVersions": versions, "capabilities": _capabilities(ctx), "instructions": demo.INSTRUCTIONS}
-    return _cacheable(ctx, {**result, "_meta": {META + "serverInfo": demo.FULL_INFO}})
+    return cacheable(ctx, {**result, "_meta": {META + "serverInfo": demo.FULL_INFO}})
 
 
-def _page(ctx: Context, field: str, items: list[Json]) -> Json:
+def page(ctx: Context, field: str, items: list[Json]) -> Json:
     size = ctx.server.page_size
     starts = {f"{field}-{start}": start for start in range(size, len(items), size)}
     cursor = ctx.params.get("cursor")
@@ -95,18 +99,18 @@ def _page(ctx: Context, field: str, items: list[Json]) -> Json:
     ctx.require("cursor", cursor is None or str(cursor) in starts, INVALID_PARAMS, refusal)
     start = starts.get(str(cursor), 0)
     more = {"nextCursor": f"{field}-{start + size}"} if start + size < len(items) else {}
-    return _cacheable(ctx, {field: items[start : start + size], **more})
+    return cacheable(ctx, {field: items[start : start + size], **more})
 
 
 def _list_tools(ctx: Context) -> Json:
-    page = _page(ctx, "tools", [task_methods.listing(ctx, tool.listing) for tool in ctx.server.tools])
-    return {**page, "tools": [tailor_tool(tool, ctx.revision) for tool in page["tools"]]}
+    result = page(ctx, "tools", [task_methods.listing(ctx, tool.listing) for tool in ctx.server.tools])
+    return {**result, "tools": [tailor_tool(tool, ctx.revision) for tool in result["tools"]]}
 
 
 def _lister(field: str, source: str, having: str) -> Callable[[Context], Json]:
     def list_items(ctx: Context) -> Json:
         listings = [item.listing for item in getattr(ctx.server, source) if having in item.listing]
-        return _page(ctx, field, [tailor("item", listing, ctx.revision) for listing in listings])
+        return page(ctx, field, [tailor("item", listing, ctx.revision) for listing in listings])
 
     return list_items
 
@@ -120,7 +124,7 @@ def _offered(ctx: Context, kind: str) -> Iterator[Any]:
 
 
 def _call_tool(ctx: Context) -> Json:
-    name, arguments = _param(ctx, "name", str), _param(ctx, "arguments", dict, {})
+    name, arguments = param(ctx, "name", str), param(ctx, "arguments", dict, {})
     tool: Tool | None = next((each for each in _offered(ctx, "tools") if each.name == name), None)
     if tool is None:
         raise RpcError(INVALID_PARAMS, f"Unknown tool: {name}; use a name from tools/list")
@@ -184,7 +188,7 @@ def _find_prompt(ctx: Context, name: object) -> Prompt:
 
 
 def _get_prompt(ctx: Context) -> Json:
-    prompt, arguments = _find_prompt(ctx, _param(ctx, "name", str)), _param(ctx, "arguments", dict, {})
+    prompt, arguments = _find_prompt(ctx, param(ctx, "name", str)), param(ctx, "arguments", dict, {})
     for each in prompt.listing.get("arguments", ()):
         fine = isinstance(arguments.get(each["name"], None if each.get("required") else ""), str)
         refusal = f"The argument {each['name']} is missing or is not text; put it in params.arguments as a string"
@@ -219,7 +223,7 @@ def _match(resource: Resource, uri: str) -> Json | None:
 
 
 def _read_resource(ctx: Context) -> Json:
-    uri = _param(ctx, "uri", str)
+    uri = param(ctx, "uri", str)
     for resource in _offered(ctx, "resources"):
         variables = _match(resource, uri)
         data = None if variables is None else resource.run(ServedCall(ctx, variables))
@@ -227,13 +231,13 @@ def _read_resource(ctx: Context) -> Json:
             if not isinstance(data, (str, bytes)):
                 raise TypeError(f"A resource of the mock must return text or bytes, not {type(data).__name__}")
             body = {"text": data} if isinstance(data, str) else {"blob": base64.b64encode(data).decode()}
-            return _cacheable(ctx, {"contents": [{"uri": uri, **_only(resource.listing, "mimeType"), **body}]}, 0)
+            return cacheable(ctx, {"contents": [{"uri": uri, **_only(resource.listing, "mimeType"), **body}]}, 0)
     refusal = "Resource not found; use a URI from resources/list, or fill in one from resources/templates/list"
     raise RpcError(INVALID_PARAMS if ctx.modern else -32002, refusal, {"uri": uri})
 
 
 def _complete(ctx: Context) -> Json:
-    ref, argument = _param(ctx, "ref", dict), _param(ctx, "argument", dict)
+    ref, argument = param(ctx, "ref", dict), param(ctx, "argument", dict)
     if ref.get("type") == "ref/prompt":
         _find_prompt(ctx, ref.get("name"))
     elif ref.get("type") != "ref/resource" or not any(
@@ -248,12 +252,12 @@ def _complete(ctx: Context) -> Json:
 
 
 def _subscribe(ctx: Context) -> Json:
-    ctx.session.subscriptions.add(_param(ctx, "uri", str))
+    ctx.session.subscriptions.add(param(ctx, "uri", str))
     return {}
 
 
 def _unsubscribe(ctx: Context) -> Json:
-    ctx.session.subscriptions.discard(_param(ctx, "uri", str))
+    ctx.session.subscriptions.discard(param(ctx, "uri", str))
     return {}
 
 
@@ -270,7 +274,7 @@ def _listen(ctx: Context) -> Json:
 
 def open_subscription(ctx: Context, offered: Iterable[str]) -> None:
     """Acknowledge a `subscriptions/listen`, for those of its kinds of notification that are `offered`."""
-    wanted = _param(ctx, "notifications", dict)
+    wanted = param(ctx, "notifications", dict)
     uris = wanted.get("resourceSubscriptions", [])
     if not isinstance(uris, list) or not all(isinstance(uri, str) for uri in uris):
         raise RpcError(INVALID_PARAMS, "Invalid params: resourceSubscriptions must be an array of URIs, as strings")

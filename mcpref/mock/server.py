@@ -9,7 +9,7 @@ import itertools
 import json
 import threading
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, Callable
 
 from . import advice, demo, methods
@@ -33,6 +33,7 @@ from .revisions import LEGACY, META, MODERN, Json
 from .task import TASK_TOOLS
 
 if TYPE_CHECKING:
+    from .addition import Addition
     from .replay import Player
 
 _MAY_WAIT = ("tools/call", "prompts/get")
@@ -67,14 +68,16 @@ class Server:
         resources: Iterable[Resource] | None,
         prompts: Iterable[Prompt] | None,
         player: Player | None,
+        additions: Sequence[Addition],
     ) -> None:
         self.transport, self.hooks, self.page_size, self.journal = transport, hooks, page_size, journal
         self.revisions, self.reply = hooks.revisions, hooks.reply or reply
         self.info = (player and player.info) or demo.INFO
         self._player = player
-        self.serves_tasks = serves_tasks
+        self.serves_tasks, self._additions = serves_tasks, additions
         self.set_tools(demo.TOOLS if tools is None else tools)
         self.resources = list(demo.RESOURCES if resources is None else resources)
+        self.resources += [resource for each in additions for resource in each.resources]
         self.prompts = list(demo.PROMPTS if prompts is None else prompts)
         # A test's own resource may wait too, as the default ones never do.
         self._may_wait: tuple[str, ...] = _MAY_WAIT if resources is None else (*_MAY_WAIT, "resources/read")
@@ -91,7 +94,24 @@ class Server:
         self._threads: set[threading.Thread] = set()
 
     def set_tools(self, tools: Iterable[Tool]) -> None:
-        self.tools = [*tools, *TASK_TOOLS] if self.serves_tasks else list(tools)
+        added = [tool for each in self._additions for tool in each.tools]
+        self.tools = [*tools, *(TASK_TOOLS if self.serves_tasks else ()), *added]
+
+    def added_methods(self, revision: str) -> dict[str, Callable[[Context], Json]]:
+        return {
+            name: method
+            for each in self._additions
+            if revision in each.revisions
+            for name, method in each.methods.items()
+        }
+
+    def added_extensions(self, revision: str) -> Json:
+        return {
+            name: settings
+            for each in self._additions
+            if revision in each.revisions
+            for name, settings in each.extensions.items()
+        }
 
     def guards(self, guard: str) -> bool:
         return guard not in self.hooks.off

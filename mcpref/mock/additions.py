@@ -1,0 +1,7 @@
+"""Everything that `--fixtures` adds. A mock without that option never imports this, and so starts faster."""
+
+from __future__ import annotations
+
+from .addition import Addition
+
+ADDITIONS: list[Addition] = []
