@@ -15,15 +15,16 @@ from .server_under_test import ServerUnderTest
 
 
 def readiness(run: ServerUnderTest, findings: Sequence[Finding]) -> str:
-    """How a server stands to 2026-07-28, from its run in that revision."""
-    modern = {each.id: each for each in findings if each.revision == MODERN}
+    """How a server stands to 2026-07-28, from its run in that revision. Extensions are no part of it."""
+    of_extensions = {each.id for each in CHECKS.values() if each.extension}
+    modern = {each.id: each for each in findings if each.revision == MODERN and each.id not in of_extensions}
     problems = [each for each in modern.values() if each.status in PROBLEMS and each.level not in (ADVICE, CASE)]
     if any(each.impact == BREAKS for each in problems):
         return BROKEN
-    needed = [each for each in CHECKS.values() if each.impact == BREAKS and each.applies_to(run)]
+    needed = {each.id for each in CHECKS.values() if each.impact == BREAKS and each.applies_to(run)} - of_extensions
     calls = [each for each in run.exchanges("tools/call") if not each.is_probe]
     every_call_failed = calls and not any(each.worked for each in calls)
-    return READY if all(each.id in modern for each in needed) and not every_call_failed else OFFERED
+    return READY if needed <= modern.keys() and not every_call_failed else OFFERED
 
 
 def with_tools(checked: CheckedServer, runs: Sequence[ServerUnderTest]) -> CheckedServer:

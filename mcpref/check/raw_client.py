@@ -50,6 +50,7 @@ class RawClient:
         self.first_handshake: Exchange | None = None
         # Our results for the server's requests, by method. They decide which capabilities we declare.
         self._answers: Mapping[str, Message] = {}
+        self._extension_capability: Message = {}  # What we declare besides those, while an extension is checked.
         self._connection: RawConnection | None = None
         self._ids = itertools.count(1)
         self._hung_in: dict[str, str] = {}  # For each request, the check in which its first try hung, or "".
@@ -157,7 +158,8 @@ class RawClient:
 
     def _connect_with_handshake(self) -> None:
         with self.outside_any_check():
-            exchange = self.open({CAPABILITY_FOR[method]: {} for method in self._answers})
+            capabilities: Message = {CAPABILITY_FOR[method]: {} for method in self._answers}
+            exchange = self.open(capabilities if self.modern else {**capabilities, **self._extension_capability})
             self.first_handshake = self.first_handshake or exchange
             # A modern server needs no handshake, so it can be used even if it refuses `server/discover`.
             usable = exchange.answered if self.modern else exchange.result is not None
@@ -183,7 +185,7 @@ class RawClient:
 
     def new_request(self, method: str, params: Message | None = None, meta: Mapping[str, Any] | None = None) -> Message:
         """A request with a new id. In `meta`, None leaves out a key that would usually be sent."""
-        capabilities = self.connection.client_capabilities
+        capabilities = {**self.connection.client_capabilities, **self._extension_capability}
         usual = {PROTOCOL_VERSION: self.revision, CLIENT_INFO: CLIENT, CLIENT_CAPABILITIES: capabilities}
         keys = {**(usual if self.modern else {}), **(meta or {})}
         if keys:

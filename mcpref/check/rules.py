@@ -86,6 +86,7 @@ class Check:
     run: CheckFunction
     on_recordings: bool = False
     side: str = SERVER
+    extension: str = ""  # The id of the extension that it is about, if any. `spec` is then a whole address.
 
     @property
     def is_about_the_transport(self) -> bool:
@@ -100,6 +101,8 @@ class Check:
 
     def spec_url(self, revision: str) -> str:
         """The address of the check's section. A section that names its revision is in that one alone."""
+        if self.extension:
+            return self.spec
         moved = MOVED_SECTIONS.get(revision, {})
         place = moved.get(self.id) or moved.get(self.spec, self.spec)
         if revision >= MODERN:
@@ -125,6 +128,7 @@ def check(
     phase: int = ORDINARY,
     recorded: bool = False,
     side: str = SERVER,
+    extension: str = "",
 ) -> Callable[[CheckFunction], CheckFunction]:
     """Register a check. `then` maps each later revision in which its level changes to the new level."""
 
@@ -138,7 +142,9 @@ def check(
         requirement, _, fix = " ".join((inspect.getdoc(run) or id).split()).partition(" Fix: ")
         registry = CLIENT_CHECKS if side == CLIENT else CHECKS
         on_recordings = recorded or phase == PASSIVE
-        registry[id] = Check(id, requirement, fix, impact, levels, over, spec, phase, run, on_recordings, side)
+        registry[id] = Check(
+            id, requirement, fix, impact, levels, over, spec, phase, run, on_recordings, side, extension
+        )
         return run
 
     return register

@@ -7,7 +7,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -61,6 +62,20 @@ class ServerUnderTest(RawClient):
     def connect(self, *, anonymous: bool = False, headers: Headers | None = None, stream: bool = True) -> RawConnection:
         self.detector.close()
         return super().connect(anonymous=anonymous, headers=headers, stream=stream)
+
+    @contextmanager
+    def declaring(self, extension: str, settings: Message | None = None) -> Iterator[None]:
+        """In here the checker declares an extension: in each request, or in the legacy era on a new connection."""
+        self.handshake()  # The one that is judged must be that of an ordinary client.
+        if not self.modern:
+            self.disconnect()
+        self._extension_capability = {"extensions": {extension: settings or {}}}
+        try:
+            yield
+        finally:
+            self._extension_capability = {}
+            if not self.modern:
+                self.disconnect()
 
     def once(self: Server, find: Callable[[Server], T]) -> T:
         """What `find` returns for this server. It runs only once, so several checks can judge the same exchanges."""

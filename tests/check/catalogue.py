@@ -51,6 +51,9 @@ def tables(checks, titles, heading, columns):
     """A table for each page of checks. `columns` maps the last headings to functions that give a check's cell."""
     for module, group in groupby(checks.values(), lambda check: check.run.__module__.rpartition(".")[2]):
         yield f"{heading} {titles[module]}\n"
+        group = list(group)
+        if extension := group[0].extension:
+            yield f"These are about the extension `{extension}`, and are skipped for a server that lacks it.\n"
         yield f"| Check | Applies | Impact | Requirement | {' | '.join(columns)} |"
         yield "|---" * (4 + len(columns)) + "|"
         for check in group:

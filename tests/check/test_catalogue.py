@@ -38,6 +38,8 @@ def test_the_page_has_not_drifted():
 
 def test_each_check_links_to_a_section_that_has_its_keyword(section):
     for check in [*CHECKS.values(), *CLIENT_CHECKS.values()]:
+        if check.extension:  # Its text is in another repository.
+            continue
         for revision, level in check.levels.items():
             text = section(check.spec_url(revision).removeprefix(SITE))
             assert level not in (MUST, SHOULD) or level in text or check.id in BY_SCHEMA, (check.id, revision)
