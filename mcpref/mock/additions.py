@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from . import skills
 from .addition import Addition
 
-ADDITIONS: list[Addition] = []
+ADDITIONS: list[Addition] = [skills.ADDITION]
