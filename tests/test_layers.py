@@ -12,7 +12,7 @@ from mcpref.cli.vendor import PACKAGES, PARTS
 
 PACKAGE = Path(__file__).parent.parent / "mcpref"
 LAYERS = "version errors limits optional masking markdown layout trace system wire transports protocol client".split()
-LAYERS += "auth config snapshots hub recording check mock teach cli __main__".split()
+LAYERS += "auth skills config snapshots hub recording check mock teach cli __main__".split()
 FILES = [path.relative_to(PACKAGE) for path in sorted(PACKAGE.rglob("*.py")) if path != PACKAGE / "__init__.py"]
 
 pytestmark = pytest.mark.xdist_group("layers")  # One worker parses the package for all these tests.

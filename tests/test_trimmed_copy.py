@@ -10,7 +10,7 @@ import pytest
 
 import mcpref.hub
 
-PARTS = "auth config snapshots hub recording check mock teach cli".split()
+PARTS = "auth skills config snapshots hub recording check mock teach cli".split()
 PROGRAM = """
 import json
 from app.copy import *

@@ -29,6 +29,7 @@ class Part(NamedTuple):
 
 PARTS = {
     "auth": Part("OAuth and the token store"),
+    "skills": Part("listing, verifying and saving a server's skills"),
     "config": Part("reading config files", ("auth",)),
     "snapshots": Part("snapshots, their comparison, and pins", ("config",)),
     "hub": Part("many servers behind one catalog", ("config", "snapshots")),
@@ -42,7 +43,7 @@ PARTS = {
 PACKAGES = {
     "requests": {"core": "servers at a URL", "auth": "OAuth"},
     "jsonschema": {"core": "validating arguments and results", "check": "checking schemas"},
-    "pyyaml": {"config": "YAML files"},
+    "pyyaml": {"skills": "a skill's frontmatter", "config": "YAML files"},
     "tomli": {"config": "TOML files before Python 3.11"},
 }
 _PACKAGE = __name__.rsplit(".", 2)[0]

@@ -252,7 +252,7 @@ def test_a_manifest_never_leads_outside(refused):
         (b'{"version": 1, "parts": [], "files": {}}', "lacks its version"),
         (b'{"version": 1, "parts": [], "files": [7]}', "'7' is not a digest"),
         (b'{"version": 2}', "newer mcpref"),
-        (b'{"version": 1, "parts": ["skills"], "files": []}', "unknown part 'skills'; --with takes"),
+        (b'{"version": 1, "parts": ["future"], "files": []}', "unknown part 'future'; --with takes"),
     ],
 )
 def test_a_manifest_that_is_not_understood(refused, text, message):
