@@ -23,7 +23,7 @@ from .revisions import MODERN, Json
 
 
 class Addition(NamedTuple):
-    # These are listed in every revision, after the mock's other ones.
+    # These are listed in every revision: the tools before the mock's other ones, and the resources after them.
     tools: Sequence[Tool] = ()
     resources: Sequence[Resource] = ()
     # The settings of each extension to declare, by its identifier, and the methods to serve, in `revisions` only.

@@ -24,7 +24,7 @@ README = "This is the mock's readme."
 COLOURS = {"black": "#000000", "blue": "#0000ff", "green": "#008000", "red": "#ff0000"}
 COMPLETIONS = {"colour": tuple(COLOURS), "language": ("go", "python", "ruby", "rust")}
 
-_READ_ONLY = {"readOnlyHint": True, "openWorldHint": False}
+READ_ONLY = {"readOnlyHint": True, "openWorldHint": False}
 TOOLS: list[Tool] = []
 
 
@@ -42,6 +42,13 @@ def embedded(uri: str, mime_type: str, **body: str) -> Json:
 
 def schema(*required: str, **properties: Json) -> Json:
     return {"type": "object", "properties": properties, **({"required": list(required)} if required else {})}
+
+
+def form(message: str, **properties: Json) -> Json:
+    """A request for elicitation. Each field without a default is required."""
+    required = [name for name, each in properties.items() if "default" not in each]
+    params = {"message": message, "requestedSchema": schema(*required, **properties)}
+    return {"method": "elicitation/create", "params": params}
 
 
 _NOTES = {"audience": ["user"], "priority": 0.5, "lastModified": "2025-01-01T00:00:00Z"}
@@ -73,7 +80,7 @@ def echo(call: Call) -> str:
     schema("a", "b", a={"type": "number"}, b={"type": "number"}),
     title="Add",
     outputSchema=schema("sum", sum={"type": "number"}),
-    annotations=_READ_ONLY,
+    annotations=READ_ONLY,
     icons=ICONS,
 )
 def add(call: Call) -> Json:
@@ -84,14 +91,14 @@ def add(call: Call) -> Json:
 @_tool(
     "Return one kind of content, or every kind.",
     schema(kind={"type": "string", "enum": [*BLOCKS, "all"], "default": "all"}),
-    annotations=_READ_ONLY,
+    annotations=READ_ONLY,
 )
 def show(call: Call) -> Json:
     kind = call.arguments.get("kind", "all")
     return {"content": list(BLOCKS.values()) if kind == "all" else [BLOCKS[kind]]}
 
 
-@_tool("Fail, as a tool does when its work goes wrong.", schema(message={"type": "string"}), annotations=_READ_ONLY)
+@_tool("Fail, as a tool does when its work goes wrong.", schema(message={"type": "string"}), annotations=READ_ONLY)
 def fail(call: Call) -> str:
     raise ToolFailure(call.arguments.get("message", "This tool always fails."))
 
@@ -102,7 +109,7 @@ def fail(call: Call) -> str:
         steps={"type": "integer", "minimum": 1, "maximum": 100_000, "default": 3},
         seconds={"type": "number", "minimum": 0, "maximum": 3600, "default": 0.1, "description": "for each step"},
     ),
-    annotations=_READ_ONLY,
+    annotations=READ_ONLY,
 )
 def work(call: Call) -> str:
     steps = int(call.arguments.get("steps", 3))
@@ -119,7 +126,7 @@ def wait(call: Call) -> str:
     return "Finished waiting."
 
 
-@_tool("Send a log message at every level.", annotations=_READ_ONLY)
+@_tool("Send a log message at every level.", annotations=READ_ONLY)
 def log(call: Call) -> str:
     for level in LOG_LEVELS:
         call.log(level, f"A message at level {level}.")
@@ -130,8 +137,8 @@ def _ask_form(call: Call) -> str:
     name: Json = {"type": "string", "title": "Name"}
     if call.revision >= "2025-11-25":
         name["default"] = "world"
-    form = schema("name", name=name, shout={"type": "boolean", "title": "Shout", "default": False})
-    answer = call.ask("elicitation/create", {"message": "Whom shall I greet?", "requestedSchema": form})
+    fields = schema("name", name=name, shout={"type": "boolean", "title": "Shout", "default": False})
+    answer = call.ask("elicitation/create", {"message": "Whom shall I greet?", "requestedSchema": fields})
     if answer["action"] != "accept":
         return f"The user chose to {answer['action']}."
     greeting = f"Hello, {answer['content']['name']}!"
@@ -218,7 +225,7 @@ def toggle(call: Call) -> str:
 @_tool(
     "Return text of a given length.",
     schema("size", size={"type": "integer", "minimum": 0, "maximum": 2**28}),
-    annotations=_READ_ONLY,
+    annotations=READ_ONLY,
 )
 def fill(call: Call) -> str:
     return "x" * int(call.arguments["size"])
@@ -227,7 +234,7 @@ def fill(call: Call) -> str:
 @_tool(
     "Name a region, which modern HTTP also carries in a header.",
     schema("region", region={"type": "string", "x-mcp-header": "Region"}),
-    annotations=_READ_ONLY,
+    annotations=READ_ONLY,
 )
 def route(call: Call) -> str:
     return f"Routed to {call.arguments['region']}."

@@ -10,17 +10,11 @@ import json
 from typing import Any, Callable
 
 from .call import Call, Prompt, Tool, ToolFailure, lacks, served
-from .demo import BLOCKS, PNG, embedded, resource, schema, text, toggle_extra
+from .demo import BLOCKS, PNG, embedded, form, resource, text, toggle_extra
 from .revisions import Json
 
 _STRING = {"type": "string"}
 _ROOTS: Json = {"method": "roots/list", "params": {}}
-
-
-def _form(message: str, **properties: Json) -> Json:
-    required = [name for name, each in properties.items() if "default" not in each]
-    form = schema(*required, **properties)
-    return {"method": "elicitation/create", "params": {"message": message, "requestedSchema": form}}
 
 
 def _sampling(prompt: str) -> Json:
@@ -63,10 +57,10 @@ def _titled(*values: str) -> list[Json]:
     return [{"const": value, "title": value.title()} for value in values]
 
 
-_NAME = _form("What is your name?", name=_STRING)
-_CONFIRM = {"confirm": _form("Go on?", ok={"type": "boolean"})}
+_NAME = form("What is your name?", name=_STRING)
+_CONFIRM = {"confirm": form("Go on?", ok={"type": "boolean"})}
 _EVERY_KIND = {"user_name": _NAME, "greeting": _sampling("Write a greeting."), "client_roots": _ROOTS}
-_DEFAULTS = _form(
+_DEFAULTS = form(
     "Every field has a default.",
     name={"type": "string", "default": "John Doe"},
     age={"type": "integer", "default": 30},
@@ -75,7 +69,7 @@ _DEFAULTS = _form(
     verified={"type": "boolean", "default": True},
 )
 _OPTIONS = {"type": "string", "enum": ["option1", "option2", "option3"]}
-_ENUMS = _form(
+_ENUMS = form(
     "Every field is a choice.",
     untitledSingle=_OPTIONS,
     titledSingle={"type": "string", "oneOf": _titled("value1", "value2", "value3")},
@@ -96,9 +90,7 @@ _RUN: dict[str, Callable[[Call], Any]] = {
     "logging_tool": _log,
     "tool_with_progress": _progress,
     "sampling": lambda call: _asks({"model": _sampling(call.arguments["prompt"])})(call),
-    "elicitation": lambda call: _asks({"user": _form(call.arguments["message"], username=_STRING, email=_STRING)})(
-        call
-    ),
+    "elicitation": lambda call: _asks({"user": form(call.arguments["message"], username=_STRING, email=_STRING)})(call),
     "elicitation_sep1034_defaults": _asks({"defaults": _DEFAULTS}),
     "elicitation_sep1330_enums": _asks({"enums": _ENUMS}),
     "missing_capability": _asks({"model": _sampling("Say anything.")}),
@@ -111,7 +103,7 @@ _RUN: dict[str, Callable[[Call], Any]] = {
     "input_required_result_request_state": _asks(_CONFIRM, saying="state-ok"),
     "input_required_result_tampered_state": _asks(_CONFIRM),
     "input_required_result_multiple_inputs": _asks(_EVERY_KIND),
-    "input_required_result_multi_round": _asks({"step1": _NAME}, {"step2": _form("Which colour?", color=_STRING)}),
+    "input_required_result_multi_round": _asks({"step1": _NAME}, {"step2": form("Which colour?", color=_STRING)}),
     "input_required_result_capabilities": _ask_what_is_declared,
 }
 TOOLS = [Tool(f"test_{name}", run) for name, run in _RUN.items()]
@@ -136,7 +128,7 @@ def _embed_argument(call: Call) -> list[Json]:
 
 
 def _ask_for_context(call: Call) -> list[Json]:
-    return [text(_asks({"user_context": _form("In what context?", context=_STRING)})(call))]
+    return [text(_asks({"user_context": form("In what context?", context=_STRING)})(call))]
 
 
 PROMPTS = [

@@ -11,8 +11,9 @@ from typing import Any, Callable
 from . import advice, demo, task_methods
 from .admission import admit_arguments, admit_log_level, admit_session
 from .call import URI_VARIABLE, InputRequired, Prompt, Resource, ServedCall, Tool
-from .context import INVALID_PARAMS, INVALID_REQUEST, METHOD_NOT_FOUND, Context, RpcError, Silence, key, mapping
+from .context import INVALID_PARAMS, INVALID_REQUEST, METHOD_NOT_FOUND, Context, RpcError, Silence, key
 from .revisions import LEGACY, META, Json, tailor, tailor_block, tailor_result, tailor_tool
+from .validation import problems
 
 CAPABILITIES: Json = {
     "tools": {"listChanged": True},
@@ -20,14 +21,6 @@ CAPABILITIES: Json = {
     "prompts": {"listChanged": True},
     "completions": {},
     "logging": {},
-}
-_TYPES: dict[str, tuple[type, ...]] = {
-    "string": (str,),
-    "integer": (int,),
-    "number": (int, float),
-    "boolean": (bool,),
-    "array": (list,),
-    "object": (dict,),
 }
 
 
@@ -130,11 +123,11 @@ def _call_tool(ctx: Context) -> Json:
         raise RpcError(INVALID_PARAMS, f"Unknown tool: {name}; use a name from tools/list")
     schema = tool.listing["inputSchema"]
     admit_arguments(ctx, schema, arguments)
-    problem = next(_problems(schema, arguments), None) if ctx.server.guards("tool-arguments") else None
+    problem = next(problems(schema, arguments), None) if ctx.server.guards("tool-arguments") else None
     if problem and ctx.revision < "2025-11-25":  # since then it is the tool's error, for the model to correct
         raise RpcError(INVALID_PARAMS, problem)
-    if task_methods.runs_as_task(ctx, tool):
-        return task_methods.create(ctx, arguments, problem)
+    if task_tool := task_methods.as_task(ctx, tool):
+        return task_methods.create(ctx, task_tool, arguments, problem)
     try:
         result = demo.tool_error(problem) if problem else _as_result(tool.run(ServedCall(ctx, arguments)))
     except (RpcError, Silence, InputRequired):
@@ -156,28 +149,6 @@ def _as_result(returned: object) -> Json:
         return fields
     # The text is for clients that do not read structured content, and is all that the older revisions get.
     return {"content": [demo.text(json.dumps(fields, allow_nan=False))], "structuredContent": fields}
-
-
-def _problems(schema: Json, arguments: Json) -> Iterator[str]:
-    """Checks the few keywords that the mock's own schemas use."""
-    properties = mapping(schema.get("properties"))
-    for name in schema.get("required", ()):
-        if name not in arguments:
-            yield f"The argument {name} is required; put it in params.arguments"
-    for name, value in arguments.items():
-        rules = mapping(properties.get(name))
-        kind = type(int(value) if isinstance(value, float) and value.is_integer() else value)
-        if name not in properties and schema.get("additionalProperties") is False:
-            yield f"There is no argument {name}; this tool takes {', '.join(properties) or 'none'}"
-        elif kind not in _TYPES.get(str(rules.get("type")), (kind,)):
-            yield f"The argument {name} must be of type {rules['type']}"
-        elif value not in rules.get("enum", [value]):
-            yield f"The argument {name} must be one of {rules['enum']}"
-        elif kind in (int, float) and not rules.get("minimum", value) <= value <= rules.get("maximum", value):
-            bounds = " and ".join(
-                f"the {bound} is {rules[bound]}" for bound in ("minimum", "maximum") if bound in rules
-            )
-            yield f"The argument {name} is out of range; {bounds}"
 
 
 def _find_prompt(ctx: Context, name: object) -> Prompt:

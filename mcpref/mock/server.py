@@ -30,7 +30,7 @@ from .context import (
 from .hooks import Hooks
 from .journal import Journal
 from .revisions import LEGACY, META, MODERN, Json
-from .task import TASK_TOOLS
+from .task_tools import TASK_TOOLS
 
 if TYPE_CHECKING:
     from .addition import Addition
@@ -94,8 +94,10 @@ class Server:
         self._threads: set[threading.Thread] = set()
 
     def set_tools(self, tools: Iterable[Tool]) -> None:
-        added = [tool for each in self._additions for tool in each.tools]
-        self.tools = [*tools, *(TASK_TOOLS if self.serves_tasks else ()), *added]
+        own = [*tools, *TASK_TOOLS] if self.serves_tasks else list(tools)
+        taken = {tool.name for tool in own}
+        added = [tool for each in self._additions for tool in each.tools if tool.name not in taken]
+        self.tools = added + own
 
     def added_methods(self, revision: str) -> dict[str, Callable[[Context], Json]]:
         return {

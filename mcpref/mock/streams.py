@@ -27,6 +27,7 @@ class Stream:
         self._numbers = itertools.count(1)
         self._primings = itertools.count(1)
         self._generation = 0
+        self._retry_ms: int | None = None  # set while the reader is due to close its connection
         self._changed = threading.Condition()
 
     def put(self, ctx: Context, message: Any) -> None:
@@ -42,6 +43,14 @@ class Stream:
         self.ended = True
         self._wake()
 
+    def disconnect(self, retry_ms: int) -> None:
+        """Close the connection but not the stream. The client is told to resume it after `retry_ms`."""
+        self._retry_ms = retry_ms
+        self._wake()
+
+    def _has_news(self) -> bool:
+        return bool(self._waiting) or self.ended or self._retry_ms is not None
+
     def _wake(self) -> None:
         with self._changed:
             self._changed.notify_all()
@@ -50,7 +59,9 @@ class Stream:
         """Wait for the first message. If it is the reply and nothing follows, it can go out as plain JSON."""
         gone.then(self._wake)
         with self._changed:
-            self._changed.wait_for(lambda: self._waiting or self.ended or gone.is_set())
+            self._changed.wait_for(lambda: self._has_news() or gone.is_set())
+            if self._retry_ms is not None:
+                return None
             if not self._waiting or (isinstance(first := self._waiting[0][2], dict) and "method" in first):
                 return None
             self._changed.wait_for(lambda: self.ended or gone.is_set())
@@ -79,7 +90,10 @@ class Stream:
 
         while True:
             with self._changed:
-                self._changed.wait_for(lambda: self._waiting or self.ended or gone.is_set() or dismissed())
+                self._changed.wait_for(lambda: self._has_news() or gone.is_set() or dismissed())
+                retry_ms, self._retry_ms = self._retry_ms, None
+                if retry_ms is not None:
+                    break
                 if dismissed() or not self._waiting:
                     return
                 number, ctx, message = event = self._waiting.popleft()
@@ -88,3 +102,4 @@ class Stream:
             head = f"id: {self.name}.{number}\n" if self.name else ""
             data = server.encode(ctx, message).replace(b"\n", b"\ndata: ")
             yield from server.pieces(ctx, b"%bevent: message\ndata: %b\n\n" % (head.encode(), data))
+        yield from server.pieces(opener, f"retry: {retry_ms}\n\n".encode())

@@ -1,7 +1,7 @@
-"""The tools `report` and `draft`, and the task that does their work.
+"""A task, the job that it does, and the tools that can run as one.
 
-A task is a tool call that goes on after its request has been answered. It works for `seconds`, asks its question if
-it has one, and ends. Its states are the same in both forms of the protocol; `task_methods` puts them on the wire.
+A task is a tool call that goes on after its request has been answered. It works for a while, asks its questions if
+it has any, and ends. Its states are the same in both forms of the protocol; `task_methods` puts them on the wire.
 """
 
 from __future__ import annotations
@@ -9,61 +9,65 @@ from __future__ import annotations
 import os
 import threading
 import time
-from typing import Callable
+from collections.abc import Mapping
+from typing import Any, Callable, NamedTuple
 
 from .call import Call, Tool
 from .context import INTERNAL_ERROR, RpcError, Signal, mapping
-from .demo import schema, text, tool_error
 from .revisions import Json
+from .validation import problems
 
-QUESTION: Json = {
-    "method": "elicitation/create",
-    "params": {"message": "Whom is the report for?", "requestedSchema": schema("name", name={"type": "string"})},
-}
-_POLL_MS = 50
-_ARGUMENTS = schema(
-    seconds={"type": "number", "minimum": 0, "maximum": 3600, "default": 0, "description": "how long it works"},
-    poll_ms={"type": "integer", "minimum": 0, "default": _POLL_MS, "description": "the poll interval to suggest"},
-    ask={"type": "boolean", "default": False, "description": "ask for a name after the work"},
-    outcome={"type": "string", "enum": ["result", "tool_error", "error", "lost"], "default": "result"},
-)
+POLL_MS = 50
 
 
-def is_answer(answer: Json) -> bool:
-    """Whether this is a result that the specification allows for QUESTION."""
+class Job(NamedTuple):
+    """What one call has to do, whether or not it becomes a task."""
+
+    # Makes the outcome from the client's answers, which have the keys of `questions`.
+    finish: Callable[[Json], Json | RpcError]
+    seconds: float = 0
+    # Requests for elicitation by a form, all asked at once after the work.
+    questions: Mapping[str, Json] = {}
+    # Under the extension, the questions are settled by `input_required` results before there is a task.
+    asks_first: bool = False
+    poll_ms: int = POLL_MS
+    # The server forgets the task as soon as it has created it.
+    is_lost: bool = False
+
+
+class TaskTool(Tool):
+    """A tool that may run as a task, or must. `plan` makes its job from the arguments of a call."""
+
+    def __init__(
+        self,
+        name: str,
+        plan: Callable[[Json], Job],
+        description: str,
+        inputs: Json,
+        *,
+        needs_task: bool = False,
+        **fields: Any,
+    ) -> None:
+        inputs = {**inputs, "additionalProperties": False}
+        execution = {"taskSupport": "required" if needs_task else "optional"}
+        super().__init__(name, description=description, inputSchema=inputs, execution=execution, **fields)
+        self.plan, self.needs_task = plan, needs_task
+
+    def run(self, call: Call) -> Json:
+        """Do the job without a task."""
+        job = self.plan(call.arguments)
+        call.wait(job.seconds)
+        outcome = job.finish({name: call.ask(each["method"], each["params"]) for name, each in job.questions.items()})
+        if isinstance(outcome, RpcError):
+            raise outcome
+        return outcome
+
+
+def is_answer(question: Json, answer: Json) -> bool:
+    """Whether this is a result that the specification allows for the question."""
     if answer.get("action") == "accept":
-        return isinstance(mapping(answer.get("content")).get("name"), str)
+        return not any(problems(question["params"]["requestedSchema"], mapping(answer.get("content"))))
     return answer.get("action") in ("decline", "cancel")
-
-
-def _outcome(arguments: Json, answer: Json) -> Json | RpcError:
-    if arguments.get("outcome") == "error":
-        return RpcError(INTERNAL_ERROR, "The report broke down.")
-    if arguments.get("outcome") == "tool_error":
-        return tool_error("The report failed.")
-    if answer.get("action") == "accept":
-        return {"content": [text(f"Report for {answer['content']['name']} ready.")]}
-    return {"content": [text("Report ready.")]}
-
-
-def _run_without_task(call: Call) -> Json:
-    call.wait(call.arguments.get("seconds", 0))
-    answer = call.ask(QUESTION["method"], QUESTION["params"]) if call.arguments.get("ask") else {}
-    outcome = _outcome(call.arguments, answer)
-    if isinstance(outcome, RpcError):
-        raise outcome
-    return outcome
-
-
-def _tool(name: str, description: str, task_support: str) -> Tool:
-    inputs = {**_ARGUMENTS, "additionalProperties": False}
-    execution = {"taskSupport": task_support}
-    return Tool(name, _run_without_task, description=description, inputSchema=inputs, execution=execution)
-
-
-REPORT = _tool("report", "Write a report, always as a task.", "required")
-DRAFT = _tool("draft", "Write a report, as a task if the client allows one.", "optional")
-TASK_TOOLS = (REPORT, DRAFT)
 
 
 def _now() -> str:
@@ -74,10 +78,10 @@ def _now() -> str:
 class Task:
     """`owner` is the Authorization header that created it. `on_change` is called after each change of status."""
 
-    def __init__(self, arguments: Json, owner: str | None, on_change: Callable[[Task], None]) -> None:
+    def __init__(self, job: Job, owner: str | None, on_change: Callable[[Task], None]) -> None:
         self.id = os.urandom(16).hex()
         self.owner = owner
-        self.poll_ms = int(arguments.get("poll_ms", _POLL_MS))
+        self.poll_ms = job.poll_ms
         self.created_at = self.updated_at = _now()
         self.status = "working"
         # What the call would have been answered with had it been no task. It is None until the task ends.
@@ -85,22 +89,34 @@ class Task:
         self.asked, self.ended = Signal(), Signal()
         # Held to change or read the status and the outcome together, and to report changes in their order.
         self.lock = threading.RLock()
-        self._arguments, self._on_change = arguments, on_change
+        self._job, self._on_change = job, on_change
+        self._answers: Json = {}
+
+    def open_questions(self) -> dict[str, Json]:
+        with self.lock:
+            if self.status != "input_required":
+                return {}
+            return {name: each for name, each in self._job.questions.items() if name not in self._answers}
 
     def work(self, closing: Signal) -> None:
         """Run on a thread of its own, which a cancellation or the server's `closing` frees at once."""
         interrupted = threading.Event()
         self.ended.then(interrupted.set)
         closing.then(interrupted.set)
-        if interrupted.wait(self._arguments.get("seconds", 0)):
+        if interrupted.wait(self._job.seconds):
             return
-        if not self._arguments.get("ask"):
-            self.end(_outcome(self._arguments, {}))
+        if not self._job.questions:
+            self.end(self._job.finish({}))
         elif self._move("input_required"):
             self.asked.set()
 
-    def answer(self, answer: Json) -> None:
-        self.end(_outcome(self._arguments, answer))
+    def answer(self, name: str, answer: Json) -> None:
+        """Take the first answer to a question. The last question's answer ends the task."""
+        with self.lock:
+            self._answers.setdefault(name, answer)
+            is_complete = self._answers.keys() == self._job.questions.keys()
+        if is_complete:
+            self.end(self._job.finish(self._answers))
 
     def end(self, outcome: Json | RpcError) -> None:
         if self._move("failed" if isinstance(outcome, RpcError) else "completed", outcome):

@@ -10,21 +10,21 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Callable
 
 from . import advice
 from .admission import admit_name
-from .call import Tool, lacks
+from .call import ServedCall, Tool, lacks
 from .context import INVALID_PARAMS, METHOD_NOT_FOUND, MISSING_CAPABILITY, Context, RpcError, Silence, key, mapping
 from .demo import tool_error
 from .revisions import META, Json
-from .task import QUESTION, REPORT, TASK_TOOLS, Task, is_answer
+from .task import Job, Task, TaskTool, is_answer
 
 _LEGACY_REVISION = "2025-11-25"
 _EXTENSION = META + "tasks"
 _RELATED_TASK = META + "related-task"
-_QUESTION_KEY = "name"
-_BAD_ANSWER = "is not a result of its request; its action must be decline, cancel, or accept with a name in content"
+_BAD_ANSWER = "is not a result of its request; its action must be decline, cancel, or accept with the form in content"
 
 
 def _has_tasks(ctx: Context) -> bool:
@@ -57,46 +57,48 @@ def listing(ctx: Context, entry: Json) -> Json:
     return entry
 
 
-def runs_as_task(ctx: Context, tool: Tool) -> bool:
-    """Whether this call becomes a task. A call that does not suit its tool is refused."""
+def as_task(ctx: Context, tool: Tool) -> TaskTool | None:
+    """The tool, if this call of it becomes a task. A call that does not suit its tool is refused."""
     if not _has_tasks(ctx):
-        return False
+        return None
+    task_tool = tool if isinstance(tool, TaskTool) else None
+    needs_task = task_tool is not None and task_tool.needs_task
     if ctx.modern:
-        if tool is REPORT:
+        if needs_task:
             require_extension(ctx)
-        return tool in TASK_TOOLS and _declares_extension(ctx)
+        return task_tool if _declares_extension(ctx) else None
     if "task" not in ctx.params:
-        if tool is REPORT:
+        if needs_task:
             raise RpcError(
                 METHOD_NOT_FOUND, f'The tool {tool.name} must be called as a task; add "task": {{}} to params'
             )
-        return False
-    if tool not in TASK_TOOLS:
+        return None
+    if task_tool is None:
         raise RpcError(METHOD_NOT_FOUND, f"The tool {tool.name} cannot be called as a task; leave out params.task")
     wanted = ctx.params["task"]
     if not isinstance(wanted, dict) or type(wanted.get("ttl", 0)) is not int:
         raise RpcError(INVALID_PARAMS, "Invalid params: task must be an object, and its ttl an integer")
-    return True
+    return task_tool
 
 
-def create(ctx: Context, arguments: Json, problem: str | None) -> Json:
+def create(ctx: Context, tool: TaskTool, arguments: Json, problem: str | None) -> Json:
     """Answer a call with a new task. `problem` is what is wrong with the arguments, and becomes the tool's error."""
     server = ctx.server
-    if problem:
-        arguments = {}
-    if ctx.modern and arguments.get("ask") and (lacking := lacks(ctx, QUESTION)):
-        raise _missing_capability(ctx, lacking)
-    task = Task(arguments, _authorization(ctx), lambda changed: _notify_status(ctx, changed))
+    job = Job(lambda answers: tool_error(problem)) if problem else tool.plan(arguments)
+    if ctx.modern:
+        for question in job.questions.values():
+            if lacking := lacks(ctx, question):
+                raise _missing_capability(ctx, lacking)
+        if job.asks_first:
+            job = _ask_first(ServedCall(ctx, arguments), job)
+    task = Task(job, _authorization(ctx), lambda changed: _notify_status(ctx, changed))
     created = {"resultType": "task", **_modern_fields(task)} if ctx.modern else {"task": _legacy_fields(task)}
-    if arguments.get("outcome") == "lost":
+    if job.is_lost:
         return created
     with server.lock:
         server.state.setdefault("tasks", {})[task.id] = task
     # The task moves on only after the reply, so that no notification names an id that the client has not been sent.
-    if problem:
-        ctx.finished.then(lambda: task.end(tool_error(problem)))
-    else:
-        ctx.finished.then(lambda: server.spawn("task", lambda: task.work(server.closing)))
+    ctx.finished.then(lambda: server.spawn("task", lambda: task.work(server.closing)))
     return created
 
 
@@ -156,7 +158,7 @@ def _cancel_legacy(ctx: Context) -> Json:
 
 
 def _result(ctx: Context) -> Json:
-    """Leave the request open. The task's question goes out on it, and the task's end answers it."""
+    """Leave the request open. The task's questions go out on it, and the task's end answers it."""
     task = _find(ctx)
 
     def reply() -> None:
@@ -165,8 +167,12 @@ def _result(ctx: Context) -> Json:
         else:
             ctx.reply({**mapping(task.outcome), "_meta": _related(task)})
 
+    def ask() -> None:
+        for name, question in task.open_questions().items():
+            _ask(ctx, task, name, question)
+
     task.ended.then(reply)
-    task.asked.then(lambda: _ask(ctx, task))
+    task.asked.then(ask)
     raise Silence
 
 
@@ -174,31 +180,31 @@ def _related(task: Task) -> Json:
     return {_RELATED_TASK: {"taskId": task.id}}
 
 
-def _ask(ctx: Context, task: Task) -> None:
+def _ask(ctx: Context, task: Task, name: str, question: Json) -> None:
     if ctx.finished.is_set():  # The client has given up this request, and its next one will carry the question.
         return
-    if lacking := lacks(ctx, QUESTION):
+    if lacking := lacks(ctx, question):
         task.end(tool_error(str(_missing_capability(ctx, lacking))))
         return
     request_id = f"mock-{next(ctx.session.ids)}"
-    ctx.session.asked[key(request_id)] = lambda reply: _take_reply(task, reply)
-    params = {**QUESTION["params"], "_meta": _related(task)}
-    ctx.send({"jsonrpc": "2.0", "id": request_id, "method": QUESTION["method"], "params": params})
+    ctx.session.asked[key(request_id)] = lambda reply: _take_reply(task, name, question, reply)
+    params = {**question["params"], "_meta": _related(task)}
+    ctx.send({"jsonrpc": "2.0", "id": request_id, "method": question["method"], "params": params})
 
 
-def _take_reply(task: Task, reply: Json) -> None:
+def _take_reply(task: Task, name: str, question: Json, reply: Json) -> None:
     """A reply cannot itself be refused, so one that breaks the specification fails the task."""
     answer = mapping(reply.get("result"))
     related_id = mapping(mapping(answer.get("_meta")).get(_RELATED_TASK)).get("taskId")
     if "error" in reply:
-        task.end(tool_error(f"The client refused {QUESTION['method']}: {mapping(reply['error']).get('message')}"))
+        task.end(tool_error(f"The client refused {question['method']}: {mapping(reply['error']).get('message')}"))
     elif related_id != task.id:
         problem = f"The _meta of the answer does not name the task in {_RELATED_TASK}"
         task.end(RpcError(INVALID_PARAMS, f"{problem}; copy that from the question"))
-    elif not is_answer(answer):
+    elif not is_answer(question, answer):
         task.end(RpcError(INVALID_PARAMS, f"The answer {_BAD_ANSWER}"))
     else:
-        task.answer(answer)
+        task.answer(name, answer)
 
 
 # The form of the extension.
@@ -218,11 +224,24 @@ def _missing_capability(ctx: Context, lacking: Json) -> RpcError:
     return RpcError(MISSING_CAPABILITY, message, {"requiredCapabilities": lacking}, status=400)
 
 
+def _check_answers(questions: Mapping[str, Json], answers: Json) -> None:
+    for name, answer in answers.items():
+        if not is_answer(questions[name], mapping(answer)):
+            raise RpcError(INVALID_PARAMS, f"The input response {name} {_BAD_ANSWER}")
+
+
+def _ask_first(call: ServedCall, job: Job) -> Job:
+    """Return what is left of the job. Until the client's retry brings the answers, this raises `InputRequired`."""
+    answers = call.ask_all(dict(job.questions))
+    _check_answers(job.questions, answers)
+    return job._replace(questions={}, finish=lambda no_answers: job.finish(answers))
+
+
 def _modern_fields(task: Task) -> Json:
     with task.lock:
         fields = {**_common_fields(task), "ttlMs": None, "pollIntervalMs": task.poll_ms}
         if task.status == "input_required":
-            fields["inputRequests"] = {_QUESTION_KEY: QUESTION}
+            fields["inputRequests"] = task.open_questions()
         elif isinstance(task.outcome, dict):
             fields["result"] = {"resultType": "complete", **task.outcome}
         elif task.outcome and task.status == "failed":
@@ -239,11 +258,11 @@ def _update(ctx: Context) -> Json:
     if not isinstance(responses, dict):
         raise RpcError(INVALID_PARAMS, advice.bad_param(ctx, "inputResponses", dict))
     # The extension asks servers to ignore a response to anything that is not outstanding.
-    if task.status == "input_required" and _QUESTION_KEY in responses:
-        answer = mapping(responses[_QUESTION_KEY])
-        if not is_answer(answer):
-            raise RpcError(INVALID_PARAMS, f"The input response {_QUESTION_KEY} {_BAD_ANSWER}")
-        task.answer(answer)
+    questions = task.open_questions()
+    answers = {name: answer for name, answer in responses.items() if name in questions}
+    _check_answers(questions, answers)
+    for name, answer in answers.items():
+        task.answer(name, answer)
     return {}
 
 
