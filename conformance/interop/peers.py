@@ -94,5 +94,6 @@ if __name__ == "__main__":
         for name in SERVERS:
             command(name)
         toolchain.node_client_2()
+        toolchain.oidc_modules()
     except toolchain.Unavailable as error:
         sys.exit(str(error))

@@ -24,6 +24,7 @@ NODE_PACKAGES = [
     "@modelcontextprotocol/server-filesystem@2026.8.31",
 ]
 NODE_CLIENT_2 = "@modelcontextprotocol/client@2.6.0"  # the first major version to have 2026-07-28
+OIDC_PACKAGES = ["oidc-provider@9.16.1", "jose@6.3.1"]
 SDK_PACKAGES = {
     "2.4.1": ["mcp==2.4.1"],
     "1.30.0": ["mcp==1.30.0"],
@@ -127,6 +128,11 @@ def node_package(name):
 def node_client_2():
     """The folder of the TypeScript SDK's client in version 2, which is a package of its own."""
     return node_modules("npm-client-2", [NODE_CLIENT_2]) / "@modelcontextprotocol" / "client"
+
+
+def oidc_modules():
+    """The node_modules that has the OAuth provider."""
+    return node_modules("npm-oidc-provider", OIDC_PACKAGES)
 
 
 def confined_node(script):
