@@ -34,6 +34,7 @@ Pass options by keyword. Times are seconds, unless their name ends in `_ms`.
 # Users make these themselves, as they do errors. Of any other class, the constructor is not public.
 MADE_BY_USERS = """
     Client Limits Hub Identity Registry ServerConfig Recorder OAuth FileStore MemoryStore MockServer AuthorizationServer
+    Signer
 """.split()
 # These are needed across modules, and promised to nobody.
 INTERNAL = "Error.at AuthorizationServer.__call__ Request Client.secrets Client.list_exactly Snapshot.document".split()

@@ -12,6 +12,7 @@ there, the endpoints are /authorize, /token and /register.
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,6 +20,7 @@ from ..errors import AuthRequired
 from ..masking import mask_url
 from . import urls
 from .fetch import Fetcher
+from .settings import Settings
 
 
 @dataclass(frozen=True)
@@ -37,11 +39,23 @@ class Provider:
     def supported(self, name: str) -> list[str]:
         return _strings(self.metadata.get(f"{name}_supported"))
 
+    def calls_itself(self, iss: str) -> bool:
+        """Whether `iss` is the issuer in the metadata.
+
+        Only the `metadata_issuer` setting lets that differ from `issuer`. Entra ID's endpoints for many tenants have
+        the placeholder {tenantid} there, which stands for the tenant of the user who logs in.
+        """
+        own = str(self.metadata["issuer"])
+        if own == self.issuer:
+            return iss == own
+        return bool(re.fullmatch(r"[\w-]+".join(map(re.escape, own.split("{tenantid}"))), iss))
+
 
 def discover(
-    fetch: Fetcher, url: str, challenge: dict[str, str] | None, *, pinned: str | None, previous: str | None
+    fetch: Fetcher, url: str, challenge: dict[str, str] | None, settings: Settings, previous: str | None
 ) -> Provider:
-    """`challenge` is None if the server let us in. `pinned` is the `issuer` setting, `previous` the last login's."""
+    """`challenge` is None if the server let us in. `previous` is the issuer of the last login."""
+    pinned = settings.issuer
     resource_metadata = _resource_metadata(fetch, url, challenge or {})
     if resource_metadata:
         resource = resource_metadata.get("resource")
@@ -55,18 +69,30 @@ def discover(
     # Otherwise a server could have us fetch a token for another, and then use it (RFC 9728 section 3.3).
     if not (urls.is_unambiguous(resource) and urls.covers(str(resource), url)):
         raise AuthRequired(f"the resource metadata is about {fetch.quote(resource)}, which is not this server")
+    needs_dpop = resource_metadata and resource_metadata.get("dpop_bound_access_tokens_required") is True
+    if needs_dpop and not settings.dpop:
+        raise AuthRequired("the server takes only DPoP tokens; give OAuth a `dpop` signer, which only a program can do")
 
-    allows_loopback = urls.is_loopback(url) or bool(pinned and urls.is_loopback(pinned))
+    allows_loopback = _allows_loopback(url, pinned)
     issuer = _trusted_url(fetch, _choose_issuer(fetch, offered, pinned, previous), "the issuer", allows_loopback)
     metadata = _first_document(fetch, _issuer_metadata_urls(issuer), headers)
     if metadata is None and resource_metadata is None and issuer == urls.origin(url):
         if challenge is None:
             raise AuthRequired("this server asks for no login, and publishes no OAuth metadata")
         metadata = _default_metadata(issuer)
-    if metadata is None:
-        raise AuthRequired(f"the issuer {issuer} publishes neither OAuth nor OpenID metadata")
-    _require_same_issuer(fetch, issuer, metadata.get("issuer"))
-    return Provider(issuer, metadata, str(resource), scope, allows_loopback)
+    return Provider(issuer, _checked(fetch, issuer, metadata, settings), str(resource), scope, allows_loopback)
+
+
+def provider_of(fetch: Fetcher, url: str, issuer: str, settings: Settings) -> Provider:
+    """The authorization server of a stored login, found without asking the MCP server at `url`."""
+    allows_loopback = _allows_loopback(url, issuer)
+    _trusted_url(fetch, issuer, "the issuer", allows_loopback)
+    metadata = _first_document(fetch, _issuer_metadata_urls(issuer), {})
+    return Provider(issuer, _checked(fetch, issuer, metadata, settings), "", "", allows_loopback)
+
+
+def _allows_loopback(url: str, trusted_issuer: str | None) -> bool:
+    return urls.is_loopback(url) or bool(trusted_issuer and urls.is_loopback(trusted_issuer))
 
 
 def _resource_metadata(fetch: Fetcher, url: str, challenge: dict[str, str]) -> dict[str, Any] | None:
@@ -104,14 +130,27 @@ def _default_metadata(issuer: str) -> dict[str, Any]:
     }
 
 
-def _require_same_issuer(fetch: Fetcher, issuer: str, claimed: object) -> None:
-    """Metadata that names another issuer must not be used (RFC 8414 section 3.3)."""
+def _checked(fetch: Fetcher, issuer: str, metadata: dict[str, Any] | None, settings: Settings) -> dict[str, Any]:
+    """Metadata that names another issuer must not be used (RFC 8414 section 3.3), unless the user has allowed it."""
+    if metadata is None:
+        raise AuthRequired(f"the issuer {issuer} publishes neither OAuth nor OpenID metadata")
+    claimed = metadata.get("issuer")
     if claimed == issuer:
-        return
+        return metadata
     problem = f"the metadata of the issuer {issuer} gives its issuer as {fetch.quote(claimed)}"
-    if isinstance(claimed, str) and claimed.rstrip("/") == issuer.rstrip("/"):
-        problem += f"; to accept that final slash, set `issuer: {claimed}` in this server's oauth settings"
-    raise AuthRequired(problem)
+    if not urls.is_unambiguous(claimed):
+        raise AuthRequired(problem)
+    claimed = str(claimed)
+    # The MCP server chooses the issuer. It must not be able to name a host of its own that poses as the allowed one.
+    host_is_trusted = bool(settings.issuer) or urls.origin(claimed) == urls.origin(issuer)
+    if claimed == settings.metadata_issuer and host_is_trusted:
+        return metadata
+    if claimed.rstrip("/") == issuer.rstrip("/"):
+        advice = f"to accept that final slash, set `issuer: {claimed}`"
+    else:
+        both = "" if host_is_trusted else f" and `issuer: {issuer}`"
+        advice = f"if you know that they are one provider, set `metadata_issuer: {claimed}`{both}"
+    raise AuthRequired(f"{problem}; {advice} in this server's oauth settings")
 
 
 def _issuer_metadata_urls(issuer: str) -> list[str]:

@@ -13,6 +13,7 @@ import threading
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
+from urllib.parse import quote, urlencode
 
 from ..errors import AuthUnavailable, ConfigError, Error, NoThread, TransportError
 from ..masking import mask_url
@@ -44,6 +45,12 @@ class Answer:
     status: int
     body: dict[str, Any] = field(repr=False)  # It is empty unless the body is a JSON object.
     problem: str  # What to tell the user if the request failed.
+    headers: Mapping[str, str] = field(repr=False)
+
+    @property
+    def error(self) -> str:
+        """OAuth's code for what went wrong, such as invalid_grant."""
+        return str(self.body.get("error", ""))
 
     @property
     def ok(self) -> bool:
@@ -78,9 +85,11 @@ class Fetcher:
         answer = self._request("GET", url, headers, None, self.deadline())
         return answer.body if answer.ok else None
 
-    def post(self, url: str, *, form: str = "", document: Any = None, headers: Mapping[str, str] = {}) -> Answer:
+    def post(
+        self, url: str, *, form: Mapping[str, str] = {}, document: Any = None, headers: Mapping[str, str] = {}
+    ) -> Answer:
         content_type = FORM if form else "application/json"
-        body = (form or json.dumps(document)).encode()
+        body = (form_encoded(form) if form else json.dumps(document)).encode()
         # A POST goes on even if the caller has left, since its answer may hold the only copy of a new refresh token.
         return self._request("POST", url, {"Content-Type": content_type, **headers}, body, Deadline(self._timeout))
 
@@ -100,8 +109,8 @@ class Fetcher:
 
     def _send_on_thread(
         self, method: str, url: str, headers: Mapping[str, str], body: bytes | None, deadline: Deadline
-    ) -> tuple[int, bytes]:
-        """The response's status and body. Only a thread lets the deadline bound a name lookup or a trickling reply."""
+    ) -> tuple[Exchange, bytes]:
+        """The exchange and its body. Only a thread lets the deadline bound a name lookup or a trickling reply."""
         accept = {"Accept": "application/json"}
         pool = HttpPool(url, tracer=self.tracer, limit=SIZE_LIMIT, headers=accept, **self._options)
         exchange = Exchange(pool, OAuthTrace(self.tracer, SIZE_LIMIT) if self.tracer.on else None)
@@ -131,12 +140,12 @@ class Fetcher:
             exchange.abort()
         if method == "GET" and 300 <= exchange.status < 400:
             # Sites redirect an unknown path to their home page, so this only means that there is no such document.
-            return exchange.status, b""
+            return exchange, b""
         if isinstance(result, Exception):
             raise result
-        return exchange.status, result
+        return exchange, result
 
-    def _answer(self, status: int, data: bytes) -> Answer:
+    def _answer(self, exchange: Exchange, data: bytes) -> Answer:
         try:
             body = json.loads(data)
         except (ValueError, RecursionError):
@@ -146,7 +155,13 @@ class Fetcher:
         self.add_secrets(*map(body.get, ("access_token", "refresh_token", "client_secret")))
         # Only the error members are ever shown (RFC 6749 section 5.2), since the rest may hold other secrets.
         words = [body[name] for name in ("error", "error_description") if isinstance(body.get(name), str)]
-        return Answer(status, body, self.secrets.excerpt(": ".join([f"HTTP {status}", *words])))
+        problem = self.secrets.excerpt(": ".join([f"HTTP {exchange.status}", *words]))
+        return Answer(exchange.status, body, problem, exchange.headers)
+
+
+def form_encoded(parameters: Mapping[str, str]) -> str:
+    """Empty parameters are left out."""
+    return urlencode({name: value for name, value in parameters.items() if value}, quote_via=quote, errors="replace")
 
 
 def _read(exchange: Exchange) -> bytes:

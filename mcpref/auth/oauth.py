@@ -1,8 +1,6 @@
-"""The auth object: put the stored token on each request, and answer a refusal with a better one.
+"""The auth object: its options, and what a program can ask of it.
 
 - Tokens go only to the server that they were issued for.
-- A request is sent again only after a 401, or a 403 for insufficient scope, and only a few times.
-- A 401 that may only mean a lost session is left to the client; see lost_session.py.
 - Only `login` opens a browser.
 
 mcpref may put four attributes on a request, which one from plain `requests` lacks: `pool` is its HttpPool, `aborted`
@@ -13,6 +11,8 @@ is an Event that is set when it is given up, `reopens_session` is false if its s
 from __future__ import annotations
 
 import functools
+import logging
+import os
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
@@ -25,18 +25,21 @@ from ..errors import AuthRequired, ConfigError, Error, RemoteError
 from ..masking import Secrets, mask_url
 from ..optional import need
 from ..system.deadline import positive_seconds
-from ..trace import Tracer
+from ..trace import Tracer, log
 from ..transports.target import ServerTarget
 from . import urls
-from .challenge import parse_bearer
+from .challenge import parse_challenge
+from .consent import UserAgent
+from .dpop import Signer, sha256_base64url
 from .fetch import Fetcher
-from .grants import Refused
-from .lost_session import LostSessionDetector, is_bare_401
-from .settings import Settings, from_config
-from .store import FileStore, Login, MemoryStore
-from .tokens import CONSENT_TIMEOUT, TokenManager, UserAgent
+from .file_store import FileStore
+from .presenter import Presenter
+from .revocation import revoke as revoke_tokens
+from .settings import Settings, absolute_path, from_config
+from .store import MemoryStore, TokenStore
+from .token_endpoint import Refused
+from .tokens import CONSENT_TIMEOUT, TokenManager
 
-MAX_RENEWALS = 3  # How many other tokens are tried for one request.
 # The default for `on_authorize`, which returns the redirect's address itself, so that nothing needs to listen there.
 UNATTENDED_REDIRECT_URI = "http://127.0.0.1:47613/callback"
 
@@ -55,7 +58,7 @@ class OAuth:
         url: str,
         *,
         name: str | None = None,
-        store: FileStore | MemoryStore | None = None,
+        store: FileStore | TokenStore | None = None,
         on_authorize: Callable[[str], str] | None = None,
         timeout: float = 30,
         grant: str = "authorization_code",
@@ -68,11 +71,20 @@ class OAuth:
         scope: str | None = None,
         issuer: str | None = None,
         send_resource: bool = True,
+        offline_access: bool = True,
+        assume_pkce: bool = False,
+        metadata_issuer: str | None = None,
+        assertion: str | Callable[[str], str] | None = None,
+        assertion_file: str | os.PathLike[str] | None = None,
+        idp_token_endpoint: str | None = None,
+        idp_client_id: str | None = None,
+        idp_client_secret: str | None = None,
+        dpop: Signer | None = None,
     ) -> None:
         if not isinstance(url, str) or not urls.origin(url):
             raise ConfigError("OAuth needs the server's http or https URL")
-        if not isinstance(store, (FileStore, MemoryStore, type(None))):
-            raise ConfigError("store must be a FileStore or a MemoryStore")
+        if not isinstance(store, (FileStore, TokenStore, type(None))):
+            raise ConfigError("store must be a FileStore, a MemoryStore, or an object with get, put and lock")
         if not (on_authorize is None or callable(on_authorize)):
             raise ConfigError("on_authorize must be a function")
         positive_seconds("timeout", timeout)
@@ -87,11 +99,23 @@ class OAuth:
             scope=scope,
             issuer=issuer,
             send_resource=send_resource,
+            offline_access=offline_access,
+            assume_pkce=assume_pkce,
+            metadata_issuer=metadata_issuer,
+            assertion=assertion,
+            assertion_file=absolute_path(assertion_file),
+            idp_token_endpoint=idp_token_endpoint,
+            idp_client_id=idp_client_id,
+            idp_client_secret=idp_client_secret,
+            dpop=dpop,
         )
         self._url, self._name, self._timeout = url, name or mask_url(url), timeout
         self._agent = UserAgent(redirect_uri or UNATTENDED_REDIRECT_URI, on_authorize) if on_authorize else None
-        self._tokens = TokenManager(url, settings, store or FileStore(), self._agent)
-        self._lost_sessions = LostSessionDetector()
+        if store is None:
+            # Whom an assertion stands for is not known until it is used, so its token must not be found by others.
+            store = MemoryStore() if settings.uses_assertion else FileStore()
+        self._tokens = TokenManager(url, settings, store, self._agent)
+        self._presenter = Presenter(self._tokens)
 
     def __repr__(self) -> str:
         return f"OAuth({mask_url(self._url)!r})"
@@ -115,12 +139,14 @@ class OAuth:
                 fetch = Fetcher(pool.options, tracer, self._timeout, aborted)
                 login = self._tokens.refresh(fetch, login.access_token, None)
         if login and login.access_token:
-            request.headers["Authorization"] = f"Bearer {login.access_token}"
+            self._presenter.put_token(request, login.access_token, tracer.secrets)
         reopens_session = getattr(request, "reopens_session", True)
 
         def on_response(response: Any, **send_options: Any) -> Any:
+            if not self._is_for_our_server(response.request):
+                return response
             fetch = Fetcher(pool.options if pool else send_options, tracer, self._timeout, aborted)
-            return self._resend_while_refused(fetch, response, send_options, reopens_session)
+            return self._presenter.resend_while_refused(fetch, response, send_options, reopens_session)
 
         request.register_hook("response", on_response)
         return request
@@ -154,7 +180,7 @@ class OAuth:
             challenge = self._challenge_without_token(options, target.http_options["auth"])
             tracer = Tracer(self._name, options.get("trace"), secrets)
             fetch = Fetcher(options, tracer, self._timeout, threading.Event())
-            if self._agent or self._settings.for_machine:
+            if self._agent or not self._settings.needs_consent:
                 self._tokens.authorize(fetch, challenge, scope, self._agent)
             else:
                 with RedirectListener(self._settings.redirect_uri, open_browser or webbrowser.open, wait) as listener:
@@ -164,17 +190,45 @@ class OAuth:
             error.at(self._name, "login")
             raise
 
-    def logout(self) -> bool:
-        """Forget this server's tokens and registration, without revoking them. Returns whether there were any."""
-        return self._tokens.forget(self._timeout)
+    def logout(
+        self,
+        *,
+        revoke: bool = True,
+        on_revocation: Callable[[bool, str], object] | None = None,
+        **options: Unpack[ClientOptions],
+    ) -> bool:
+        """Forget this server's login, and revoke its tokens if the provider can. Returns whether there was a login.
+
+        A failure to revoke raises nothing. `on_revocation` gets whether the tokens were revoked, and a sentence that
+        says so or why not; by default that is logged. Of `options`, `verify`, `cert`, `proxies` and `trace` are used.
+        """
+        secrets = ServerTarget(self._url, proxies=options.get("proxies")).secrets()
+        tracer = Tracer(self._name, options.get("trace"), secrets).labelled(revocation=True)
+        login = self._tokens.forget(self._timeout)
+        if login and login.access_token and revoke:
+            fetch = Fetcher(options, tracer, self._timeout, threading.Event())
+            fetch.add_secrets(*login.secrets, *self._settings.secrets)
+            revoked, sentence = revoke_tokens(fetch, self._url, login, self._settings)
+            if on_revocation:
+                on_revocation(revoked, sentence)
+            else:
+                log.log(logging.INFO if revoked else logging.WARNING, "mcp[%s]: %s", self._name, sentence)
+        return login is not None
 
     def bindings(self) -> int:
         """How many logins the store holds for this server: 0 or 1."""
         try:
             login = self._tokens.stored(Secrets())
-        except ConfigError:
+        except Error:
             return 0
         return int(bool(login and login.access_token))
+
+    def cache_identity(self) -> str:
+        """A digest of the stored access token, or "" if there is none. A client caches private results under it."""
+        login = None
+        with suppress(ConfigError):  # With a damaged store, requests are sent without a token.
+            login = self._tokens.stored(Secrets())
+        return sha256_base64url(login.access_token) if login and login.access_token else ""
 
     @functools.cached_property
     def _canonical_url(self) -> str:
@@ -184,49 +238,6 @@ class OAuth:
     def _is_for_our_server(self, request: Any) -> bool:
         """Only the origin is compared, since redirects and the SSE transport's endpoint lead to other paths."""
         return urls.origin(request.url) == urls.origin(self._canonical_url)
-
-    def _resend_while_refused(
-        self, fetch: Fetcher, response: Any, send_options: Mapping[str, Any], reopens_session: bool
-    ) -> Any:
-        """The first response that is not a demand for a better token. A refused request has not run."""
-        # A DELETE ends a session, which is no reason to bother the user.
-        if response.request.method == "DELETE" or not self._is_for_our_server(response.request):
-            return response
-        renewals, just_authorized, session_ruled_out = 0, False, False
-        has_callers_headers = getattr(response.request, "has_callers_headers", False)
-        while True:
-            may_be_lost_session = reopens_session and self._lost_sessions.observe(response)
-            if (may_be_lost_session and not session_ruled_out) or not _demands_token(response):
-                return response
-            if has_callers_headers and renewals and response.status_code == 401:
-                return response  # A new token has not helped, so it is the caller's own key that is refused.
-            # Once a bare 401 has been taken for a demand, so is the next, however long the user took to consent.
-            session_ruled_out = session_ruled_out or is_bare_401(response)
-            response.close()
-            try:
-                login, just_authorized = self._renew(fetch, response, renewals, just_authorized)
-            except AuthRequired as error:
-                cause, header = fetch.secrets.mask(error.cause), response.headers.get("WWW-Authenticate")
-                raise AuthRequired(cause, status=response.status_code, challenge=header) from error.__cause__
-            renewals += 1
-            request = response.request.copy()
-            request.headers["Authorization"] = f"Bearer {login.access_token}"
-            response = response.connection.send(request, **send_options)
-
-    def _renew(self, fetch: Fetcher, refusal: Any, renewals: int, just_authorized: bool) -> tuple[Login, bool]:
-        """The login to try after a refusal, and whether it comes from a new authorization."""
-        status, challenge = refusal.status_code, parse_bearer(refusal.headers.get("WWW-Authenticate"))
-        refused_token = refusal.request.headers.get("Authorization", "").partition(" ")[2]
-        fetch.add_secrets(refused_token)
-        new_login_refused = just_authorized and status == 401
-        if new_login_refused or renewals == MAX_RENEWALS:
-            reason = fetch.secrets.excerpt(challenge.get("error_description") or challenge.get("error", ""))
-            cause = f"HTTP {status}: the server refuses even a new token: {reason}".rstrip(": ")
-            if new_login_refused:
-                self._tokens.stop_asking(cause)
-            raise AuthRequired(cause)
-        may_refresh = renewals < MAX_RENEWALS - 1  # The last try is kept for a new authorization.
-        return self._tokens.renew(fetch, refused_token, challenge, step_up=status == 403, may_refresh=may_refresh)
 
     def _challenge_without_token(self, options: Mapping[str, Any], other_auth: Any) -> dict[str, str] | None:
         """What the server says to a client that has no token. Some let it in as far as listing the tools."""
@@ -249,15 +260,8 @@ class OAuth:
                 with suppress(RemoteError):
                     client.list_tools()
         except AuthRequired as refusal:
-            return parse_bearer(refusal.challenge)
+            return parse_challenge(refusal.challenge, dpop=bool(self._settings.dpop))
         return None
-
-
-def _demands_token(response: Any) -> bool:
-    """A 401 does, and so does a 403 for a missing scope (basic/authorization, "Error Handling")."""
-    if response.status_code == 403:
-        return parse_bearer(response.headers.get("WWW-Authenticate")).get("error") == "insufficient_scope"
-    return bool(response.status_code == 401)
 
 
 class ConfiguredOAuth(OAuth):
@@ -272,11 +276,12 @@ class ConfiguredOAuth(OAuth):
         block: Mapping[str, Any] | bool | None,
         *,
         name: str | None,
+        config_file: str | None = None,
         login_arguments: Sequence[str] = (),
         **options: Any,
     ) -> None:
         try:
-            settings = from_config(block) if isinstance(block, Mapping) else {}
+            settings = from_config(block, config_file) if isinstance(block, Mapping) else {}
             super().__init__(url, name=name, **{**settings, **options})
         except ConfigError as error:
             error.at(name or mask_url(url), "oauth settings")
@@ -298,4 +303,4 @@ def for_server(
     login_arguments = [name] if name else []
     if name and config_file:
         login_arguments += ["-c", config_file]
-    return ConfiguredOAuth(url, settings, name=name, login_arguments=login_arguments)
+    return ConfiguredOAuth(url, settings, name=name, config_file=config_file, login_arguments=login_arguments)

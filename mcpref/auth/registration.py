@@ -3,6 +3,7 @@ Registration Approaches"):
 
     a pre-registered client, a client ID metadata document, dynamic registration (RFC 7591)
 
+- A workload needs no client at all, so the JWT bearer grant never registers one.
 - No credential that belongs to one issuer is shown to another.
 - Each consent gets a dynamic registration of its own, which then serves its refreshes. An older one may be for other
   scopes or another port, or forgotten, and a provider would say so only in the browser.
@@ -16,8 +17,8 @@ from ..errors import AuthRequired
 from . import urls
 from .discovery import Provider
 from .fetch import Fetcher
+from .login import Login, is_token
 from .settings import AUTH_METHODS, Settings
-from .store import Login, is_token
 
 
 def identify_client(
@@ -25,15 +26,17 @@ def identify_client(
 ) -> Login:
     """A login that has its client, and no tokens yet."""
     resource = provider.resource if settings.send_resource else ""
-    login = Login(provider.issuer, provider.endpoint(fetch, "token_endpoint"), resource=resource, scope=scope)
+    token_endpoint = provider.endpoint(fetch, "token_endpoint")
+    login = Login(provider.issuer, token_endpoint, resource=resource, scope=scope, scope_setting=settings.scope or "")
+    # Unless the user has named the issuer, credentials stay bound to the first one that gave a token for them.
+    has_credentials = settings.client_id or settings.uses_assertion
+    if has_credentials and previous and previous.issuer != provider.issuer and not settings.issuer:
+        owner = f"the client {settings.client_id}" if settings.client_id else "the assertion"
+        raise AuthRequired(
+            f"{owner} belongs to {previous.issuer}, but the server has another issuer now; "
+            f"if it is meant for that one too, set `issuer: {provider.issuer}` in the oauth settings"
+        )
     if settings.client_id:
-        # Unless the user has named the issuer, a client stays bound to the first one that gave it a token.
-        is_bound = previous is not None and previous.client_id == settings.client_id and not settings.issuer
-        if previous and is_bound and previous.issuer != provider.issuer:
-            raise AuthRequired(
-                f"the client {settings.client_id} belongs to {previous.issuer}, but the server has another issuer now; "
-                f"if the client is registered there too, set `issuer: {provider.issuer}` in the oauth settings"
-            )
         return replace(
             login,
             registration="pre_registered",
@@ -43,7 +46,7 @@ def identify_client(
         )
     if settings.client_metadata_url and provider.metadata.get("client_id_metadata_document_supported") is True:
         return replace(login, registration="metadata_document", client_id=settings.client_metadata_url)
-    return _register(fetch, provider, settings, redirect_uri, login)
+    return login if settings.uses_assertion else _register(fetch, provider, settings, redirect_uri, login)
 
 
 def _register(fetch: Fetcher, provider: Provider, settings: Settings, redirect_uri: str, login: Login) -> Login:
@@ -52,18 +55,21 @@ def _register(fetch: Fetcher, provider: Provider, settings: Settings, redirect_u
         raise AuthRequired(f"{provider.issuer} offers no dynamic registration; {advice}")
     # A program on the user's machine cannot keep a secret, so it asks for one only where it must.
     may_be_public = "none" in (provider.supported("token_endpoint_auth_methods") or ["none"])
-    answer = fetch.post(
-        provider.endpoint(fetch, "registration_endpoint"),
-        document={
-            "client_name": "mcpref",
-            "application_type": "native" if urls.is_loopback(redirect_uri) else "web",
-            "redirect_uris": [redirect_uri],
-            "grant_types": ["authorization_code", "refresh_token"],
-            "response_types": ["code"],
-            "token_endpoint_auth_method": _auth_method(provider, settings, has_secret=not may_be_public),
-            **({"scope": login.scope} if login.scope else {}),  # Some providers hold a client to these scopes.
-        },
-    )
+    endpoint = provider.endpoint(fetch, "registration_endpoint")
+    client = {
+        "client_name": "mcpref",
+        "application_type": "native" if urls.is_loopback(redirect_uri) else "web",
+        "redirect_uris": [redirect_uri],
+        "grant_types": ["authorization_code", "refresh_token"],
+        "response_types": ["code"],
+        "token_endpoint_auth_method": _auth_method(provider, settings, has_secret=not may_be_public),
+    }
+    # Some providers hold a client to the scopes that it registers. Others refuse any but their own here, and still
+    # grant the MCP server's scopes later. They have no common error code for that.
+    answer = fetch.post(endpoint, document={**client, "scope": login.scope} if login.scope else client)
+    if login.scope and not answer.ok:
+        fetch.tracer.note("the registration is refused, so it is tried again without scopes")
+        answer = fetch.post(endpoint, document=client)
     client_id, secret = answer.body.get("client_id"), answer.body.get("client_secret") or ""
     if not answer.ok or not is_token(client_id) or not isinstance(secret, str):
         raise AuthRequired(f"{provider.issuer} did not register this client ({answer.problem}); {advice}")

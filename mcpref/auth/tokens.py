@@ -16,20 +16,25 @@ from __future__ import annotations
 import atexit
 import shlex
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import NamedTuple
+from dataclasses import replace
 
 from ..errors import AuthRequired, Error, NoThread
 from ..masking import Secrets, mask_url, printable
 from ..system.deadline import Deadline
-from . import grants, urls
-from .challenge import merge_scopes
+from . import scopes, urls
+from .assertions import jwt_bearer
+from .consent import UserAgent, get_consent, require_pkce
 from .discovery import Provider, discover
 from .fetch import Fetcher
+from .file_store import FileLogins, FileStore
+from .login import Login
 from .registration import identify_client
+from .scopes import merge_scopes
 from .settings import Settings
-from .store import FileStore, Login, MemoryStore, hold_lock, logins_in
+from .store import LoginsAsText, TokenStore, acquire, hold
+from .token_endpoint import Refused, TokenEndpoint
 
 CONSENT_TIMEOUT = 300.0
 EXIT_GRACE = 5.0
@@ -38,24 +43,23 @@ UNKNOWN_CLIENT_ERRORS = ("invalid_client", "unauthorized_client")  # RFC 6749 se
 _refreshes_under_way: set[threading.Event] = set()
 
 
-class UserAgent(NamedTuple):
-    """The way to a user's consent: `visit` takes a URL, and returns the address to which it was redirected."""
-
-    redirect_uri: str
-    visit: Callable[[str], str]
-
-
 class TokenManager:
-    def __init__(self, url: str, settings: Settings, store: FileStore | MemoryStore, agent: UserAgent | None) -> None:
+    def __init__(self, url: str, settings: Settings, store: FileStore | TokenStore, agent: UserAgent | None) -> None:
         self._url, self._settings, self._store, self._agent = url, settings, store, agent
-        self._logins = logins_in(store)
+        self._logins = FileLogins(store.path) if isinstance(store, FileStore) else LoginsAsText(store)
+        self._endpoint = TokenEndpoint(settings)
+        self.proofs = self._endpoint.proofs
         # The arguments by which `mcpref login` finds this server and its settings, if it is in a config file.
         self.login_arguments: list[str] = []
+        # A machine's token must not stand in for a user's, nor for another machine's, nor for one with another key.
         self._key = urls.canonical(url)
-        if settings.for_machine:
-            # A machine's token must not stand in for a user's, nor for another machine's.
+        if settings.client_id and not settings.needs_consent:
             self._key += f" as {settings.client_id}"
-        self._can_authorize = bool(agent or settings.for_machine)
+        if settings.uses_assertion:
+            self._key += f" by assertion {settings.assertion_file or ''}".rstrip()
+        if self.proofs:
+            self._key += f" with key {self.proofs.thumbprint}"
+        self._can_authorize = bool(agent) or not settings.needs_consent
         self._authorizing = threading.Lock()
         # Why a user's consent led nowhere. The key is the scope of a step-up, or "" for an ordinary login.
         self._failed_consents: dict[str, str] = {}
@@ -81,13 +85,14 @@ class TokenManager:
         same_issuer = self._settings.issuer in (None, login.issuer)
         return login if same_client and same_issuer else None
 
-    def forget(self, timeout: float) -> bool:
-        """Remove the login from the store, and return whether there was one."""
+    def forget(self, timeout: float) -> Login | None:
+        """Remove the login from the store, and return it. A refresh that is under way ends first."""
         if self._logins.get(self._key) is None:
-            return False
+            return None
         with self._logins.locked(self._key, Deadline(timeout)):
+            login = self._logins.get(self._key)
             self._logins.put(self._key, None)
-        return True
+        return login
 
     def renew(
         self, fetch: Fetcher, refused_token: str, challenge: dict[str, str], *, step_up: bool, may_refresh: bool
@@ -95,19 +100,23 @@ class TokenManager:
         """A login with another token than the refused one, and whether it comes from a new authorization."""
         self.require_https()
         login = self.stored(fetch.secrets)
-        # A refresh gives the same scopes again (RFC 6749 section 6), so it cannot help a token that lacks one.
-        lacks_scope = step_up and login is not None and login.access_token == refused_token
+        narrowed = scopes.for_refresh(self._settings, login) if login else ""
+        # A refresh gives the same scopes again (RFC 6749 section 6), so it cannot help a token that lacks one. That
+        # is, unless a program with a narrower `scope` setting made the last refresh.
+        is_same_token = login is not None and login.access_token == refused_token
+        lacks_scope = step_up and is_same_token and login is not None and login.narrowed_to in ("", narrowed)
         if may_refresh and login and login.refresh_token and not lacks_scope:
             try:
                 login = self.refresh(fetch, refused_token, challenge)
-            except grants.Refused as refusal:
+            except Refused as refusal:
                 if not self._can_authorize:
                     raise AuthRequired(f"{refusal.cause}; to start anew, {self._how_to_log_in(login, '')}") from None
         if login and login.has_token_other_than(refused_token):
             return login, False
 
         extra_scope = challenge.get("scope", "") if step_up else ""
-        if step_up and login and merge_scopes(login.scope, extra_scope) == login.scope:
+        asked_for = (login.narrowed_to or login.scope) if login else None
+        if step_up and merge_scopes(asked_for, extra_scope) == asked_for:
             # Asking the user for the same scopes again would only give the same token.
             if not extra_scope:
                 raise AuthRequired("HTTP 403: the server wants a scope that it does not name")
@@ -116,7 +125,7 @@ class TokenManager:
         if not self._can_authorize:
             raise AuthRequired(self._login_advice(login, challenge, step_up))
 
-        with hold_lock(self._authorizing, fetch.deadline(CONSENT_TIMEOUT)):
+        with acquire(lambda seconds: hold(self._authorizing, seconds), fetch.deadline(CONSENT_TIMEOUT)):
             # Another request may have authorized while this one waited for the lock.
             login = self.stored(fetch.secrets)
             if login and login.has_token_other_than(refused_token):
@@ -128,7 +137,7 @@ class TokenManager:
 
     def stop_asking(self, cause: str) -> None:
         """The server refuses what a new authorization gave, so asking the user for another would not help."""
-        if not self._settings.for_machine:
+        if self._settings.needs_consent:
             self._failed_consents[""] = cause
 
     def refresh(self, fetch: Fetcher, stale_token: str, challenge: dict[str, str] | None) -> Login | None:
@@ -145,10 +154,12 @@ class TokenManager:
             # If the store cannot be written, find that out now, while the refresh token is still unspent.
             self._logins.put(self._key, login)
             fetch.tracer.note("refreshing the OAuth token")
+            narrowed = scopes.for_refresh(self._settings, login)
+            grant = {"grant_type": "refresh_token", "refresh_token": login.refresh_token, "scope": narrowed}
             with _delaying_exit():
                 try:
-                    login = grants.refresh(fetch, login, self._settings)
-                except grants.Refused as refusal:
+                    login = replace(self._endpoint.request_token(fetch, login, grant), narrowed_to=narrowed)
+                except Refused as refusal:
                     client_forgotten = login.registration == "dynamic" and refusal.error in UNKNOWN_CLIENT_ERRORS
                     token_revoked = refusal.error == "invalid_grant"
                     if not (client_forgotten or token_revoked):
@@ -163,45 +174,56 @@ class TokenManager:
         """Get a new login, with `extra_scope` on top of the usual scopes, and store it."""
         settings, previous = self._settings, self.stored(fetch.secrets)
         provider = self._discover(fetch, challenge, previous)
-        scope = self._choose_scope(provider, challenge or {}, extra_scope, previous)
-        fetch.tracer.note(f"authorizing at {provider.issuer}" + (f" for {scope}" if scope else ""))
-        if settings.for_machine or agent is None:
-            login = identify_client(fetch, provider, settings, "", scope, previous)
-            login = grants.client_credentials(fetch, login, settings)
+        scope = scopes.for_authorization(settings, provider, challenge or {}, extra_scope, previous)
+        if settings.needs_consent and agent:
+            login = self._ask_user(fetch, provider, scope, extra_scope or "", previous, agent)
         else:
-            grants.require_pkce(provider)
-            login = identify_client(fetch, provider, settings, agent.redirect_uri, scope, previous)
-            try:
-                grant = grants.get_consent(fetch, provider, login, agent.redirect_uri, agent.visit)
-                login = grants.request_token(fetch, login, settings, grant)
-            except Error as error:
-                # A shortage of threads says nothing about the user or the provider, and the next try may work.
-                lacked_a_thread = isinstance(error, NoThread) or isinstance(error.__cause__, NoThread)
-                if not lacked_a_thread:
-                    self._failed_consents[extra_scope or ""] = error.cause
-                raise
+            login = self._identify(fetch, provider, "", scope, previous)
+            if settings.uses_assertion:
+                login = jwt_bearer(fetch, self._endpoint, login)
+            else:
+                login = self._endpoint.request_token(fetch, login, {"grant_type": "client_credentials", "scope": scope})
         # The user has done their part, so the login is stored even if the request that needed it was given up.
         with self._logins.locked(self._key, Deadline(CONSENT_TIMEOUT)):
             self._logins.put(self._key, login)
         self._failed_consents.clear()
         return login
 
-    def _discover(self, fetch: Fetcher, challenge: dict[str, str] | None, previous: Login | None) -> Provider:
-        previous_issuer = previous.issuer if previous else None
-        return discover(fetch, self._url, challenge, pinned=self._settings.issuer, previous=previous_issuer)
+    def _ask_user(
+        self, fetch: Fetcher, provider: Provider, scope: str, extra_scope: str, previous: Login | None, agent: UserAgent
+    ) -> Login:
+        require_pkce(provider, self._settings)
 
-    def _choose_scope(
-        self, provider: Provider, challenge: dict[str, str], extra_scope: str | None, previous: Login | None
-    ) -> str:
-        """The scopes to ask for (basic/authorization, "Scope Selection Strategy"), with those asked for before."""
-        earlier = previous.scope if previous and previous.issuer == provider.issuer else ""
-        usual = self._settings.scope or challenge.get("scope") or provider.scope
-        scope = merge_scopes(earlier, usual, extra_scope)
-        # Some providers give no refresh token without offline_access. Alone, it would displace their default scopes.
-        may_add = scope and not self._settings.scope and not self._settings.for_machine
-        if may_add and "offline_access" in provider.supported("scopes"):
-            return merge_scopes(scope, "offline_access")
-        return scope
+        def ask(login: Login) -> Login:
+            try:
+                grant = get_consent(fetch, provider, login, agent, self.proofs)
+                return self._endpoint.request_token(fetch, login, grant)
+            except Error as error:
+                # A shortage of threads says nothing about the user or the provider, and the next try may work.
+                lacked_a_thread = isinstance(error, NoThread) or isinstance(error.__cause__, NoThread)
+                if not lacked_a_thread:
+                    self._failed_consents[extra_scope] = error.cause
+                raise
+
+        wished_for = scopes.with_offline_access(self._settings, provider, scope)
+        login = self._identify(fetch, provider, agent.redirect_uri, wished_for, previous)
+        try:
+            return ask(login)
+        except Refused as refusal:
+            if refusal.error != "invalid_scope" or wished_for == scope:
+                raise
+        # A provider may list offline_access and still deny it to this client. The user never asked for it.
+        fetch.tracer.note("the scopes are refused, so the login is tried again without offline_access")
+        return ask(replace(login, scope=scope))
+
+    def _identify(
+        self, fetch: Fetcher, provider: Provider, redirect_uri: str, scope: str, previous: Login | None
+    ) -> Login:
+        fetch.tracer.note(f"authorizing at {provider.issuer}" + (f" for {scope}" if scope else ""))
+        return identify_client(fetch, provider, self._settings, redirect_uri, scope, previous)
+
+    def _discover(self, fetch: Fetcher, challenge: dict[str, str] | None, previous: Login | None) -> Provider:
+        return discover(fetch, self._url, challenge, self._settings, previous.issuer if previous else None)
 
     def _login_advice(self, login: Login | None, challenge: dict[str, str], step_up: bool) -> str:
         """What to say where a user must consent, and there is no way to ask one."""
@@ -227,7 +249,7 @@ class TokenManager:
             words.append(f"--scope={scope}")
         command = printable(shlex.join(words))
         command_finds_store = isinstance(self._store, FileStore) and self._store.path == FileStore().path
-        command_finds_settings = self.login_arguments or self._settings.are_default
+        command_finds_settings = (self.login_arguments and not self.proofs) or self._settings.are_default
         if command_finds_store and command_finds_settings:
             return f"run `{command}`"
         call = f"login(scope={scope!r})" if scope else "login()"

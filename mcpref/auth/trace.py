@@ -22,6 +22,7 @@ _PUBLIC = """
     grant_type client_assertion_type token_type expires_in error error_description error_uri
     client_name application_type redirect_uris grant_types response_types token_endpoint_auth_method
     client_id_issued_at client_secret_expires_at
+    dpop_jkt token_type_hint audience subject_token_type requested_token_type issued_token_type
 """.split()
 
 
@@ -39,7 +40,7 @@ def record_browser_step(tracer: Tracer, direction: str, what: str, url: str) -> 
 
 
 class OAuthTrace(HttpTrace):
-    """The trace of one request for a document, a registration or a token."""
+    """The trace of one request for a document, a registration, a token or its revocation."""
 
     def _record_request(self) -> None:
         super()._record_request()

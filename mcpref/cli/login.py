@@ -13,6 +13,7 @@ from . import output, servers
 from .parser import Parser
 from .signals import signals_unwrapped
 
+_LOGOUT_TIMEOUT = 10  # Seconds. Someone who logs out while offline should not wait long.
 _OPEN_BROWSER = "import sys, webbrowser; sys.exit(not webbrowser.open(sys.argv[1]))"
 
 
@@ -34,19 +35,28 @@ def login(cli: Parser) -> int:
 
 def logout(cli: Parser) -> int:
     cli.add_url(connects=False)
+    cli.add_argument("--no-revoke", action="store_true", help="only forget the tokens, and contact nobody")
     args = cli.parse()
     server = servers.one(args)
-    removed = _oauth(server).logout()
+    facts: dict[str, bool] = {}
+
+    def on_revocation(revoked: bool, sentence: str) -> None:
+        if revoked:
+            facts["revoked"] = True
+        output.note(sentence)
+
+    auth = _oauth(server, timeout=_LOGOUT_TIMEOUT)
+    removed = auth.logout(revoke=not args.no_revoke, on_revocation=on_revocation, trace=args.tracer)
     text = f"Logged out of {server.label}." if removed else f"There was no login for {server.label}."
-    return _report(args.format, server, text, logged_in=False, removed=removed)
+    return _report(args.format, server, text, logged_in=False, removed=removed, **facts)
 
 
 def _oauth(server: servers.Server, **options: Any) -> OAuth:
     if not isinstance(server.target, str):
         raise ConfigError("OAuth is for servers with a URL; a stdio server takes its credentials from --env")
     options = {name: value for name, value in options.items() if value is not None}
-    block = server.config.oauth if server.config else None
-    return ConfiguredOAuth(server.target, block, name=server.label, **options)
+    block, file = (server.config.oauth, server.config.file) if server.config else (None, None)
+    return ConfiguredOAuth(server.target, block, name=server.label, config_file=file, **options)
 
 
 def _open_browser(url: str) -> None:

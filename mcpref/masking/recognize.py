@@ -43,7 +43,7 @@ _PLAIN_WORD = r"[A-Za-z_-]{,15}|[\d.]{,5}"
 _ASSIGNMENT = r"""(?x) (?=
     (?<![\w/-]) ([\w-]+) ["']?
     (?: = | :(?!//)[ ]* )
-    ["']? ( (?:(?i:bearer|basic)[ ])? [^\s"'&]+ )
+    ["']? ( (?:(?i:bearer|basic|dpop)[ ])? [^\s"'&]+ )
 )"""
 _FLAG_AND_VALUE = r"(?<!\S)(--[\w-]+) +([^\s-]\S*)"
 
@@ -64,7 +64,7 @@ def is_secret(name: str, value: str) -> bool:
     """Whether the value of a header, a variable, a flag or a query parameter is a secret."""
     if re.fullmatch(_PUBLIC_NAME, name):
         return False
-    has_auth_scheme = value.lower().startswith(("bearer ", "basic "))
+    has_auth_scheme = value.lower().startswith(("bearer ", "basic ", "dpop "))
     return bool(re.search(_SENSITIVE_NAME, name)) or has_auth_scheme or looks_like_token(value)
 
 
@@ -88,7 +88,7 @@ def in_meta(value: object, key: str = "", nesting: int = 2 * _MAX_NESTING) -> It
     elif isinstance(value, str) and key not in _PUBLIC_META_KEYS:
         name = key.rpartition("/")[2]  # A key may have a prefix, as in `com.example/token`.
         scheme, _, rest = value.partition(" ")
-        has_scheme = scheme.lower() in ("bearer", "basic") and " " not in rest and not _is_plain(rest)
+        has_scheme = scheme.lower() in ("bearer", "basic", "dpop") and " " not in rest and not _is_plain(rest)
         is_named = is_credential_name(name) or (re.search(_SENSITIVE_NAME, name) and not _is_plain(value))
         if is_named or has_scheme or re.fullmatch(_ISSUED_TOKEN, value):
             yield value
@@ -127,7 +127,7 @@ def with_parts(secret: str) -> Iterator[str]:
     """`secret`, and each part of it that is a secret by itself."""
     secret = secret.strip()
     scheme, _, credentials = secret.partition(" ")
-    if scheme.lower() in ("bearer", "basic", "token") and credentials:
+    if scheme.lower() in ("bearer", "basic", "dpop", "token") and credentials:
         secret = credentials.strip()  # The name of the scheme is public.
     elif re.fullmatch(r"[\w-]+ \S+", secret) and not _is_plain(credentials):
         yield credentials  # The first word may be a scheme, as in `ApiKey x`, or a part of the secret.

@@ -29,7 +29,7 @@ def in_headers(headers: Iterable[tuple[str, str]]) -> Iterator[str]:
             yield from in_setting(name, value.partition(";")[0])  # The rest is public, such as the domain.
         elif name.startswith("mcp-param-"):  # It repeats an argument, and a tool's `key` is no credential.
             yield from [value] if is_credential_name(name.removeprefix("mcp-param-")) else []
-        elif is_secret(name, "") or value.lower().startswith("bearer "):
+        elif name == "dpop" or is_secret(name, "") or value.lower().startswith("bearer "):
             yield from in_setting(name, value)
 
 

@@ -64,7 +64,9 @@ class Caller:
         # Digest authentication writes a new header for each request, and always for the same user.
         is_digest = type(auth) is self._pool.requests.auth.HTTPDigestAuth
         headers = self.headers if is_digest else request.headers
-        added = frozenset(item for item in headers.items() if item not in self._common_headers.items())
+        # A DPoP proof is new for each request too. The token that it goes with says who the caller is.
+        lasting = (item for item in headers.items() if item[0].lower() != "dpop")
+        added = frozenset(item for item in lasting if item not in self._common_headers.items())
         url = request.url if request.url != self._common_url else None
         return added, self.identity, url, getattr(auth, "username", None) if is_digest else None
 

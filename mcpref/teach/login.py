@@ -65,18 +65,32 @@ TOKEN = Stage(
         reply="The client gets an access token, to send in the Authorization header of each MCP request.",
     ),
 )
+REVOCATION = Stage(
+    "revocation",
+    AUTHORIZATION_SERVER,
+    _topic(
+        "/security-considerations#token-theft",
+        "token-theft",
+        "The client asks the authorization server to stop accepting a token.",
+        "The token is revoked.",
+    ),
+)
 REFRESH = _topic("#refresh-tokens", "authorization-flow-steps")
 
 _GRANTS = {
     "authorization_code": "The client offers the code that the browser brought back.",
     "refresh_token": "The client offers its refresh token for a new access token. The user is not needed.",
     "client_credentials": "The client offers credentials of its own. No user takes part.",
+    "jwt-bearer": "The client offers a JWT from a party that the authorization server trusts. No browser is needed.",
+    "token-exchange": "The client offers the user's ID token to the identity provider, for a grant for this server.",
 }
 _ISSUED = {REGISTRATION: "client_id", TOKEN: "access_token"}
 
 
 def stage_of(request: Record) -> Stage:
     if request.get("method") == "POST":
+        if request.get("revocation"):
+            return REVOCATION
         is_json = "json" in str(transport.headers_of(request).get("content-type"))
         return REGISTRATION if is_json else TOKEN
     url = str(request.get("url"))
@@ -106,6 +120,8 @@ def body(record: Record, stage: Stage, status: int) -> Told:
     # Some providers send their errors with a 200.
     if error := member(data, "error"):
         sentence = f"The {stage.peer} refuses with {brief(error)}{quoted(member(data, 'error_description'))}"
+        if error == "use_dpop_nonce":
+            return Told("error use_dpop_nonce", "The client is to ask again, with a nonce in its DPoP proof.")
         return Told(f"error {brief(error)}", sentence, stage.topic, failed=True)
     if status >= 300:
         return Told("body")
@@ -115,6 +131,8 @@ def body(record: Record, stage: Stage, status: int) -> Told:
             raise Malformed(f"`{_ISSUED[stage]}` is missing")
     except Malformed as lack:
         return Told(f"{stage.name}: malformed", f"This answer is of no use: {lack}.", stage.topic, failed=True)
+    if member(data, "issued_token_type"):
+        sentence = "The client gets a grant, to offer to the MCP server's authorization server."
     if stage is TOKEN and member(data, "refresh_token"):
         sentence += " With the refresh token it can get the next one without the user."
     return Told(stage.name, sentence, stage.topic)
@@ -137,11 +155,13 @@ def browser(record: Record) -> Told:
 
 
 def _request_body(data: Any, stage: Stage) -> Told:
+    if stage is REVOCATION:
+        return Told("revocation request", "The client names the token, and proves who it is.", stage.topic)
     if stage is not TOKEN:
         has_redirect = bool(member(data, "redirect_uris"))
         sentence = " It says where the browser is to return after a login." if has_redirect else ""
         return Told(f"{stage.name} request", "The client describes itself." + sentence, stage.topic)
-    grant = brief(member(data, "grant_type") or "?")
+    grant = brief(str(member(data, "grant_type") or "?").removeprefix("urn:ietf:params:oauth:grant-type:"))
     sentence = _GRANTS.get(grant, "The client offers a grant of another kind.")
     if member(data, "code_verifier"):
         sentence += " The PKCE verifier shows that the same client began the login."

@@ -1,6 +1,7 @@
 import random
 import threading
 import time
+from types import SimpleNamespace
 
 import pytest
 import requests
@@ -93,7 +94,7 @@ def test_a_server_in_trouble_is_not_taken_for_an_old_one(site):
         (RESOURCE, {"resource": None}, "is about missing"),
         (RESOURCE, {"authorization_servers": []}, "names no authorization server"),
         (RESOURCE, {"authorization_servers": ["file:///issuer"]}, "not an HTTP URL"),
-        (METADATA, {"issuer": "https://other.example"}, 'gives its issuer as "https://other.example"$'),
+        (METADATA, {"issuer": "https://other.example"}, 'gives its issuer as "https://other.example"; if you know'),
         (METADATA, {"issuer": None}, "gives its issuer as missing"),
         (METADATA, {"code_challenge_methods_supported": None}, "does not declare PKCE"),
         (METADATA, {"code_challenge_methods_supported": ["plain"]}, "does not declare PKCE"),
@@ -141,9 +142,10 @@ def test_a_remote_server_cannot_point_at_plain_http(site):
             assert url.startswith("https://mcp.example/")
             return {"resource": "https://mcp.example", "authorization_servers": [site.issuer]}
 
+    settings = SimpleNamespace(issuer=None, dpop=None)
     for challenge in ({}, {"resource_metadata": site.origin + RESOURCE}):
         with pytest.raises(mcpref.AuthRequired, match="HTTPS is required"):
-            discovery.discover(Documents(), "https://mcp.example/mcp", challenge, pinned=None, previous=None)
+            discovery.discover(Documents(), "https://mcp.example/mcp", challenge, settings, None)
 
 
 @pytest.mark.parametrize("path", [RESOURCE, METADATA, REGISTER, TOKEN])

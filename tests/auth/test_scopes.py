@@ -18,7 +18,8 @@ from tests.auth.site import AUTHORIZE, METADATA, REGISTER, RESOURCE
         (None, None, ["mcp", "b"], False, "mcp b"),
         (None, None, None, True, None),
         (None, "mcp", None, True, "mcp offline_access"),
-        ("mcp b", "mcp a", None, True, "mcp b"),
+        ("mcp b", "mcp a", None, True, "mcp b offline_access"),
+        ("mcp b", "mcp a", None, False, "mcp b"),
     ],
 )
 def test_scope_selection(serve, setting, challenged, supported, offline, expected):
