@@ -57,6 +57,7 @@ class BaseClient:
         on_event: Callable[[Event], object] | None = None,
         on_elicit: Handler = None,
         on_sample: Handler = None,
+        sampling_tools: bool = False,
         roots: Roots = None,
         extensions: Extensions = None,
         trace: TraceOption = None,
@@ -80,7 +81,8 @@ class BaseClient:
         self._timeout, self._has_url = timeout, isinstance(server.address, str)
         trace = never_reentered(trace) if callable(trace) else trace  # `close` makes records too.
         self._tracer = tracer = Tracer(name or server.label(), trace, server.secrets())
-        self._supervisor = Supervisor(options, Handlers(on_elicit, on_sample, roots, extensions), tracer, on_event)
+        handlers = Handlers(on_elicit, on_sample, roots, extensions, sampling_tools)
+        self._supervisor = Supervisor(options, handlers, tracer, on_event)
         self._resender = Resender(self._supervisor, options, tracer)
         self._pager = Pager(self._supervisor, self._resender, options.limits, tracer)
         self._tools = Tools(self._supervisor, self._resender, self._pager, tracer, validate)

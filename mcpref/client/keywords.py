@@ -35,6 +35,7 @@ class SharedOptions(TypedDict, total=False):
     limits: Limits | None
     on_elicit: Handler
     on_sample: Handler
+    sampling_tools: bool
     roots: Roots
     extensions: Extensions
     trace: TraceOption

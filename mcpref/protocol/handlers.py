@@ -7,6 +7,7 @@ only when its handler is given. The extensions that the user declares are advert
 from __future__ import annotations
 
 import contextvars
+import copy
 import os
 import re
 from collections.abc import Iterable, Mapping
@@ -19,6 +20,7 @@ from ..masking import Secrets
 from ..system.threads import start_thread
 from ..wire import jsonrpc
 from ..wire.jsonrpc import Message, member
+from . import sampling
 from .callbacks import run_callback
 from .operation import Operation
 
@@ -32,8 +34,17 @@ Roots = Union["os.PathLike[str]", Iterable[Union[str, "os.PathLike[str]"]], None
 
 
 class Handlers:
-    def __init__(self, on_elicit: Handler, on_sample: Handler, roots: Roots, extensions: Extensions = None) -> None:
-        self._extensions = _extensions(extensions)
+    def __init__(
+        self,
+        on_elicit: Handler,
+        on_sample: Handler,
+        roots: Roots,
+        extensions: Extensions = None,
+        sampling_tools: bool = False,
+    ) -> None:
+        if not isinstance(sampling_tools, bool) or (sampling_tools and on_sample is None):
+            raise ConfigError("sampling_tools must be True or False, and True needs on_sample")
+        self._extensions, self._sampling_tools = _extensions(extensions), sampling_tools
         self.by_method: dict[str, Callable[[Message], Message]] = {}
         if on_elicit is not None:
             self.by_method["elicitation/create"] = lambda params: _elicit(on_elicit, params)
@@ -51,6 +62,8 @@ class Handlers:
             offered.pop("elicitation", None)  # It did not exist yet.
         elif version >= "2025-11-25" and "elicitation" in offered:
             offered["elicitation"] = {"form": {}, "url": {}}
+        if self._offers_sampling_tools(version):
+            offered["sampling"] = {"tools": {}}
         if self._extensions:
             offered["extensions"] = self._extensions
         return offered
@@ -63,18 +76,34 @@ class Handlers:
             raise ProtocolError(f"the server asks for {secrets.excerpt(repr(method))}, which was not offered; {advice}")
         if what := self.not_offered(method, params, version):
             raise ProtocolError(f"the server asks for {what}, which was not offered")
-        return run_handler(operation, self.by_method[method], params)
+        if fault := self.fault(method, params):
+            raise ProtocolError(f"the server's {method} is invalid: {fault}")
+        return run_handler(operation, lambda params: self.run(method, params, version), params)
 
-    @staticmethod
-    def not_offered(method: str, params: Message, version: str) -> str | None:
+    def run(self, method: str, params: Message, version: str) -> Message:
+        """Call the handler for a question, and return its answer as it is to be sent."""
+        handler = self.by_method[method]
+        if method == "sampling/createMessage" and self._sampling_tools:
+            # The handler gets a copy, since it may pop `tools` on the way to its model.
+            return sampling.checked_answer(params, handler(copy.deepcopy(params)), version)
+        return handler(params)
+
+    def fault(self, method: str, params: Message) -> str | None:
+        """What is wrong with a question of a kind that was offered."""
+        return sampling.request_fault(params) if method == "sampling/createMessage" and self._sampling_tools else None
+
+    def not_offered(self, method: str, params: Message, version: str) -> str | None:
         """The part of a question that goes beyond the capability of its handler."""
         mode = params.get("mode") or "form"
         modes = ("form", "url") if version >= "2025-11-25" else ("form",)
         if method == "elicitation/create" and mode not in modes:
             return "this mode of elicitation"
         if method == "sampling/createMessage" and (params.get("tools") or params.get("toolChoice")):
-            return "sampling with tools"
+            return None if self._offers_sampling_tools(version) else "sampling with tools"
         return None
+
+    def _offers_sampling_tools(self, version: str) -> bool:
+        return self._sampling_tools and version >= sampling.FIRST_REVISION
 
 
 def run_handler(operation: Operation, handler: Callable[[Message], Message], params: Message) -> Message:

@@ -35,6 +35,7 @@ class _Question(NamedTuple):
     id: object
     method: str
     params: Message
+    version: str
     task_id: str | None
     asked_in: Operation | None  # The call that it is part of, if that is known.
     holds_up: list[Operation]  # The calls that may be waiting for its answer.
@@ -48,7 +49,7 @@ class ServerRequests:
 
     def answer(self, request: Message, version: str, in_reply_to: int | None) -> None:
         """Answer a request, or start a handler that will. This runs on the transport's thread."""
-        question = self._question(request, in_reply_to)
+        question = self._question(request, version, in_reply_to)
 
         def refuse(code: int, reason: str) -> None:
             self._connection.send_one_way(jsonrpc.error_response(question.id, code, reason), question.asked_in)
@@ -62,6 +63,8 @@ class ServerRequests:
             refuse(jsonrpc.METHOD_NOT_FOUND, "Method not found")
         elif what := self._handlers.not_offered(question.method, question.params, version):
             refuse(jsonrpc.INVALID_PARAMS, f"The client does not offer {what}")
+        elif fault := self._handlers.fault(question.method, question.params):
+            refuse(jsonrpc.INVALID_PARAMS, f"Invalid params: {fault}")
         elif len(self._threads) >= _MAX_HANDLERS or not self._start_handler(question):
             refuse(jsonrpc.INTERNAL_ERROR, "Too many requests at once")
 
@@ -71,7 +74,7 @@ class ServerRequests:
     def close(self) -> None:
         join_all(self._threads.copy(), 1)
 
-    def _question(self, request: Message, in_reply_to: int | None) -> _Question:
+    def _question(self, request: Message, version: str, in_reply_to: int | None) -> _Question:
         connection, params = self._connection, request.get("params", {})
         task_id = member(member(params.get("_meta"), RELATED_TASK, dict), "taskId", str)
         if task_id is not None:
@@ -88,7 +91,7 @@ class ServerRequests:
             # "Listening for Messages from the Server").
             is_certain = len(causes) == 1 and not has_given_up_a_call and not connection.transport.has_reply_streams
         asked_in = causes[0] if causes and is_certain else None
-        return _Question(request["id"], request["method"], params, task_id, asked_in, causes)
+        return _Question(request["id"], request["method"], params, version, task_id, asked_in, causes)
 
     def _start_handler(self, question: _Question) -> bool:
         """A handler may wait for a person, or call the client, so it needs a thread. Returns whether it got one."""
@@ -107,7 +110,7 @@ class ServerRequests:
             with ExitStack() as turns:
                 for operation in question.holds_up:
                     turns.enter_context(operation.deadline.our_turn())
-                answer = self._handlers.by_method[question.method](question.params)
+                answer = self._handlers.run(question.method, question.params, question.version)
             if question.task_id is not None:
                 # Every message that belongs to a task has to say so (tasks, "Associating Task-Related Messages").
                 meta = {**(member(answer, "_meta", dict) or {}), RELATED_TASK: {"taskId": question.task_id}}
