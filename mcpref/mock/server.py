@@ -100,20 +100,13 @@ class Server:
         self.tools = added + own
 
     def added_methods(self, revision: str) -> dict[str, Callable[[Context], Json]]:
-        return {
-            name: method
-            for each in self._additions
-            if revision in each.revisions
-            for name, method in each.methods.items()
-        }
+        return {name: method for each in self._additions_in(revision) for name, method in each.methods.items()}
 
     def added_extensions(self, revision: str) -> Json:
-        return {
-            name: settings
-            for each in self._additions
-            if revision in each.revisions
-            for name, settings in each.extensions.items()
-        }
+        return {name: settings for each in self._additions_in(revision) for name, settings in each.extensions.items()}
+
+    def _additions_in(self, revision: str) -> list[Addition]:
+        return [each for each in self._additions if revision in each.revisions]
 
     def guards(self, guard: str) -> bool:
         return guard not in self.hooks.off
