@@ -51,6 +51,7 @@ if TYPE_CHECKING:
     from . import auth as auth  # type: ignore[attr-defined, unused-ignore]
     from . import check as check  # type: ignore[attr-defined, unused-ignore]
     from . import mock as mock  # type: ignore[attr-defined, unused-ignore]
+    from . import skills as skills  # type: ignore[attr-defined, unused-ignore]
     from . import snapshots as snapshots  # type: ignore[attr-defined, unused-ignore]
     from .config import Policy, ServerConfig, load_config  # type: ignore[import, unused-ignore]
     from .hub import (  # type: ignore[import, unused-ignore]
@@ -161,7 +162,7 @@ if not TYPE_CHECKING:
     def __getattr__(name: str) -> object:
         if name == "__all__":
             return [each for each in _NAMES if hasattr(sys.modules[__name__], each)]
-        if name in ("auth", "check", "mock", "snapshots"):
+        if name in ("auth", "check", "mock", "skills", "snapshots"):
             return _import_part(name, name)
         if name in _NAMES:
             return getattr(_import_part(_NOT_IN_HUB.get(name, "hub"), name), name)

@@ -48,7 +48,7 @@ WIDTH = 116
 class Reference:
     def __init__(self):
         self.undocumented, self._todo, self._option_sets, self._aliases = [], [], [], {}
-        packages = [mcpref, mcpref.auth, mcpref.snapshots, mcpref.check, mcpref.mock]
+        packages = [mcpref, mcpref.auth, mcpref.skills, mcpref.snapshots, mcpref.check, mcpref.mock]
         self._seen = {id(getattr(package, name)) for package in packages for name in package.__all__}
         sections = {f"`mcpref`: {part}": [] for part in ("the client", "values", "errors", "the hub")}
         for package in packages:
@@ -145,7 +145,7 @@ class Reference:
 
 def _is_hidden(base):
     """Whether a base's members are shown as those of its subclass."""
-    return base.__name__[0] == "_" or base.__name__ == "BaseClient"
+    return base.__name__[0] == "_" or base.__name__ in ("BaseClient", "Entry")
 
 
 def _section(package, name):

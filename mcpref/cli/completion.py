@@ -1,4 +1,4 @@
-"""What Tab offers in the shell: the server's tools, prompts and resources, and the names and choices of arguments.
+"""What Tab offers in the shell: the server's tools, prompts, resources and skills, and arguments with their choices.
 
 - The server is asked at each Tab, so the names are never stale. A slow server costs the completion and little else.
 - A name goes into the line as one word that means only itself. One that cannot do so is not offered.
@@ -10,6 +10,7 @@ import re
 from collections.abc import Iterable
 
 from ..masking import visible
+from ..skills import list_skills
 from ..wire.jsonrpc import member
 from . import values
 from .listing import prompt_schema
@@ -29,6 +30,12 @@ def completions(shared: SharedConnection, words: list[str]) -> list[str]:
         # A template is offered up to its first variable.
         starts = [each.uri_template.partition("{")[0] for each in client.list_resource_templates(timeout=_TIMEOUT)]
         return _typed(each.uri for each in client.list_resources(timeout=_TIMEOUT)) + _typed(starts, end="")
+    if subcommand == "skills":
+        skills = list_skills(client, timeout=_TIMEOUT)
+        if not given:
+            return _typed(dict.fromkeys(word for skill in skills for word in (skill.name, skill.uri)))
+        named = [skill for skill in skills if given in ([skill.name], [skill.uri])]
+        return _typed(file.path for skill in named for file in skill.files or ())
 
     schemas: dict[str, Json] = {}
     if subcommand == "call" or (subcommand == "tools" and not given):

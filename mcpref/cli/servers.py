@@ -23,9 +23,10 @@ from .parser import Args, suggestion
 
 if TYPE_CHECKING:
     from ..config import ServerConfig
+    from ..skills import Skill
     from ..snapshots.pin import Pin
 
-Named = TypeVar("Named", Tool, Prompt)
+Named = TypeVar("Named", Tool, Prompt, "Skill")
 
 _TIMEOUT = 30.0  # The client's default.
 _NOT_PASSED_ON = ("target", "name", "keep_alive")
@@ -167,7 +168,7 @@ class Server:
 
 
 def find(client: Client, kind: str, name: str, items: list[Named]) -> Named:
-    """The tool or prompt of that name, or else an error that says which there are."""
+    """The tool, prompt or skill of that name, or else an error that says which there are."""
     by_name = {item.name: item for item in items}
     if name not in by_name:
         hint = suggestion(name, by_name) or f"; it has {output.shorten(', '.join(by_name), 300) or 'none'}"

@@ -26,7 +26,7 @@ from .parser import Args, Parser, seconds, split_subcommand, suggestion
 from .shared_connection import SharedConnection
 from .signals import signal_behind
 
-_SUBCOMMANDS = "info tools resources prompts call task read prompt send ping watch snapshot diff".split()
+_SUBCOMMANDS = "info tools resources prompts skills call task read prompt send ping watch snapshot diff".split()
 _OWN_COMMANDS = {
     "unwatch": ("[URI]", "stop following a resource, or all of them"),
     "trace": ("on|off", "show every message on stderr, or stop that"),

@@ -31,6 +31,7 @@ SUBCOMMANDS = {
     "tools": Subcommand("listing", "tools", "list tools"),
     "resources": Subcommand("listing", "resources", "list resources and resource templates"),
     "prompts": Subcommand("listing", "prompts", "list prompts"),
+    "skills": Subcommand("skills", "skills", "list skills, or show, read or save one"),
     "call": Subcommand("calling", "call", "call a tool"),
     "task": Subcommand("calling", "task", "wait for a detached call, or cancel it"),
     "read": Subcommand("calling", "read", "read a resource"),

@@ -37,7 +37,9 @@ PARTS = {
     "check": Part("the checker", ("auth", "config", "recording")),
     "mock": Part("mock servers"),
     "teach": Part("the text of explain and tour", ("auth", "check", "mock")),
-    "cli": Part("the command line", ("auth", "config", "snapshots", "hub", "recording", "check", "mock", "teach")),
+    "cli": Part(
+        "the command line", ("auth", "skills", "config", "snapshots", "hub", "recording", "check", "mock", "teach")
+    ),
 }
 # Each third-party package, and what each part uses it for.
 PACKAGES = {

@@ -153,6 +153,12 @@ def test_completion():
         leave(terminal)
 
 
+def test_completion_of_a_skill_and_its_file():
+    with MockServer(transport="streamable_http", fixtures=True) as mock, shell(mock) as terminal:
+        enter(terminal, "sk\tbr\tref\t", "Black: 4 minutes")
+        leave(terminal)
+
+
 def test_a_completed_name_means_only_itself():
     schema = {"type": "object", "properties": {"from": {"enum": ["@mcp.json", "it's"]}, "@mcp.json": {}}}
     names = ["a\x1b[2J", "a\ncall count", "--record=x"]
