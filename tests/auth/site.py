@@ -13,6 +13,7 @@ from mcpref.mock.web import Response
 RESOURCE = "/.well-known/oauth-protected-resource/mcp"
 METADATA = "/.well-known/oauth-authorization-server/oauth"
 REGISTER, AUTHORIZE, TOKEN = "/oauth/register", "/oauth/authorize", "/oauth/token"
+REVOKE = "/oauth/revoke"
 AWKWARD = "s3cret: +/%&=é"
 
 
@@ -87,6 +88,10 @@ class Site:
             return self.provider(request) and Response.text(401, "no", {"WWW-Authenticate": header} if header else {})
 
         self.routes["/mcp"] = guarded
+
+    def offer_revocation(self):
+        self.amend(METADATA, revocation_endpoint=self.origin + REVOKE)
+        self.answer(REVOKE, 200, {})
 
     def seen(self, path):
         return [request for request in self.mock.requests if request.path == path]

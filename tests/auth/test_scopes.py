@@ -84,3 +84,60 @@ def test_a_server_that_is_never_satisfied_is_given_up(serve, status, scopes, con
     with pytest.raises(mcpref.AuthRequired, match=message):
         site.echo(site.oauth())
     assert len(site.seen(AUTHORIZE)) == consents
+
+
+def test_a_registration_that_is_refused_for_its_scopes_is_tried_without(site):
+    refusal = Response.json(400, {"error": "invalid_client_metadata"})
+    site.routes[REGISTER] = lambda request: refusal if "scope" in request.message else site.provider(request)
+    site.echo(site.oauth())
+    assert [request.message.get("scope") for request in site.seen(REGISTER)] == ["mcp", None]
+    assert site.scopes() == ["mcp"]
+
+
+def test_offline_access_is_dropped_where_it_is_refused_or_unwanted(serve):
+    site = serve(clients={"app": None})
+    site.amend(METADATA, scopes_supported=["offline_access"])
+    site.echo(site.oauth(client_id="app", scope="mcp"))
+    site.oauth(client_id="app", offline_access=False).login()
+    assert site.scopes() == ["mcp offline_access", "mcp", "mcp"]
+
+
+@pytest.mark.parametrize("before", [{"scope": "mcp a"}, {}])
+def test_a_narrower_setting_reaches_every_later_token(serve, before):
+    site = serve(tool_scopes={"x": "a", "y": "offline_access"})
+    site.amend(METADATA, scopes_supported=["offline_access"])
+    site.oauth(**before).login(scope="a")
+    for _ in range(2):
+        site.provider.expire_tokens()
+        site.echo(OAuth(site.url, scope="mcp"))
+    site.oauth(scope="mcp").login()
+    assert [form["scope"] for form in site.forms()[1:3]] == ["mcp offline_access"] * 2
+    assert site.scopes()[-1] == "mcp offline_access"
+
+
+def test_a_narrower_setting_reaches_a_machine(serve):
+    site = serve(clients={"robot": "hunter2"}, tool_scopes={"x": "a"})
+    for scope in ("mcp a", "mcp"):
+        site.provider.expire_tokens()
+        site.echo(OAuth(site.url, grant="client_credentials", client_id="robot", client_secret="hunter2", scope=scope))
+    assert [form["scope"] for form in site.forms()] == ["mcp a", "mcp"]
+
+
+def test_an_unchanged_setting_keeps_the_scopes_of_a_step_up(serve):
+    site = serve(tool_scopes={"echo": "write"})
+    site.echo(site.oauth(scope="mcp"))
+    site.provider.expire_tokens()
+    site.echo(OAuth(site.url, scope="mcp"))
+    site.oauth(scope="mcp").login()
+    assert site.scopes() == ["mcp", "mcp write", "mcp write"] and "scope" not in site.forms()[2]
+
+
+def test_a_program_gets_back_the_scopes_that_another_has_narrowed(serve):
+    site = serve(tool_scopes={"echo": "write"})
+    site.oauth().login(scope="write")
+    site.provider.expire_tokens()
+    mcpref.connect(site.url, auth=OAuth(site.url, scope="mcp")).close()
+    refusals = [Response(403, {"WWW-Authenticate": 'Bearer error="insufficient_scope", scope="write"'})]
+    site.routes["/mcp"] = lambda request: refusals.pop() if refusals else site.provider(request)
+    site.echo(OAuth(site.url))
+    assert [form.get("scope") for form in site.forms()[1:]] == ["mcp", None]

@@ -47,3 +47,19 @@ def test_an_expired_login_is_refreshed_and_the_others_are_kept(site, token_file)
     expected = json.loads(moved)
     expected["logins"][site.url].update(access_token="renewed", expires_at=None)
     assert json.loads(token_file.read_text()) == expected
+
+
+def test_a_new_login_has_only_the_members_that_the_first_release_reads(site, token_file):
+    site.oauth(scope="mcp").login()
+    written = json.loads(token_file.read_text())
+    assert written["version"] == 1 and written["extras"] == {site.url: {"scope_setting": "mcp"}}
+    assert set(written["logins"][site.url]) == set(json.loads(VERSION_1)["logins"]["https://notes.example/mcp"])
+
+
+def test_a_login_that_does_not_say_what_its_setting_was_keeps_its_scopes(serve, token_file):
+    site = serve(tool_scopes={"echo": "write"})
+    site.echo(site.oauth(scope="mcp"))
+    token_file.write_text(json.dumps({"version": 1, "logins": json.loads(token_file.read_text())["logins"]}))
+    site.provider.expire_tokens()
+    site.echo(OAuth(site.url, scope="mcp"))
+    assert "scope" not in site.forms()[-1]

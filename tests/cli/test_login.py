@@ -179,3 +179,15 @@ def test_check_uses_the_stored_login(site, run):
     code, out, err = run("check", site.url, "--revision", "2026-07-28")
     assert code == 0, out + err
     assert "server/discover" in [message.get("method") for message in site.mock.received]
+
+
+def test_logout_says_whether_it_has_revoked(site, run, tmp_path):
+    site.oauth().login()
+    assert "not revoked" in run("logout", site.url).err
+    site.offer_revocation()
+    site.oauth().login()
+    assert run("logout", site.url, "--no-revoke").code == 0 and not site.seen("/oauth/revoke")
+    site.oauth().login()
+    code, out, err = run("logout", site.url, "--format", "json", "--record", str(tmp_path / "out.jsonl"))
+    assert (code, json.loads(out)["revoked"]) == (0, True) and "was revoked" in err
+    assert "The token is revoked" in " ".join(run("explain", str(tmp_path / "out.jsonl")).out.split())
