@@ -39,7 +39,8 @@ class TokenEndpoint:
         began = time.time()
         answer = self._post(fetch, login, form)
         if not answer.ok:
-            raise refused(fetch, login, f"the {grant['grant_type']} grant", answer.error, answer.problem)
+            asked = replace(login, scope=grant.get("scope") or login.scope)
+            raise refused(fetch, asked, f"the {grant['grant_type']} grant", answer.error, answer.problem)
         access_token = answer.body.get("access_token")
         if not is_token(access_token):
             raise AuthRequired(f"the token endpoint of {login.issuer} gave no access token that a header can carry")

@@ -89,7 +89,8 @@ class TokenManager:
         """Remove the login from the store, and return it. A refresh that is under way ends first."""
         if self._logins.get(self._key) is None:
             return None
-        with self._logins.locked(self._key, Deadline(timeout)):
+        # Such a refresh would put the login back. It may spend one timeout on discovery and one on the token.
+        with self._logins.locked(self._key, Deadline(2 * timeout + 1)):
             login = self._logins.get(self._key)
             self._logins.put(self._key, None)
         return login

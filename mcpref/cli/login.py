@@ -13,7 +13,6 @@ from . import output, servers
 from .parser import Parser
 from .signals import signals_unwrapped
 
-_LOGOUT_TIMEOUT = 10  # Seconds. Someone who logs out while offline should not wait long.
 _OPEN_BROWSER = "import sys, webbrowser; sys.exit(not webbrowser.open(sys.argv[1]))"
 
 
@@ -45,8 +44,7 @@ def logout(cli: Parser) -> int:
             facts["revoked"] = True
         output.note(sentence)
 
-    auth = _oauth(server, timeout=_LOGOUT_TIMEOUT)
-    removed = auth.logout(revoke=not args.no_revoke, on_revocation=on_revocation, trace=args.tracer)
+    removed = _oauth(server).logout(revoke=not args.no_revoke, on_revocation=on_revocation, trace=args.tracer)
     text = f"Logged out of {server.label}." if removed else f"There was no login for {server.label}."
     return _report(args.format, server, text, logged_in=False, removed=removed, **facts)
 

@@ -1,12 +1,14 @@
 """Logging out: the login is forgotten whatever happens, and the caller hears whether it was revoked too."""
 
 import json
+import threading
 from urllib.parse import parse_qsl
 
 import pytest
+import requests
 
 from mcpref.auth import OAuth
-from tests.auth.site import METADATA, REVOKE
+from tests.auth.site import METADATA, REVOKE, TOKEN
 
 
 def logout(auth, **options):
@@ -69,3 +71,21 @@ def test_without_revoke_nobody_is_contacted(site):
     site.oauth().login()
     before = len(site.mock.requests)
     assert logout(OAuth(site.url), revoke=False) == [] and len(site.mock.requests) == before
+
+
+def test_a_refresh_under_way_ends_first_and_its_token_is_the_one_revoked(site):
+    site.offer_revocation()
+    site.oauth().login()
+    site.provider.expire_tokens()
+    issued, leaving = [], threading.Thread(target=OAuth(site.url).logout)
+
+    def token(request):
+        leaving.start()
+        issued.append(site.provider(request))
+        return issued[0]
+
+    site.routes[TOKEN] = token
+    requests.post(site.url, json={}, auth=OAuth(site.url), timeout=60)
+    leaving.join()
+    assert json.loads(issued[0].body)["refresh_token"].encode() in site.seen(REVOKE)[0].body
+    assert OAuth(site.url).bindings() == 0
