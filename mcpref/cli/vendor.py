@@ -34,7 +34,7 @@ PARTS = {
     "snapshots": Part("snapshots, their comparison, and pins", ("config",)),
     "hub": Part("many servers behind one catalog", ("config", "snapshots")),
     "recording": Part("the recorder and the taps"),
-    "check": Part("the checker", ("auth", "config", "recording")),
+    "check": Part("the checker", ("auth", "skills", "config", "recording")),
     "mock": Part("mock servers"),
     "teach": Part("the text of explain and tour", ("auth", "check", "mock")),
     "cli": Part(

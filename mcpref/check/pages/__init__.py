@@ -32,6 +32,9 @@ PAGES = {
     "sse": "HTTP with SSE",
     "authorization": "Authorization",
     "portability": "Portability",
+    "skills": "Skills: entries",
+    "skills_files": "Skills: files",
+    "skills_directories": "Skills: directories",
 }
 
 for _page in PAGES:

@@ -27,6 +27,7 @@ OPAQUE = (
     "experimental",
     "extensions",
     "input",
+    "frontmatter",
 )
 
 

@@ -1,5 +1,5 @@
 """Faults that each break one requirement of the specification, to show that the check of it can fail."""
 
-from . import base, features, http, utilities
+from . import base, features, http, skills, utilities
 
-__all__ = ["base", "features", "http", "utilities"]
+__all__ = ["base", "features", "http", "skills", "utilities"]
