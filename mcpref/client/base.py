@@ -20,6 +20,7 @@ from ..trace import TraceOption, Tracer
 from ..transports.target import Auth, Cert, Env, Path, ServerTarget, Target
 from ..wire.listings import ServerInfo
 from . import params as build
+from .cache import Cache
 from .events import Event
 from .options import Options
 from .paging import Pager
@@ -53,6 +54,7 @@ class BaseClient:
         reconnect: bool = True,
         retry: bool = True,
         validate: str | None = None,
+        cache: bool = False,
         limits: Limits | None = None,
         on_event: Callable[[Event], object] | None = None,
         on_elicit: Handler = None,
@@ -74,7 +76,7 @@ class BaseClient:
             cert=cert,
             proxies=proxies,
         )
-        options = Options(server, timeout, startup_timeout, keep_alive, reconnect, retry, limits or Limits())
+        options = Options(server, timeout, startup_timeout, keep_alive, reconnect, retry, limits or Limits(), cache)
         for option, callback in {"on_event": on_event, "on_elicit": on_elicit, "on_sample": on_sample}.items():
             if callback is not None and not callable(callback):
                 raise ConfigError(f"{option} must be callable, not {type(callback).__name__}")
@@ -84,7 +86,8 @@ class BaseClient:
         handlers = Handlers(on_elicit, on_sample, roots, extensions, sampling_tools)
         self._supervisor = Supervisor(options, handlers, tracer, on_event)
         self._resender = Resender(self._supervisor, options, tracer)
-        self._pager = Pager(self._supervisor, self._resender, options.limits, tracer)
+        self._cache = Cache(self._supervisor, self._resender, options, tracer)
+        self._pager = Pager(self._supervisor, self._cache, options.limits, tracer)
         self._tools = Tools(self._supervisor, self._resender, self._pager, tracer, validate)
         self._submitter = Submitter(options.limits.calls_in_flight)
 
@@ -99,6 +102,10 @@ class BaseClient:
         self._submitter.await_cancellations()
         self._supervisor.close()
         self._submitter.join()
+
+    def clear_cache(self) -> None:
+        """Forget what `cache=True` has kept, so that the next list or read asks the server."""
+        self._supervisor.cached.clear()
 
     def __del__(self) -> None:
         # No thread refers to the Client itself, so one that was never closed does become garbage.

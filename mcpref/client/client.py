@@ -43,7 +43,7 @@ class Client(BaseClient):
     def list_tools(self, *, timeout: float | None = None) -> list[Tool]:
         """Every tool, from every page."""
         with self._operation("tools/list", timeout, repeatable=True) as operation:
-            return self._tools.list_all(operation)
+            return self._tools.list_all(operation, cached=True)
 
     def call_tool(
         self,
@@ -138,8 +138,7 @@ class Client(BaseClient):
         """The contents of a resource."""
         step, total = f"resources/read {mask_url(str(uri))}", total_deadline(total_timeout)
         with self._operation(step, timeout, total, on_progress, meta, headers, repeatable=True) as operation:
-            raw = self._resender.request(operation, "resources/read", build.read_resource(uri, meta))
-            return content.resource_result(raw, self._tracer.forgive)
+            return self._cache.read_resource(operation, build.read_resource(uri, meta))
 
     def list_prompts(self, *, timeout: float | None = None) -> list[Prompt]:
         """Every prompt, from every page."""
@@ -251,7 +250,7 @@ class Client(BaseClient):
 
     def _list(self, kind: paging.ListKind[T], timeout: float | None) -> list[T]:
         with self._operation(kind.method, timeout, repeatable=True) as operation:
-            return self._pager.list_all(operation, kind)
+            return self._pager.list_all(operation, kind, cached=True)
 
     def _ping(self, operation: Operation) -> float:
         def timed_ping(dialect: Dialect) -> float:

@@ -32,6 +32,7 @@ class SharedOptions(TypedDict, total=False):
     verify: bool | Path | None
     cert: Cert
     proxies: Mapping[str, str] | None
+    cache: bool
     limits: Limits | None
     on_elicit: Handler
     on_sample: Handler

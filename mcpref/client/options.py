@@ -21,6 +21,7 @@ class Options:
     reconnect: bool
     retry: bool
     limits: Limits
+    cache: bool
 
     def __post_init__(self) -> None:
         positive_seconds("timeout", self.timeout)
@@ -29,6 +30,8 @@ class Options:
             positive_seconds("keep_alive", self.keep_alive)
         if not isinstance(self.limits, Limits):
             raise ConfigError(f"limits must be a Limits, not {type(self.limits).__name__}")
+        if not isinstance(self.cache, bool):
+            raise ConfigError(f"cache must be True or False, not {type(self.cache).__name__}")
 
     def make_transport(self, tracer: Tracer, name: str, legacy: bool) -> Transport:
         # The imports are here so that a program pays only for the transports that it uses.

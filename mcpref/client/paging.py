@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from dataclasses import dataclass
 from typing import Any, Callable, Generic, TypeVar
 
@@ -13,7 +14,7 @@ from ..wire import jsonrpc, listings
 from ..wire.jsonrpc import Message
 from ..wire.quirks import Warn
 from ..wire.quirks.results import page_items
-from .resend import Resender
+from .cache import Cache, GetPage
 from .supervisor import Supervisor
 
 T = TypeVar("T")
@@ -36,11 +37,17 @@ RESOURCE_TEMPLATES = ListKind(
 
 
 class Pager:
-    def __init__(self, supervisor: Supervisor, resender: Resender, limits: Limits, tracer: Tracer) -> None:
-        self._supervisor, self._resender, self._limits, self._tracer = supervisor, resender, limits, tracer
+    def __init__(self, supervisor: Supervisor, cache: Cache, limits: Limits, tracer: Tracer) -> None:
+        self._supervisor, self._cache, self._limits, self._tracer = supervisor, cache, limits, tracer
 
-    def list_all(self, operation: Operation, kind: ListKind[T], *, exact: bool = False) -> list[T]:
+    def list_all(
+        self, operation: Operation, kind: ListKind[T], *, exact: bool = False, cached: bool = False
+    ) -> list[T]:
         """Every item of a list, once. With `exact`, a fault that would cost an item is raised and not forgiven."""
+        walk = functools.partial(self._walk, operation, kind, exact)
+        return self._cache.whole_list(operation, kind.method, walk, cached=cached)
+
+    def _walk(self, operation: Operation, kind: ListKind[T], exact: bool, get_page: GetPage) -> list[T]:
         dialect = self._supervisor.dialect(operation)
         capabilities = dialect.capabilities
         # A server that declares nothing at all may have forgotten to, so it is asked anyway.
@@ -54,7 +61,7 @@ class Pager:
         params: Message | None = None
         for _ in range(self._limits.pages):
             try:
-                page = self._resender.request(operation, kind.method, params)
+                page = get_page(params)
             except RemoteError as error:
                 # A server that lacks the method has no such items. One that has just lost it has lost the session.
                 if error.code == jsonrpc.METHOD_NOT_FOUND and kind.method not in dialect.served and not must_answer:

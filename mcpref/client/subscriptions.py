@@ -17,6 +17,8 @@ from ..system.deadline import Deadline
 from ..trace import Tracer
 from ..wire import jsonrpc
 from ..wire.jsonrpc import Message
+from ..wire.revisions import MODERN
+from .cache_store import CacheStore
 from .refusals import Refusals
 
 
@@ -34,10 +36,13 @@ _PLAIN = _Wanted({}, {}, None)
 class Subscriptions:
     """`on_recheck` is called when a subscription may need to be opened again."""
 
-    def __init__(self, tracer: Tracer, on_recheck: Callable[[], None], *, watch_lists: bool) -> None:
-        self._tracer, self._on_recheck = tracer, on_recheck
+    def __init__(
+        self, tracer: Tracer, on_recheck: Callable[[], None], cached: CacheStore, *, watch_lists: bool, caches: bool
+    ) -> None:
+        self._tracer, self._on_recheck, self._cached = tracer, on_recheck, cached
+        self._only_cache_watches_lists = caches and not watch_lists
         self.log_level: str | None = None
-        self._wanted: dict[Topic, _Wanted] = {LISTS: _PLAIN} if watch_lists else {}
+        self._wanted: dict[Topic, _Wanted] = {LISTS: _PLAIN} if watch_lists or caches else {}
         # The topics that may not be open, as an ordered set. Only these are looked at, so thousands of healthy
         # subscriptions cost nothing. Any thread may add one, and only the supervisor's takes them out.
         self._to_recheck: dict[Topic, None] = {}
@@ -45,6 +50,7 @@ class Subscriptions:
     def add(self, uri: str, meta: Message, operation: Operation) -> None:
         """Remember a subscription that has just been opened, on a connection that may be lost by now."""
         self._wanted[uri] = _Wanted(meta, operation.headers, operation.context)
+        self._cached.invalidate_topic(uri)  # A change before now has gone unheard.
         self.recheck(uri)
 
     def remove(self, uri: str) -> bool:
@@ -92,13 +98,18 @@ class Subscriptions:
                     raise
 
     def _is_missing(self, dialect: Dialect, topic: Topic) -> bool:
+        if topic is LISTS and self._only_cache_watches_lists and dialect.version not in MODERN:
+            return False  # Nothing of a legacy server is cached.
         return topic in self._wanted and not dialect.is_subscribed(topic)
 
     def _open(self, dialect: Dialect, operation: Operation, topic: Topic) -> None:
         meta, headers, operation.context = self._wanted.get(topic, _PLAIN)
         if self._is_missing(dialect, topic):
             operation.give_credentials(headers, meta)
+            # A server may let in only callers with credentials. Its refusing the cache must not end the connection.
+            operation.has_own_credentials |= topic is LISTS and self._only_cache_watches_lists
             dialect.subscribe(operation, topic, meta)
+            self._cached.invalidate_topic(topic)
             if isinstance(topic, str) and topic not in self._wanted:  # The user has unsubscribed meanwhile.
                 dialect.unsubscribe(operation, topic, meta)
 

@@ -28,6 +28,7 @@ from ..system.mailbox import Wakeup
 from ..system.threads import join_all, start_thread
 from ..trace import Tracer, log
 from ..wire.jsonrpc import Message
+from .cache_store import CacheStore
 from .event_queue import EventQueue
 from .events import Event, from_notification, from_state
 from .keep_alive import KeepAlive
@@ -59,7 +60,10 @@ class Supervisor:
         self._wakeup = Wakeup()  # The supervisor's thread waits on this.
         self._waiters: set[Inbox] = set()  # One for each call that waits for a connection.
         self._pausing: set[Inbox] = set()  # One for each call that waits for its next attempt or poll.
-        self.subscriptions = Subscriptions(tracer, self._wakeup.wake, watch_lists=on_event is not None)
+        self.cached = CacheStore(options.limits)
+        self.subscriptions = Subscriptions(
+            tracer, self._wakeup.wake, self.cached, watch_lists=on_event is not None, caches=options.cache
+        )
         self.refusals = Refusals(options.reconnect)
         context = Context(
             handlers, tracer, options.limits, self._on_notification, self.subscriptions.recheck, self._wakeup.wake
@@ -135,6 +139,7 @@ class Supervisor:
         if os.getpid() != self._pid:
             return  # The server is the parent's.
         self._closed = True
+        self.cached.clear()
         self._wake_all()
         self._negotiator.close(GRACE)
         join_all([self._thread], 4 * GRACE)
@@ -179,6 +184,7 @@ class Supervisor:
             self._waiters.discard(inbox)
 
     def _on_notification(self, message: Message) -> None:
+        self.cached.on_notification(message)
         if message["method"] == "notifications/tools/list_changed":
             self.tool_changes += 1
         if self._events:
@@ -227,6 +233,7 @@ class Supervisor:
             with internal_operation(self._tracer, "connect", deadline) as operation:
                 dialect = self._negotiator.open(operation)
             self.tool_changes += 1
+            self.cached.clear()  # This may be another server, or one that has changed while we were away.
             self.subscriptions.restore(dialect, deadline.within(min(_RESTORE, deadline.left() / 2)))
         except Exception as exception:
             error = self._as_error(exception)

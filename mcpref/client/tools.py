@@ -51,8 +51,10 @@ class Tools:
         self._listing_lock = threading.Lock()  # Calls hold this while they list, so that many at once list only once.
         self._confirmed: dict[str | None, Deadline] = {}  # By the tool's name. None stands for all unlisted tools.
 
-    def list_all(self, operation: Operation) -> list[Tool]:
-        self.listing = listing = self._fetch(operation)
+    def list_all(self, operation: Operation, *, cached: bool = False) -> list[Tool]:
+        listing = self._fetch(operation, cached)
+        if not operation.used_cache:  # Calls and pins go only by what has just come from the server.
+            self.listing = listing
         return [each.tool for each in listing.definitions.values() if each.tool and not each.fault]
 
     def left_out(self) -> dict[str, str]:
@@ -152,9 +154,9 @@ class Tools:
         except (RemoteError, ProtocolError, AuthRequired):
             return {}  # The call goes unchecked, and the server has the last word.
 
-    def _fetch(self, operation: Operation) -> Listing:
+    def _fetch(self, operation: Operation, cached: bool = False) -> Listing:
         mirrors_headers, tool_changes = self.mirrors_headers(operation), self._supervisor.tool_changes
-        tools = self._pager.list_all(operation, TOOLS)
+        tools = self._pager.list_all(operation, TOOLS, cached=cached)
         definitions = {tool.name: ToolDefinition(tool, self.tracer, mirrors_headers=mirrors_headers) for tool in tools}
         return Listing(definitions, tool_changes)
 

@@ -75,5 +75,6 @@ class Caller:
                 self._client.pause(operation, pause)
                 operation.deadline = operation.deadline.renewed()  # `timeout` is for each attempt.
             else:
-                self._history.record_success(time.perf_counter() - start)
+                if not operation.used_cache:  # That would say nothing of the server's health.
+                    self._history.record_success(time.perf_counter() - start)
                 return result

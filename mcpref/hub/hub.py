@@ -61,7 +61,7 @@ class Hub:
     """The tools of many servers, safe to share between threads. Making one does no I/O: `start` it, or use `with`.
 
     `client_options` go to every server's Client: trace, on_elicit, on_sample, sampling_tools, roots, extensions,
-    limits, verify, cert and proxies. docs/hub.md describes the other options.
+    cache, limits, verify, cert and proxies. docs/hub.md describes the other options.
     """
 
     def __init__(

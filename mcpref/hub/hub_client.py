@@ -96,9 +96,9 @@ class HubClient(Client):
             prompt = content.prompt_result(self._resender.request(operation, "prompts/get", params), warn)
             # A ToolResult has no place for the messages' roles, so they are only in `raw`.
             return ToolResult([message.content for message in prompt.messages], None, False, prompt.raw)
-        raw = self._resender.request(operation, "resources/read", build.read_resource(name, meta))
-        blocks = [_as_block(contents) for contents in content.resource_result(raw, warn).contents]
-        return dataclasses.replace(content.tool_result({"content": blocks}), raw=raw)
+        resource = self._cache.read_resource(operation, build.read_resource(name, meta))
+        blocks = [_as_block(contents) for contents in resource.contents]
+        return dataclasses.replace(content.tool_result({"content": blocks}), raw=resource.raw)
 
     def finish_call(self, result: ToolResult, max_size: int, raise_on_error: bool) -> ToolResult:
         """Cap a result, and only then raise it if it is an error, because a failure can be huge too."""

@@ -64,6 +64,7 @@ class Modern(Dialect):
             operation.maybe_sent = True
             if not self._needs_input(operation, result):
                 return result
+            operation.needed_input = True
             if rounds == self.context.limits.input_rounds:
                 raise self._too_many_rounds()
             if not result.get("inputRequests"):

@@ -68,6 +68,8 @@ class Operation:
         # Whether an error's message may quote the server's output, which can hold other callers' data.
         self.quotes_output = True
         self.takes_any_result = False  # Whether the caller reads the result itself, whatever its `resultType`.
+        self.needed_input = False  # Whether a modern server has answered any of its requests with `input_required`.
+        self.used_cache = False  # Whether any of its results has come from the cache.
         self.on_exit: list[Callable[[Operation], object]] = []
 
     def give_credentials(self, headers: Mapping[str, str], meta: Message) -> None:
