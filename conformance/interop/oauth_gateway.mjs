@@ -46,7 +46,7 @@ export class Gateway {
     const { pathname } = new URL(request.url, this.origin);
     if (pathname.startsWith(METADATA_PATH)) return this.#sendMetadata(response);
     const body = await buffer(request);
-    const message = body.length ? JSON.parse(body) : {};
+    const message = await new Response(body).json().catch(() => ({})); // It is the MCP server that judges a body.
     const event = { method: request.method, rpc: message.method };
     try {
       const claims = await this.#authenticate(request, pathname);
@@ -114,10 +114,10 @@ export class Gateway {
   #sendMetadata(response) {
     const metadata = {
       resource: this.resource,
-      authorization_servers: [this.issuer],
+      authorization_servers: [this.issuer + (this.options.alias ? "/common" : "")],
       scopes_supported: ["read"],
       dpop_signing_alg_values_supported: ALGORITHMS,
-      dpop_bound_access_tokens_required: Boolean(this.options.require_dpop),
+      dpop_bound_access_tokens_required: this.options.require_dpop,
     };
     response.writeHead(200, { "Content-Type": "application/json" }).end(JSON.stringify(metadata));
   }

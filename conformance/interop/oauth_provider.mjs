@@ -22,24 +22,21 @@ function configuration(resource, options) {
   const gateway = { client_id: "gateway", client_secret: "gateway-secret", grant_types: [] };
   const getResourceServerInfo = (_context, indicator) => {
     if (![resource, `${resource}/other`].includes(indicator)) throw new errors.InvalidTarget();
-    return { scope: SCOPES.join(" "), accessTokenFormat: options.token_format ?? "opaque" };
+    return { scope: SCOPES.join(" "), accessTokenFormat: options.token_format };
   };
   return {
     clients: [gateway, ...options.clients].map((client) => ({ redirect_uris: [], response_types: [], ...client })),
     jwks: { keys: [signingKey] },
-    scopes: ["openid", "offline_access", ...(options.lists_scopes === false ? [] : SCOPES)],
+    scopes: ["openid", "offline_access", ...(options.lists_scopes ? SCOPES : [])],
     rotateRefreshToken: true, // By default, only for a public client without DPoP.
-    ttl: { AccessToken: ({ oidc }) => (oidc.params.code && options.first_lifetime) || 3600 },
+    ttl: { AccessToken: ({ oidc }) => (oidc.params.code ? options.first_lifetime : 3600) },
     features: {
       registration: { enabled: true },
       clientCredentials: { enabled: true },
       introspection: { enabled: true },
-      revocation: { enabled: options.revocation ?? true },
+      revocation: { enabled: options.revocation },
       resourceIndicators: { getResourceServerInfo },
-      dPoP: {
-        enabled: options.dpop ?? true,
-        ...(options.provider_nonce && { nonceSecret: randomBytes(32), requireNonce: () => true }),
-      },
+      dPoP: options.provider_nonce ? { nonceSecret: randomBytes(32), requireNonce: () => true } : {},
     },
   };
 }
@@ -61,13 +58,13 @@ async function makeSite(options) {
   provider.on("access_token.saved", (token) => accessTokens.push([provider.AccessToken, token.jti]));
   provider.on("client_credentials.saved", (token) => accessTokens.push([provider.ClientCredentials, token.jti]));
   provider.use(async (context, next) => {
+    if (options.alias) context.path = context.path.replace("/common", "");
     await next();
-    const { route, params, body } = context.oidc ?? {};
-    if (route === "discovery") context.body = { ...context.body, ...options.metadata };
-    for (const name in options.metadata) if (context.body?.[name] === null) delete context.body[name];
+    const { route, params } = context.oidc ?? {};
+    if (route === "discovery" && options.hides_pkce) delete context.body.code_challenge_methods_supported;
     if (["token", "registration", "revocation"].includes(route)) {
-      const { error, refresh_token } = context.body ?? {};
-      record({ at: route, grant: params?.grant_type, scope: body?.scope, error, refresh_token });
+      const { error, access_token, refresh_token } = context.body ?? {};
+      record({ at: route, grant: params?.grant_type, error, access_token, refresh_token });
     }
   });
   providerServer.on("request", provider.callback());

@@ -1,91 +1,36 @@
 """OAuth against the real oidc-provider, in front of a server on the official Python SDK. See oauth_site.py."""
 
 import json
-import subprocess
+import os
 import sys
 import time
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 
 import pytest
 import requests
 
 import mcpref
-from conformance.interop import peers, toolchain
-from conformance.interop.oauth_site import MACHINE, Site
+from conformance.interop import peers
+from conformance.interop.oauth_site import (
+    CODE,
+    MACHINE,
+    MACHINE_GRANT,
+    MCPREF,
+    RACERS,
+    REFRESH,
+    add,
+    call_once,
+    each_connection,
+    echo,
+    finish,
+    run,
+    started,
+    user,
+)
+from conformance.interop.oauth_sqlite_app import SqliteStore
 from mcpref.auth import OAuth
 
-MCPREF = [sys.executable, "-m", "mcpref"]
-LEGACY, MODERN = "2025-11-25", "2026-07-28"
-CODE, REFRESH, MACHINE_GRANT = "authorization_code", "refresh_token", "client_credentials"
-RACERS = 4
-
 pytestmark = [pytest.mark.timeout(300), pytest.mark.xdist_group("oidc-provider")]
-
-
-@pytest.fixture(scope="module")
-def running():
-    """The port of oauth_provider.mjs, and the URL of the unprotected MCP server for each transport."""
-    provider = [*toolchain.confined_node(peers.HERE / "oauth_provider.mjs"), str(toolchain.oidc_modules())]
-    with ExitStack() as stack:
-        upstreams = {each: stack.enter_context(peers.start("python-2.4.1", each)) for each in peers.PATHS}
-        yield stack.enter_context(peers.listening(provider)), upstreams
-
-
-@pytest.fixture
-def serve(running, monkeypatch, tmp_path):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("HOME", str(tmp_path))
-    monkeypatch.setenv("PYTHONPATH", str(peers.HERE.parents[1]))
-    port, upstreams = running
-    with ExitStack() as stack:
-
-        def serve(transport="streamable_http", **options):
-            site = Site(port, upstreams[transport], **options)
-            stack.callback(site.command, "stop")
-            return site
-
-        yield serve
-
-
-def user(site, **settings):
-    return OAuth(site.url, on_authorize=site.consent, **settings)
-
-
-def echo(client):
-    assert client.call_tool("echo", {"text": "hi"}).text == "hi"
-
-
-def add(client):
-    """The tool that needs the scope `write`."""
-    assert client.call_tool("add", {"a": 2, "b": 3}).text == "5"
-
-
-def call_once(site, auth, tool=echo):
-    with mcpref.connect(site.url, auth=auth) as client:
-        tool(client)
-    return site.last_call()
-
-
-@contextmanager
-def started(command):
-    pipe = subprocess.PIPE
-    with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe, text=True) as process:
-        try:
-            yield process
-        finally:
-            process.kill()
-
-
-def finish(process, typed="", code=0):
-    """All that a process prints from now on."""
-    stdout, stderr = process.communicate(typed)
-    assert process.returncode == code and "Traceback" not in stderr, stderr
-    return stdout + stderr
-
-
-def run(*words, code=0):
-    with started([*MCPREF, *words]) as process:
-        return finish(process, code=code)
 
 
 def log_in(site, *words):
@@ -119,11 +64,9 @@ def refresh_by_hand(site):
 # Login, refresh and step-up
 
 
-@pytest.mark.parametrize(
-    ("transport", "revision"), [("streamable_http", MODERN), ("streamable_http", LEGACY), ("sse", None)]
-)
-def test_one_client_logs_in_refreshes_and_steps_up(serve, transport, revision):
-    site = serve(transport)
+@each_connection
+def test_one_client_logs_in_refreshes_and_steps_up(new_site, transport, revision):
+    site = new_site(transport)
     with mcpref.connect(site.url, auth=user(site), protocol_version=revision) as client:
         echo(client)
         assert (site.last_call()["sub"], site.last_call()["scope"]) == ("ada", "read")
@@ -136,14 +79,14 @@ def test_one_client_logs_in_refreshes_and_steps_up(serve, transport, revision):
     assert site.grants() == [CODE, REFRESH, CODE, REFRESH]
 
 
-def test_a_browser_comes_back_to_the_loopback_listener(serve):
-    site = serve(token_format="jwt")
+def test_a_browser_comes_back_to_the_loopback_listener(new_site):
+    site = new_site(token_format="jwt")
     OAuth(site.url).login(open_browser=lambda url: requests.get(site.consent(url)))
     assert call_once(site, OAuth(site.url))["sub"] == "ada"
 
 
-def test_the_command_logs_in_and_says_how_to_step_up(serve):
-    site = serve()
+def test_the_command_logs_in_and_says_how_to_step_up(new_site):
+    site = new_site()
     assert f"mcpref login {site.url}" in run("tools", site.url, code=1)
     log_in(site, site.url)
     assert run("call", site.url, "echo", "text=hi") == "hi\n"
@@ -152,8 +95,8 @@ def test_the_command_logs_in_and_says_how_to_step_up(serve):
     assert run("call", site.url, "add", "a=2", "b=3") == "5\n"
 
 
-def test_a_token_that_has_run_out_is_refreshed_before_it_is_sent(serve):
-    site = serve(first_lifetime=1)
+def test_a_token_that_has_run_out_is_refreshed_before_it_is_sent(new_site):
+    site = new_site(first_lifetime=1)
     auth = user(site)
     auth.login()
     time.sleep(1)  # Here the passing of time is the event.
@@ -162,8 +105,8 @@ def test_a_token_that_has_run_out_is_refreshed_before_it_is_sent(serve):
     assert site.refusals() == []
 
 
-def test_processes_that_race_spend_each_refresh_token_once(serve):
-    site = serve()
+def test_processes_that_race_spend_each_refresh_token_once(new_site):
+    site = new_site()
     user(site).login()
     for _ in range(2):
         race(site, [*MCPREF, "call", site.url, "echo", "text=hi"])
@@ -176,8 +119,8 @@ def test_processes_that_race_spend_each_refresh_token_once(serve):
 
 
 @pytest.mark.parametrize("method", [None, "client_secret_post"])
-def test_client_credentials(serve, method):
-    site = serve()
+def test_client_credentials(new_site, method):
+    site = new_site()
     auth = OAuth(site.url, grant=MACHINE_GRANT, token_endpoint_auth_method=method, **MACHINE)
     assert call_once(site, auth)["client_id"] == "nightly"
     site.command("expire_tokens")
@@ -185,8 +128,107 @@ def test_client_credentials(serve, method):
     assert site.grants() == [MACHINE_GRANT] * 3
 
 
-def test_the_command_uses_client_credentials_from_a_config_file(serve):
-    site = serve()
+def test_the_command_uses_client_credentials_from_a_config_file(new_site):
+    site = new_site()
     assert run("call", *configure(site, grant=MACHINE_GRANT, **MACHINE), "echo", "text=hi") == "hi\n"
     wrong = configure(site, grant=MACHINE_GRANT, client_id="stranger", client_secret="a-wrong-secret")
     assert "invalid_client" in run("tools", *wrong, code=1)
+
+
+# Scopes, and providers that need a setting
+
+
+def test_registration_when_the_provider_does_not_list_the_servers_scopes(new_site):
+    site = new_site(lists_scopes=False)
+    assert call_once(site, user(site))["scope"] == "read"
+    refused, accepted = site.events("registration")
+    assert refused["error"] == "invalid_client_metadata" and "error" not in accepted
+    site.command("expire_tokens")
+    assert call_once(site, user(site), add)["scope"] == "read write"
+    assert site.grants() == [CODE, REFRESH, CODE]
+
+
+def test_a_login_with_the_scope_setting_is_refreshed_and_can_be_narrowed(new_site):
+    site = new_site()
+    for scope in ("read write", "read"):
+        server = configure(site, scope=scope)
+        log_in(site, *server)
+        site.command("expire_tokens")
+        assert run("call", *server, "echo", "text=hi") == "hi\n"
+        assert site.last_call()["scope"] == scope
+    assert site.grants() == [CODE, REFRESH] * 2
+
+
+@pytest.mark.parametrize("grant", [{}, {"grant": MACHINE_GRANT, **MACHINE}], ids=["user", "machine"])
+def test_narrowing_the_scope_setting_narrows_the_next_token(new_site, grant):
+    site = new_site()
+    for scope in ("read write", "read"):
+        assert call_once(site, user(site, scope=scope, **grant))["scope"] == scope
+        site.command("expire_tokens")
+
+
+def test_a_client_that_may_not_have_offline_access_logs_in_without(new_site):
+    callback = "http://127.0.0.1/callback"
+    client = {"client_id": "app", "client_secret": "the-apps-secret"}
+    allowed = {"scope": "read", "grant_types": [CODE, REFRESH], "response_types": ["code"], "redirect_uris": [callback]}
+    site = new_site(clients=[{**client, **allowed}])
+    assert call_once(site, user(site, scope="read", redirect_uri=callback, **client))["client_id"] == "app"
+    assert "refresh_token" not in site.events("token")[0]
+
+
+@pytest.mark.parametrize(("oddity", "setting"), [("hides_pkce", "assume_pkce"), ("alias", "metadata_issuer")])
+def test_odd_metadata_needs_the_setting_that_the_error_names(new_site, oddity, setting):
+    site = new_site(**{oddity: True})
+    with pytest.raises(mcpref.AuthRequired, match=setting):
+        user(site).login()
+    value = {"assume_pkce": True, "metadata_issuer": site.issuer}[setting]
+    for _ in range(2):
+        call_once(site, user(site, **{setting: value}))
+        site.command("expire_tokens")
+    assert site.grants() == [CODE, REFRESH]
+
+
+# Revocation
+
+
+@pytest.mark.parametrize("token_format", ["opaque", "jwt"])
+def test_logout_revokes_the_refresh_token(new_site, token_format):
+    site = new_site(token_format=token_format)
+    call_once(site, user(site))
+    assert "The refresh token was revoked" in run("logout", site.url)
+    assert refresh_by_hand(site)["error"] == "invalid_grant"
+    assert OAuth(site.url).bindings() == 0
+
+
+def test_logout_revokes_a_machines_access_token(new_site):
+    site = new_site()
+    auth = OAuth(site.url, grant=MACHINE_GRANT, **MACHINE)
+    call_once(site, auth)
+    assert auth.logout() is True and auth.logout() is False
+    requests.post(site.url, headers={"Authorization": f"Bearer {site.events('token')[0]['access_token']}"})
+    assert site.refusals() == ["not active"]
+
+
+@pytest.mark.parametrize("trouble", ["no revocation", "provider down"])
+def test_a_login_that_cannot_be_revoked_is_forgotten_and_the_user_is_told(new_site, trouble):
+    site = new_site(revocation=trouble != "no revocation")
+    call_once(site, user(site))
+    if trouble == "provider down":
+        site.command("break_provider")
+    assert "not revoked" in run("logout", site.url)
+    assert OAuth(site.url).bindings() == 0
+
+
+# An application's own store
+
+
+def test_processes_that_share_a_database_spend_each_refresh_token_once(new_site):
+    site, store = new_site(), SqliteStore("app.db")
+    auth = user(site, store=store)
+    auth.login()
+    for _ in range(2):
+        race(site, [sys.executable, str(peers.HERE / "oauth_sqlite_app.py"), site.url, store.path])
+    assert site.grants() == [CODE, REFRESH, REFRESH]
+    assert not os.path.exists(os.environ["MCPREF_TOKEN_FILE"])
+    assert auth.logout() and store.run("SELECT * FROM logins") == []
+    assert refresh_by_hand(site)["error"] == "invalid_grant"
