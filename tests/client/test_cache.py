@@ -227,6 +227,7 @@ def test_a_subscription_that_is_opened_again_drops_what_it_may_have_missed(site)
         assert read(client) == "1"
         # The client opens one subscription at a time, so by a later round's first request this round is done.
         for count in (4, 6):
+            mock.notify("notifications/prompts/list_changed", {})  # This waits for a subscription that is half made.
             mock.end_sessions()
             mock.wait_for("notifications/subscriptions/acknowledged", kind="sent", count=count)
         assert read(client) == "2"
