@@ -23,7 +23,6 @@ CLEAN = {
     "modern only": ({"transport": "streamable_http", "revision": MODERN}, {}),
     "sse": ({"transport": "sse"}, {}),
     "sse, oldest": ({"transport": "sse", "revision": "2024-11-05"}, {}),
-    "skills": ({"transport": "streamable_http", "fixtures": True, "page_size": 2}, {"only": ["skills"]}),
 }
 
 with_clean_runs = pytest.mark.xdist_group("clean runs")

@@ -58,6 +58,9 @@ def clean_findings(setup):
         with add_what_the_mock_lacks(MockServer(transport="streamable_http")) as mock:
             only = ["tasks", "completion", "version", "elicitation", "meta"]
             return run(mock.target, only=only, call_read_only=True).findings
+    if setup == "skills":
+        with MockServer(transport="streamable_http", fixtures=True, page_size=2) as mock:
+            return run(mock.target, only=["skills"], call_read_only=True).findings
     if setup.startswith("oauth"):
         with MockServer(transport=setup.split()[1], oauth=True) as mock:
             reports = [run(mock.target, revision=revision) for revision in ("2025-06-18", LEGACY, MODERN)]
@@ -68,7 +71,7 @@ def clean_findings(setup):
     return [each for each in findings if not (has_old_revisions and each.id == "case.answered")]
 
 
-SETUPS = [*CLEAN, "extras", "oauth streamable_http", "oauth sse"]
+SETUPS = [*CLEAN, "extras", "skills", "oauth streamable_http", "oauth sse"]
 
 
 @with_clean_runs

@@ -10,6 +10,7 @@ import pytest
 
 import mcpref
 from mcpref.check import judge, run
+from mcpref.check.rules import CHECKS
 from mcpref.mock import MockServer
 from mcpref.mock.context import RpcError, Silence
 from tests.check.proofs import MODERN
@@ -78,6 +79,13 @@ def test_a_server_without_the_extension_is_asked_nothing_about_it():
         report = run(mock.target, only="skills", call_read_only=True)
         assert {each["method"] for each in mock.received} <= {"server/discover", "initialize"}
     assert {(each.status, each.applies) for each in report.findings} == {("skip", False)}
+
+
+def test_a_recording_of_the_clean_mock_passes_each_check_that_can_judge_it(tmp_path):
+    with MockServer(fixtures=True) as mock, mcpref.Recorder(tmp_path / "recording") as trace:
+        run(mock.target, revision=MODERN, only="skills", trace=trace)
+    findings = judge(tmp_path / "recording", only="skills").findings
+    assert {each.status for each in findings if CHECKS[each.id].on_recordings} == {"pass"}
 
 
 def test_directories_are_read_only_where_that_is_declared():
