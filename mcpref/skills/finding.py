@@ -73,7 +73,7 @@ def _listed(client: Client, deadline: Deadline) -> Iterator[Any]:
         if not (seconds := deadline.left()):
             raise Timeout(f"the list did not end within {deadline}")
         page = client.request("skills/list", params, timeout=seconds)
-        yield from page_items(page, "skills", lambda problem, *_: _warn(client, problem))
+        yield from page_items(page, "skills", lambda what, detail="": _warn(client, what))
         cursor = page.get("nextCursor")
         if cursor is None:
             return

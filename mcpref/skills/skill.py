@@ -19,7 +19,7 @@ from ..client.client import Client
 from ..client.params import string
 from ..errors import Error, InvalidArguments, ProtocolError
 from ..masking import mask_url
-from ..wire.content import Embedded
+from ..wire.content import Embedded, resource_result
 from . import saving
 from .entry import SKILL_MD, Entry, SkillFile, VerificationError, excess, is_child, verify_content, verify_frontmatter
 
@@ -78,7 +78,13 @@ class Skill(Entry):
         return content
 
     def _fetch(self, uri: str, timeout: float | None) -> bytes:
-        contents = self._client.read_resource(uri, timeout=timeout).contents
+        try:
+            # `read_resource` might answer from the client's cache, with a file that is older than the entry.
+            result = self._client.request("resources/read", {"uri": uri}, timeout=timeout)
+        except Error as error:
+            error.step = self._client.secrets.excerpt(f"resources/read {mask_url(uri)}")
+            raise
+        contents = resource_result(result).contents
         if len(contents) > 1:  # A lone one is taken whatever its URI, which the server may have encoded anew.
             contents = [item for item in contents if isinstance(item, Embedded) and item.uri == uri]
         if len(contents) != 1 or not isinstance(item := contents[0], Embedded):

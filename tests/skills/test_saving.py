@@ -80,6 +80,13 @@ def test_a_mismatch_in_the_last_file_leaves_nothing(serve, tmp_path):
     assert not os.listdir(tmp_path)
 
 
+def test_a_file_that_the_server_lacks_is_named_and_leaves_nothing(serve, tmp_path):
+    answers = {**offer({"a": b"A", "b": b"B"}), "resources/read skill://tea/b": None}
+    with pytest.raises(mcpref.RemoteError, match="resources/read skill://tea/b: "):
+        get_skill(serve(answers), URI).save(tmp_path / "new")
+    assert not os.listdir(tmp_path)
+
+
 @needs_posix_files
 def test_a_failure_to_write_leaves_nothing(serve, tmp_path):
     too_long = "/".join(["x" * 250] * 20)
