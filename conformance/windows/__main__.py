@@ -14,7 +14,7 @@ from xml.etree import ElementTree
 ROOT = Path(__file__).resolve().parents[2]
 TESTS = """
     tests/client tests/hub conformance/test_faults_*.py tests/auth tests/recording tests/cli
-    tests/config tests/protocol tests/network tests/windows
+    tests/skills tests/config tests/protocol tests/network tests/windows
 """.split()
 WORKERS = 4  # Much of a test's time is spent waiting, so this suits two cores as well.
 TEST_LIMIT = 400  # Seconds. Some tests start hundreds of processes, which is slow under Wine.
