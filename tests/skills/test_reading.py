@@ -6,7 +6,7 @@ import mcpref
 from mcpref.mock import MockServer
 from mcpref.skills import VerificationError, get_skill, list_skills
 from mcpref.skills.entry import read_entry
-from tests.skills.support import SKILL_MD, URI, asked, contents, entry, line, offer
+from tests.skills.support import EXTENSION, SKILL_MD, URI, asked, contents, entry, line, offer
 
 
 def test_the_mocks_skills_through_a_hub():
@@ -141,6 +141,16 @@ def test_only_listed_files_are_asked_for_and_by_their_listed_uri(serve):
         with pytest.raises(VerificationError, match="does not list"):
             skill.read(path)
     assert asked(client) == [f"skills/get {URI}", *[f"resources/read {uri}"] * 2]
+
+
+def test_a_file_never_comes_from_the_clients_cache(serve):
+    discovery = {"supportedVersions": ["2026-07-28"], "capabilities": {"resources": {}, "extensions": {EXTENSION: {}}}}
+    answers = {**offer(), "server/discover": discovery}
+    answers[f"resources/read {URI}"].update(ttlMs=60_000, cacheScope="public")
+    client = serve(answers, protocol_version="2026-07-28", cache=True)
+    assert client.read_resource(URI) == client.read_resource(URI)
+    assert get_skill(client, URI).read() == SKILL_MD
+    assert asked(client) == [f"resources/read {URI}", f"skills/get {URI}", f"resources/read {URI}"]
 
 
 def test_an_error_quotes_no_secret_and_no_control_character(serve):
