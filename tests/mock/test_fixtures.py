@@ -180,6 +180,14 @@ def test_an_own_tool_replaces_the_fixture_of_its_name():
         assert text_of(post(mock.target, call, headers_for(call))[1]["result"]) == "Mine."
 
 
+def test_a_fault_that_needs_the_fixtures_brings_them_but_not_to_a_running_mock():
+    with MockServer(transport=HTTP, faults=["lists-skill-summaries"]) as mock:
+        call = modern("tools/call", name="greet", arguments={"name": "Ada"})
+        assert text_of(post(mock.target, call, headers_for(call))[1]["result"]) == "Hello, Ada!"
+    with MockServer(transport=HTTP) as mock, pytest.raises(ValueError, match="fixtures=True"):
+        mock.set_faults(["lists-skill-summaries"])
+
+
 def test_a_replay_takes_no_fixtures(tmp_path):
     with mcpref.Recorder(tmp_path / "calls.jsonl") as recorder:
         mcpref.connect(MockServer().target, trace=recorder).close()
