@@ -16,11 +16,12 @@ from __future__ import annotations
 import atexit
 import shlex
 import threading
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 
-from ..errors import AuthRequired, Error, NoThread
+from ..errors import AuthRequired, AuthUnavailable, Error, NoThread
 from ..masking import Secrets, mask_url, printable
 from ..system.deadline import Deadline
 from . import scopes, urls
@@ -38,6 +39,7 @@ from .token_endpoint import Refused, TokenEndpoint
 
 CONSENT_TIMEOUT = 300.0
 EXIT_GRACE = 5.0
+STORE_RETRY_PAUSES = (0.05, 0.5, 2.0)
 UNKNOWN_CLIENT_ERRORS = ("invalid_client", "unauthorized_client")  # RFC 6749 section 5.2
 
 _refreshes_under_way: set[threading.Event] = set()
@@ -166,8 +168,16 @@ class TokenManager:
                     if not (client_forgotten or token_revoked):
                         raise  # A setting may be wrong and the token still good, so the login stays.
                     login = login.without_tokens()
-                self._logins.put(self._key, login)
+                self._store_refreshed(login)
             return login
+
+    def _store_refreshed(self, login: Login) -> None:
+        """The old refresh token is spent, so a database that fails for a moment must not cost us the new one."""
+        for pause in STORE_RETRY_PAUSES:
+            with suppress(AuthUnavailable):
+                return self._logins.put(self._key, login)
+            time.sleep(pause)
+        self._logins.put(self._key, login)
 
     def authorize(
         self, fetch: Fetcher, challenge: dict[str, str] | None, extra_scope: str | None, agent: UserAgent | None

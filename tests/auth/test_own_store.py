@@ -63,6 +63,24 @@ def test_a_store_that_is_down_costs_no_login_and_shows_no_token(site, method):
     site.echo(OAuth(site.url, store=table))
 
 
+def test_a_put_that_fails_after_a_refresh_is_tried_again(site):
+    def down_once(key, text):
+        del table.put
+        raise RuntimeError
+
+    def token(request):
+        table.put = down_once
+        return site.provider(request)
+
+    table = Table()
+    site.oauth(store=table).login()
+    site.routes[TOKEN] = token
+    for _ in range(2):
+        site.provider.expire_tokens()
+        site.echo(OAuth(site.url, store=table))
+    assert site.provider.grants == ["authorization_code", "refresh_token", "refresh_token"]
+
+
 def test_a_lock_that_never_comes_ends_with_the_timeout(site):
     table = Table()
     site.oauth(store=table).login()
