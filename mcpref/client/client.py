@@ -248,6 +248,11 @@ class Client(BaseClient):
         with self._operation(kind.method, None, repeatable=True) as operation:
             return [item.raw for item in self._pager.list_all(operation, kind, exact=True)]
 
+    def list_afresh(self, kind: paging.ListKind[T], timeout: float | None) -> list[T]:
+        """Not public. An extension's list, which never comes from the cache."""
+        with self._operation(kind.method, timeout, repeatable=True) as operation:
+            return self._pager.list_all(operation, kind)
+
     def _list(self, kind: paging.ListKind[T], timeout: float | None) -> list[T]:
         with self._operation(kind.method, timeout, repeatable=True) as operation:
             return self._pager.list_all(operation, kind, cached=True)

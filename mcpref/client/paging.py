@@ -26,6 +26,7 @@ class ListKind(Generic[T]):
     member: str  # The member of a result that holds the items.
     key: str  # The member of an item that tells it from the others.
     read: Callable[[Any, Warn], T]
+    is_promised: bool = False  # For an extension's list: the caller has seen the server declare it.
 
 
 TOOLS = ListKind("tools/list", "tools", "name", listings.tool)
@@ -51,11 +52,11 @@ class Pager:
         dialect = self._supervisor.dialect(operation)
         capabilities = dialect.capabilities
         # A server that declares nothing at all may have forgotten to, so it is asked anyway.
-        is_declared = kind.method.partition("/")[0] in capabilities
+        is_declared = kind.is_promised or kind.method.partition("/")[0] in capabilities
         if capabilities and not is_declared:
             return []
         # Templates have no capability of their own, so a server that declares resources has not promised any.
-        must_answer = exact and is_declared and kind is not RESOURCE_TEMPLATES
+        must_answer = kind.is_promised or (exact and is_declared and kind is not RESOURCE_TEMPLATES)
         items: dict[str, T] = {}
         cursors_seen: set[str] = set()
         params: Message | None = None

@@ -55,9 +55,9 @@ def test_a_list_that_fails_is_not_an_empty_one(serve, page, error, cause):
 
 
 def test_a_list_without_end_is_refused(serve):
-    pages = {f"skills/list {number}": {"skills": [], "nextCursor": str(number + 1)} for number in range(1000)}
-    with pytest.raises(mcpref.ProtocolError, match="Limits.pages is 1000"):
-        list_skills(serve({"skills/list": pages["skills/list 0"], **pages}))
+    pages = {f"skills/list {number}": {"skills": [], "nextCursor": str(number + 1)} for number in range(3)}
+    with pytest.raises(mcpref.ProtocolError, match="Limits.pages is 3"):
+        list_skills(serve({"skills/list": pages["skills/list 0"], **pages}, limits=mcpref.Limits(pages=3)))
 
 
 def test_get_accepts_only_a_valid_entry_of_the_skill_that_was_asked_for(serve):
