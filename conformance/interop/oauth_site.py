@@ -14,8 +14,8 @@ import pytest
 import requests
 
 import mcpref
+from conformance.official.signing import base64url
 from mcpref.auth import OAuth
-from tests.auth.signing import base64url
 
 MACHINE = {"client_id": "nightly", "client_secret": "the machine's +secret%"}
 MCPREF = [sys.executable, "-m", "mcpref"]

@@ -23,8 +23,8 @@ from conformance.interop.oauth_site import (
     signed_jwt,
     user,
 )
+from conformance.official.signing import base64url, new_signer
 from mcpref.auth import OAuth
-from tests.auth.signing import base64url, new_signer
 
 pytestmark = [pytest.mark.timeout(300), pytest.mark.xdist_group("oidc-provider")]
 

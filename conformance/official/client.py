@@ -15,6 +15,7 @@ import requests
 
 import mcpref
 from mcpref.auth import MemoryStore, OAuth
+from mcpref.skills import list_skills
 
 SCENARIO = os.environ.get("MCP_CONFORMANCE_SCENARIO", "")
 CONTEXT = json.loads(os.environ.get("MCP_CONFORMANCE_CONTEXT", "{}"))
@@ -55,10 +56,21 @@ def call_despite_a_remote_ref(client):
             print(error)
 
 
+def load_the_skills(client):
+    for skill in list_skills(client):
+        skill.read()
+        for file in skill.files:
+            skill.read(file.path)
+
+
 STEPS = {
     "http-custom-headers": make_the_given_calls,
     "json-schema-2020-12-preservation": echo_the_schema,
     "json-schema-ref-no-deref": call_despite_a_remote_ref,
+    "sep-2640-client-no-prefetch": list_skills,
+    "sep-2640-client-verify-digest": load_the_skills,
+    "sep-2640-client-verify-size": load_the_skills,
+    "sep-2640-client-verify-frontmatter": load_the_skills,
 }
 
 
@@ -67,26 +79,33 @@ def approve(url):
     return requests.get(url, allow_redirects=False, timeout=30).headers["Location"]
 
 
-def sign(audience):
-    """A client assertion, signed with ES256. mcpref signs nothing itself."""
-    from cryptography.hazmat.primitives import hashes, serialization
-    from cryptography.hazmat.primitives.asymmetric import ec, utils
+def key_signer(pem=None):
+    """mcpref signs nothing itself. These are imported late, since most scenarios need no key."""
+    from cryptography.hazmat.primitives.serialization import load_pem_private_key
+    from signing import new_signer
 
+    return new_signer(pem and load_pem_private_key(pem.encode(), password=None))
+
+
+def client_assertion(audience):
     def encode(data):
         return base64.urlsafe_b64encode(data).rstrip(b"=")
 
     me, now = CONTEXT["client_id"], int(time.time())
     claims = {"iss": me, "sub": me, "aud": audience, "iat": now, "exp": now + 300, "jti": str(uuid.uuid4())}
     signed = b".".join(encode(json.dumps(part).encode()) for part in ({"alg": "ES256", "typ": "JWT"}, claims))
-    key = serialization.load_pem_private_key(CONTEXT["private_key_pem"].encode(), password=None)
-    numbers = utils.decode_dss_signature(key.sign(signed, ec.ECDSA(hashes.SHA256())))
-    return (signed + b"." + encode(b"".join(number.to_bytes(32, "big") for number in numbers))).decode()
+    return (signed + b"." + encode(key_signer(CONTEXT["private_key_pem"]).sign(signed))).decode()
 
 
 def oauth(url):
-    settings = {name: CONTEXT[name] for name in ("client_id", "client_secret", "issuer") if name in CONTEXT}
+    given = ("client_id", "client_secret", "issuer", "idp_client_id", "idp_token_endpoint")
+    settings = {name: CONTEXT[name] for name in given if name in CONTEXT}
     if "private_key_pem" in CONTEXT:
-        settings["client_assertion"] = sign
+        settings["client_assertion"] = client_assertion
+    if assertion := CONTEXT.get("valid_jwt") or CONTEXT.get("idp_id_token"):
+        settings.update(grant="jwt_bearer", assertion=lambda audience: assertion)
+    if SCENARIO.startswith("auth/dpop"):
+        settings["dpop"] = key_signer()
     if SCENARIO.startswith("auth/client-credentials"):
         settings["grant"] = "client_credentials"
     if SCENARIO == "auth/basic-cimd":  # only here, because another scenario's server would try to fetch it

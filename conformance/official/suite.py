@@ -1,10 +1,12 @@
 """Runs the pinned official conformance suite, with its listeners confined to loopback.
 
-The suite's own exit code says too little: it passes a scenario in which nothing was checked. So the verdicts here are
-read from the checks that it saves, and a scenario passes only if some check succeeded and none failed.
+The suite's own exit code says too little: it passes a scenario in which nothing was checked, and adds a check of the
+schema even to one that it skips. So the verdicts here are read from the checks that it saves. A scenario passes only if
+one of its own checks succeeded, and none failed or warned.
 """
 
 import contextlib
+import functools
 import json
 import os
 import re
@@ -20,6 +22,8 @@ from conformance.interop import toolchain
 
 REVISIONS = ("2025-11-25", "2026-07-28")  # those that the suite has requirements for
 RUN_SECONDS = 600
+SIDES = {"client": "Client", "server": "Mock"}
+GENERIC_CHECK = "wire-schema-valid"
 
 
 @dataclass(frozen=True)
@@ -33,8 +37,12 @@ class Scenario:
         return [check for check in self.checks if check["status"] == status]
 
     @property
-    def passed(self):
-        return bool(self.having("SUCCESS")) and not self.having("FAILURE")
+    def verdict(self):
+        if self.having("FAILURE") or self.having("WARNING"):
+            return "failed"
+        if any(check["id"] != GENERIC_CHECK for check in self.having("SUCCESS")):
+            return "passed"
+        return "skipped" if self.having("SKIPPED") else "failed"
 
     def explain(self):
         """The failures and warnings, for an assertion's message."""
@@ -42,6 +50,44 @@ class Scenario:
         for check in self.having("FAILURE") + self.having("WARNING"):
             lines.append(f"{check['status']} {check['id']}: {check.get('errorMessage') or check.get('description')}")
         return "\n".join([*lines, self.output[-3000:]])
+
+
+@functools.cache
+def names(role):
+    """Every scenario that the suite has for a "client" or a "server"."""
+    listing = _output([*toolchain.node_command("conformance"), "list", f"--{role}"])
+    return re.findall(r"(?m)^  - (\S+) \[", listing)
+
+
+def every_scenario(role, run):
+    """{(name, revision): Scenario}. `run(revision, scenario=None)` is `client` or `server` with its target.
+
+    The requirements of the two revisions name most scenarios. Each of the others runs alone.
+    """
+    results = {(name, revision): each for revision in REVISIONS for name, each in run(revision).items()}
+    for name in names(role):
+        if not any((name, revision) in results for revision in REVISIONS):
+            # The scenarios for 2025-03-26 are about OAuth, and their MCP server can have any legacy revision.
+            revision = REVISIONS[0] if "2025-03-26" in name else REVISIONS[1]
+            results[name, revision] = run(revision, scenario=name)[name]
+    return results
+
+
+def expect_as_documented(role, results):
+    """Fail unless the table in docs/conformance.md has exactly these results."""
+
+    def cell(scenario):
+        if scenario is None:
+            return ""
+        return f"**{scenario.verdict}**" if scenario.required else scenario.verdict
+
+    rows = [
+        f"| {SIDES[role]} | `{name}` | {' | '.join(cell(results.get((name, each))) for each in REVISIONS)} |"
+        for name in sorted(names(role))
+    ]
+    page = Path(__file__).resolve().parents[2] / "docs" / "conformance.md"
+    documented = re.findall(rf"(?m)^\| {SIDES[role]} \| `.*", page.read_text(encoding="utf-8"))
+    assert documented == rows, "\n".join([f"the rows in {page.name} should be:", *rows])
 
 
 def client(command, revision, *, scenario=None, timeout=RUN_SECONDS - 60):
@@ -76,8 +122,8 @@ def _run(role, target, revision, scenario, timeout):
     if not saved:
         raise RuntimeError(f"the official suite saved no results:\n{log[-3000:]}")
     # A scenario that crashed saves nothing, and must still count as failed.
-    names = [scenario] if scenario else listed[role] + extra
-    return {name: Scenario(name, name in listed[role], *saved.get(name, ([], log))) for name in names}
+    ran = [scenario] if scenario else listed[role] + extra
+    return {name: Scenario(name, name in listed[role], *saved.get(name, ([], log))) for name in ran}
 
 
 def _output(command):
