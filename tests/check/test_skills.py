@@ -111,6 +111,15 @@ def test_a_large_catalog_is_sampled_and_the_report_says_so():
     assert found["size"].actual.endswith("(in a sample: 100 of 5000 files)")
     assert found["digest"].actual == "only a sample was read, and nothing is wrong in it: 100 of 5000 files"
     assert found["get"].actual.endswith("25 of 1000 skills") and found["entries"].status == "pass"
+    assert found["frontmatter"].actual.endswith("25 of 1000 skills")
+
+
+def test_a_file_that_is_too_large_is_not_read():
+    shelf = Shelf()
+    shelf.add("one", files={"film.mp4": b"", "z.txt": b"z"})["resources"][1]["size"] = 20_000_000
+    found = shelf.findings()
+    assert problems(found) == {"limits": "warn"} and shelf.asked[READ] == 2
+    assert found["digest"].actual.endswith("2 of 3 files") and found["frontmatter"].status == "pass"
 
 
 def test_pages_and_directories_without_end_are_cut_short():

@@ -148,7 +148,7 @@ def gives_caching_hints(server: ServerUnderTest) -> None:
         for each in some(exchanges(server, LIST, GET), "neither method gave a result")
         for text in shape_matching.problems(each.result, shapes.CACHING, server.revision, "result")
     ]
-    expect_none(wrong, expected='an integer ttlMs, and a cacheScope of "public" or "private"')
+    conclude(server, LIST, wrong, expected='an integer ttlMs, and a cacheScope of "public" or "private"')
 
 
 @SKILLS.check("skills.entries", MUST, BREAKS, section="skill-entries", recorded=True)

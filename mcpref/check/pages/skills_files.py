@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 from ...errors import ProtocolError
 from ...optional import need
 from ...skills import frontmatter
-from ...skills.entry import DIGEST, digest
+from ...skills.entry import DIGEST, SKILL_MD, digest
 from ...wire.jsonrpc import Message, member
 from ..exchange import Exchange
 from ..outcomes import Offence, Skipped, skip, some
@@ -87,6 +87,7 @@ def _skill_files(server: ServerUnderTest) -> list[Served]:
 
 def _compare(
     server: ServerUnderTest,
+    kind: str,
     claims: Iterable[Claim],
     measure: Callable[[bytes], Any],
     difference: Callable[[Any, Any], str | None],
@@ -116,7 +117,7 @@ def _compare(
             doubt = Skipped(f"{brief(uri)} differs from its entry, but the skill may have changed meanwhile", read)
     if doubt and not wrong:
         raise doubt
-    conclude(server, READ, wrong, expected=expected)
+    conclude(server, kind, wrong, expected=expected)
 
 
 def _cut(cause: str) -> str:
@@ -154,7 +155,7 @@ def gives_true_sizes(server: ServerUnderTest) -> None:
         return None if actual == listed else f"{actual} bytes were served, and its size is given as {listed}"
 
     claims = (each for each in _lines(server, "size") if type(each.value) in (int, float))
-    _compare(server, claims, len, difference, expected="the size in the manifest")
+    _compare(server, READ, claims, len, difference, expected="the size in the manifest")
 
 
 @SKILLS.check("skills.digest", MUST, BREAKS, section="integrity-and-verification", recorded=True)
@@ -168,7 +169,7 @@ def gives_true_digests(server: ServerUnderTest) -> None:
         return None if actual == listed else f"what was served has {actual}, and the manifest has {listed}"
 
     claims = (each for each in _lines(server, "digest") if DIGEST.fullmatch(str(each.value)))
-    _compare(server, claims, digest, difference, expected="the digest in the manifest")
+    _compare(server, READ, claims, digest, difference, expected="the digest in the manifest")
 
 
 def _may_be_valid(data: bytes) -> bool:
@@ -199,7 +200,7 @@ def begins_with_frontmatter(server: ServerUnderTest) -> None:
             (unread if _may_be_valid(data) else wrong).append((f"{read.subject}: {_cut(error.cause)}", read))
     if unread and not wrong:
         skip(f"mcpref cannot read it: {unread[0][0]}")
-    conclude(server, READ, wrong, expected="YAML frontmatter")
+    conclude(server, SKILL_MD, wrong, expected="YAML frontmatter")
 
 
 @SKILLS.check("skills.frontmatter", MUST, BREAKS, section="frontmatter", recorded=True)
@@ -216,7 +217,7 @@ def repeats_the_frontmatter(server: ServerUnderTest) -> None:
         return None
 
     claims = (Claim(each, each.uri, each.frontmatter) for each in entries(server) if each.frontmatter)
-    _compare(server, claims, fields, frontmatter.difference, expected="the frontmatter of SKILL.md")
+    _compare(server, SKILL_MD, claims, fields, frontmatter.difference, expected="the frontmatter of SKILL.md")
 
 
 @SKILLS.check("skills.resource", SHOULD, MINOR, section="resource-metadata")
@@ -241,4 +242,4 @@ def describes_skill_md(server: ServerUnderTest) -> None:
         mime_type = resource.get("mimeType", MARKDOWN)
         if str(mime_type).partition(";")[0].strip().lower() != MARKDOWN:
             wrong.append((f"{brief(uri)} has the mimeType {brief(mime_type)}", exchange))
-    conclude(server, READ, wrong, expected="text/markdown, and the frontmatter's name and description")
+    conclude(server, SKILL_MD, wrong, expected="text/markdown, and the frontmatter's name and description")

@@ -15,7 +15,6 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice, zip_longest
-from typing import Any
 from urllib.parse import unquote
 
 from ...skills.entry import EXTENSION, MAX_TOTAL_SIZE, SKILL_MD, is_child
@@ -39,7 +38,7 @@ MAX_DIRECTORIES = 50
 MAX_DIRECTORY_PAGES = 5
 MAX_DIRECTORY_DEPTH = 16
 TIMEOUTS_TO_SPEND = 3  # Once the sample has taken this many times the timeout, it asks for nothing more.
-_NOUNS = {READ: "files", DIRECTORY: "directories", GET: "skills"}
+_NOUNS = {READ: "files", DIRECTORY: "directories", GET: "skills", SKILL_MD: "skills"}
 
 
 @dataclass
@@ -127,7 +126,7 @@ class SkillSample:
     listed: dict[str, SeenEntry]
     chosen: list[SeenEntry] = field(default_factory=list)
     # For each method and each URI that it was sent with, the pages of the answer. Only a directory has more than one.
-    asked: dict[str, dict[str, list[Exchange]]] = field(default_factory=lambda: {method: {} for method in _NOUNS})
+    asked: dict[str, dict[str, list[Exchange]]] = field(default_factory=lambda: {READ: {}, DIRECTORY: {}, GET: {}})
     subdirectories: set[str] = field(default_factory=set)  # Those that were seen by reading their parent.
     changed: set[str] = field(default_factory=set)  # The skills whose entry in the listing did not stay the same.
 
@@ -140,23 +139,26 @@ class SkillSample:
     def unlike_the_listing(self, entries: Iterable[SeenEntry]) -> list[SeenEntry]:
         return [each for each in entries if each.uri in self.listed and each.meaning != self.listed[each.uri].meaning]
 
-    def part_seen(self, method: str) -> str:
-        """In words, how much was asked with this method. It is empty if that was everything."""
+    def part_seen(self, kind: str) -> str:
+        """In words, how much was asked of one kind, which is a method or SKILL_MD. It is empty if that was all."""
         is_cut_short = all(next_cursor(each) is not None for each in self.pages if each.result is not None)
-        if method == LIST:
+        if kind == LIST:
             return f"the first {len(self.listed)} skills of the listing" if is_cut_short and self.listed else ""
-        known = {uri for entry in self.listed.values() for uri in _targets(entry, method)}
-        known |= self.subdirectories if method == DIRECTORY else set()
-        whole = sum(method != DIRECTORY or next_cursor(pages[-1]) is None for pages in self.asked[method].values())
-        if whole == len(known) and not is_cut_short:
+        known = {uri for entry in self.listed.values() for uri in _targets(entry, kind)}
+        seen = set(self.asked[READ if kind == SKILL_MD else kind])
+        if kind == DIRECTORY:
+            known |= self.subdirectories
+            seen = {uri for uri in seen if next_cursor(self.asked[DIRECTORY][uri][-1]) is None}
+        if known <= seen and not is_cut_short:
             return ""
-        return f"{whole} of {'at least ' if is_cut_short else ''}{len(known)} {_NOUNS[method]}"
+        return f"{len(known & seen)} of {'at least ' if is_cut_short else ''}{len(known)} {_NOUNS[kind]}"
 
 
-def _targets(entry: SeenEntry, method: str) -> list[str]:
-    if method == GET:
+def _targets(entry: SeenEntry, kind: str) -> list[str]:
+    """The URIs of this kind that an entry gives to ask for."""
+    if kind in (GET, SKILL_MD):
         return [entry.uri]
-    if method == READ:
+    if kind == READ:
         return entry.own_files
     return entry.directories if entry.uri.endswith(f"/{SKILL_MD}") else []
 
@@ -254,11 +256,11 @@ def manifests(server: ServerUnderTest) -> list[SeenEntry]:
     return some((each for each in entries(server) if each.has_manifest), "no skill has a manifest")
 
 
-def conclude(server: ServerUnderTest, method: str, offences: Iterable[Offence], **options: Any) -> None:
-    """End a check as `expect_none` does, but say so if `method` was sent for only a part of the skills."""
-    part = server.once(sample).part_seen(method) if server.is_live else ""
+def conclude(server: ServerUnderTest, kind: str, offences: Iterable[Offence], *, expected: str) -> None:
+    """End a check as `expect_none` does, but say so if only a part of this kind was seen: see `part_seen`."""
+    part = server.once(sample).part_seen(kind) if server.is_live else ""
     try:
-        expect_none(offences, **options)
+        expect_none(offences, expected=expected)
     except Violation as violation:
         violation.actual += f" (in a sample: {part})" if part else ""
         raise
