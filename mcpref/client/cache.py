@@ -11,7 +11,7 @@ from __future__ import annotations
 
 import functools
 import json
-from typing import Callable, Optional, TypeVar
+from typing import Any, Callable, Optional, TypeVar
 
 from ..errors import ProtocolError, RemoteError
 from ..protocol.operation import Operation
@@ -113,7 +113,6 @@ def _key(request: Message, credentials: object) -> bytes:
 
 def _seconds_to_live(result: Message) -> float:
     """A `ttlMs` that is absent, negative or no number counts as zero."""
-    ttl = result.get("ttlMs")
-    if isinstance(ttl, bool) or not isinstance(ttl, (int, float)):
-        return 0
-    return min(max(ttl, 0), _LONGEST_TTL_MS) / 1000
+    ttl: Any = result.get("ttlMs")
+    is_number = isinstance(ttl, (int, float)) and not isinstance(ttl, bool)
+    return min(ttl, _LONGEST_TTL_MS) / 1000 if is_number and ttl > 0 else 0  # NaN is not above zero either.

@@ -111,7 +111,7 @@ def test_over_stdio():
 def test_lifetimes(site, later):
     mock = site()
     with connect(mock) as client:
-        for mock.hints["ttlMs"] in [ABSENT, None, 0, -1, -(10**400), True, "60000", [60_000]]:
+        for mock.hints["ttlMs"] in [ABSENT, None, 0, -1, -(10**400), float("nan"), True, "60000", [60_000]]:
             assert read(client) != read(client)
         for mock.hints["ttlMs"], seconds in [(600_000, 600), (6e5, 600), (10**400, 86_400)]:
             first = read(client)
