@@ -9,6 +9,7 @@ A change may be announced while a request is under way, and the result may then 
 from __future__ import annotations
 
 import json
+import os
 import threading
 from collections import Counter, OrderedDict
 from dataclasses import dataclass
@@ -31,11 +32,13 @@ class Entry:
     method: str
     text: str
     fresh_until: Deadline
-    uris: list[str]  # For a read: the one that was asked for, and those of the contents.
+    # For a read: what the URI that was asked for and those of the contents all start with. Comparing each of them at
+    # every update would hold up the thread that receives.
+    prefix: str
 
     @property
     def size(self) -> int:
-        return len(self.text) + sum(map(len, self.uris))
+        return len(self.text) + len(self.prefix)
 
 
 class _Shelf:
@@ -82,11 +85,8 @@ class CacheStore:
     def put(self, ticket: Ticket, key: bytes, result: Message, fresh_until: Deadline, uri: str | None) -> None:
         uris = [uri, *(member(each, "uri", str) for each in member(result, "contents", list) or ())]
         text = json.dumps(result, separators=(",", ":"))  # It is ASCII, so its length is its size.
-        shelf, limits, entry = (
-            ticket.shelf,
-            self._limits,
-            Entry(ticket.method, text, fresh_until, [*filter(None, uris)]),
-        )
+        entry = Entry(ticket.method, text, fresh_until, os.path.commonprefix([each for each in uris if each]))
+        shelf, limits = ticket.shelf, self._limits
         with shelf.lock:
             if shelf.invalidations[ticket.method] != ticket.invalidations or entry.size > limits.cached_bytes:
                 return
@@ -115,7 +115,7 @@ class CacheStore:
                     self.invalidate(method)
         else:
             # An update may name a part of what was read, or the whole of which a part was read.
-            self.invalidate(READ, lambda entry: any(uri.startswith(own) or own.startswith(uri) for own in entry.uris))
+            self.invalidate(READ, lambda entry: uri.startswith(entry.prefix) or entry.prefix.startswith(uri))
 
     def on_notification(self, message: Message) -> None:
         for method in _LISTS_CHANGED_BY.get(message["method"], ()):

@@ -196,6 +196,21 @@ def test_an_update_drops_that_resource_for_every_caller(site, events):
         assert [*(read(client, uri) for uri in uris), read(client, meta={"user": "a"})] == ["7", "8", "9", "5", "10"]
 
 
+def test_a_read_of_several_contents_is_dropped_by_an_update_within_what_their_uris_share(site, events):
+    mock = site()
+    mock.hints["contents"] = [{"uri": f"x://doc/{name}", "text": ""} for name in "23"]
+    with connect(mock, on_event=events) as client:
+        for uri, requests in [("x://other", 1), ("x://doc/3", 2), ("x://doc/4", 2)]:
+            client.subscribe(uri)
+            client.clear_cache()
+            before = len(sent(mock, "resources/read"))
+            read(client)
+            mock.notify("notifications/resources/updated", {"uri": uri})
+            events.wait_for("mcp.resource_updated")
+            read(client)
+            assert len(sent(mock, "resources/read")) - before == requests
+
+
 @pytest.mark.parametrize("change", ["list", "resource", "clear"])
 def test_a_result_that_was_on_its_way_during_a_change_is_not_cached(site, events, change):
     mock, method = site(), "prompts/list" if change == "list" else "resources/read"
