@@ -60,6 +60,7 @@ class Pager:
         items: dict[str, T] = {}
         cursors_seen: set[str] = set()
         params: Message | None = None
+        problem = None
         for _ in range(self._limits.pages):
             try:
                 page = get_page(params)
@@ -68,18 +69,23 @@ class Pager:
                 if error.code == jsonrpc.METHOD_NOT_FOUND and kind.method not in dialect.served and not must_answer:
                     return []
                 raise
-            self._read_page(kind, page, items, exact)
+            problem = self._read_page(kind, page, items, exact) or problem
             cursor = page.get("nextCursor")  # It is opaque, so "" is a cursor like any other.
             if cursor is None:
-                return list(items.values())
+                break
             if repr(cursor) in cursors_seen:
                 self._tracer.forgive(f"{kind.method} repeats a cursor, so the list ends there")
-                return list(items.values())
+                break
             cursors_seen.add(repr(cursor))
             params = {"cursor": cursor}
-        raise over_limit("the list has too many pages", "pages", self._limits.pages)
+        else:
+            raise over_limit("the list has too many pages", "pages", self._limits.pages)
+        if problem and not items:
+            raise ProtocolError(f"no item of the list could be read; {self._tracer.secrets.excerpt(problem)}")
+        return list(items.values())
 
-    def _read_page(self, kind: ListKind[T], page: Message, items: dict[str, T], exact: bool) -> None:
+    def _read_page(self, kind: ListKind[T], page: Message, items: dict[str, T], exact: bool) -> str | None:
+        """Add a page's items to `items`. Returns why one could not be read, if so."""
         warn, problem = self._tracer.forgive, None
         for raw in page_items(page, kind.member, warn):
             try:
@@ -97,5 +103,4 @@ class Pager:
                 raise ProtocolError(f"two different items have the {kind.key} '{name}'")
             if first is not item:
                 warn(f"{kind.method} has the same {kind.key} twice, so the first is kept", raw[kind.key])
-        if problem and not items and page.get("nextCursor") is None:
-            raise ProtocolError(f"no item of the list could be read; {self._tracer.secrets.excerpt(problem)}")
+        return problem

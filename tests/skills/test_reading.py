@@ -54,6 +54,12 @@ def test_a_list_that_fails_is_not_an_empty_one(serve, page, error, cause):
         list_skills(serve({"skills/list": page}), timeout=0.05 if page == "silence" else None)
 
 
+@pytest.mark.parametrize("last", [{"skills": []}, {"skills": [7], "nextCursor": "1"}])
+def test_a_list_of_several_pages_without_a_readable_entry_is_not_an_empty_one(serve, last):
+    with pytest.raises(mcpref.ProtocolError, match="no item of the list could be read"):
+        list_skills(serve({"skills/list": {"skills": [7], "nextCursor": "1"}, "skills/list 1": last}))
+
+
 def test_a_list_without_end_is_refused(serve):
     pages = {f"skills/list {number}": {"skills": [], "nextCursor": str(number + 1)} for number in range(3)}
     with pytest.raises(mcpref.ProtocolError, match="Limits.pages is 3"):
