@@ -253,6 +253,11 @@ class Client(BaseClient):
         with self._operation(kind.method, timeout, repeatable=True) as operation:
             return self._pager.list_all(operation, kind)
 
+    def read_afresh(self, method: str, uri: str, timeout: float | None) -> Message:
+        """Not public. An extension's harmless request for a URI, which never comes from the cache."""
+        with self._operation(f"{method} {mask_url(str(uri))}", timeout, repeatable=True) as operation:
+            return self._resender.request(operation, method, {"uri": build.string("uri", uri)})
+
     def _list(self, kind: paging.ListKind[T], timeout: float | None) -> list[T]:
         with self._operation(kind.method, timeout, repeatable=True) as operation:
             return self._pager.list_all(operation, kind, cached=True)

@@ -11,7 +11,6 @@ from typing import Any
 
 from ..client.client import Client
 from ..client.paging import ListKind
-from ..client.params import string
 from ..errors import NotFound, ProtocolError
 from ..masking import mask_url
 from ..wire.jsonrpc import member
@@ -30,7 +29,7 @@ def get_skill(client: Client, uri: str, *, timeout: float | None = None) -> Skil
     """The skill whose SKILL.md has this URI, as it is now. The server need not list it."""
     _require_extension(client)
     with step(client, f"skills/get {mask_url(str(uri))}"):
-        raw = client.request("skills/get", {"uri": string("uri", uri)}, timeout=timeout).get("skill")
+        raw = client.read_afresh("skills/get", uri, timeout).get("skill")
         try:
             skill = _skill(client, raw)
         except ProtocolError as error:

@@ -78,13 +78,8 @@ class Skill(Entry):
         return content
 
     def _fetch(self, uri: str, timeout: float | None) -> bytes:
-        try:
-            # `read_resource` might answer from the client's cache, with a file that is older than the entry.
-            result = self._client.request("resources/read", {"uri": uri}, timeout=timeout)
-        except Error as error:
-            error.step = self._client.secrets.excerpt(f"resources/read {mask_url(uri)}")
-            raise
-        contents = resource_result(result).contents
+        # `read_resource` might answer from the client's cache, with a file that is older than the entry.
+        contents = resource_result(self._client.read_afresh("resources/read", uri, timeout)).contents
         if len(contents) > 1:  # A lone one is taken whatever its URI, which the server may have encoded anew.
             contents = [item for item in contents if isinstance(item, Embedded) and item.uri == uri]
         if len(contents) != 1 or not isinstance(item := contents[0], Embedded):

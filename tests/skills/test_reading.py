@@ -23,6 +23,27 @@ def test_the_mocks_skills_through_a_hub():
         assert [message.get("method") for message in mock.received].count("resources/read") == 4
 
 
+def test_a_request_that_is_cut_off_is_sent_again():
+    def cut_off_the_first(request):
+        if request.message["method"] not in seen:
+            seen.add(request.message["method"])
+            raise ConnectionResetError
+
+    seen = set()
+    with MockServer(transport="streamable_http", fixtures=True) as mock, mcpref.connect(mock.target) as client:
+        mock._hooks.add("request", cut_off_the_first, "skills/get", "resources/read")
+        assert get_skill(client, "skill://brew-tea/SKILL.md").read().startswith(b"---")
+    assert len(seen) == 2
+
+
+@pytest.mark.parametrize("method", ["skills/get", "resources/read"])
+def test_a_result_of_an_unknown_type_is_not_used(method):
+    with MockServer(transport="streamable_http", fixtures=True) as mock, mcpref.connect(mock.target) as client:
+        mock._hooks.add("result", lambda ctx, result: result.update(resultType="partial"), method)
+        with pytest.raises(mcpref.ProtocolError, match=f"{method} skill://brew-tea/SKILL.md: unknown resultType"):
+            get_skill(client, "skill://brew-tea/SKILL.md").read()
+
+
 def test_a_server_without_the_extension_is_not_asked():
     with MockServer(transport="streamable_http") as mock, mcpref.connect(mock.target) as client:
         for ask in (list_skills, lambda client: get_skill(client, URI)):
