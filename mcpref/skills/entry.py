@@ -87,7 +87,7 @@ def _read_file(raw: Any, root: str) -> SkillFile:
     if not listed_digest or not DIGEST.fullmatch(listed_digest):
         raise ProtocolError(f"the digest of {uri!r} is not sha256: and 64 lowercase hexadecimal digits")
     size = raw.get("size")
-    if type(size) is not int or size < 0:
+    if type(size) is not int or not 0 <= size < 2**64:  # Python refuses to print a sum of thousands of digits.
         raise ProtocolError(f"the size of {uri!r} is not a number of bytes")
     return SkillFile("/".join(names), uri, size, listed_digest)
 

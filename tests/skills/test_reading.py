@@ -113,6 +113,7 @@ OUTSIDE = ["../x", "a/../../x", "%2e%2E/x", "..%2Fx", "..\\x", "a%5Cb", "/etc/x"
         (entry(resources=[{**OWN, "digest": OWN["digest"] + "\n"}]), "the digest"),
         (entry(resources=[{**OWN, "size": True}]), "the size"),
         (entry(resources=[{**OWN, "size": -1}]), "the size"),
+        (entry(resources=[{**OWN, "size": 2**64}]), "the size"),
         (entry(resources=[OWN, line("skill://teapot/x", b"")]), "not a file within"),
         (entry(resources=[OWN, line("x", b"")]), "not a file within"),
         *((entry({path: b""}), "not a file within") for path in OUTSIDE),
