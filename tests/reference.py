@@ -38,7 +38,7 @@ MADE_BY_USERS = """
 """.split()
 # These are needed across modules, and promised to nobody.
 INTERNAL = "Error.at AuthorizationServer.__call__ Request Client.secrets Client.list_exactly Snapshot.document".split()
-INTERNAL += ["Unpack", "Client.list_afresh"]
+INTERNAL += ["Unpack", "Client.list_afresh", "Client.read_afresh"]
 # These are named in modules that do not import them at run time.
 ONLY_FOR_TYPE_CHECKERS = {"ClientOptions": ClientOptions, **vars(mock_fields)}
 SECTION_OF_LAYER = {"errors": "errors", "wire": "values", "config": "the hub", "hub": "the hub"}
