@@ -7,11 +7,13 @@ from dataclasses import replace
 
 from ..wire.jsonrpc import Message
 from .arguments import arguments_to_call
+from .exchange import Exchange
 from .findings import BREAKS, BROKEN, OFFERED, PROBLEMS, READY, CheckedServer, Finding
 from .permission import is_read_only
 from .rules import ADVICE, CASE, CHECKS, MODERN
 from .sample import MAX_CALLS
 from .server_under_test import ServerUnderTest
+from .values import dig
 
 
 def readiness(run: ServerUnderTest, findings: Sequence[Finding]) -> str:
@@ -23,7 +25,7 @@ def readiness(run: ServerUnderTest, findings: Sequence[Finding]) -> str:
         return BROKEN
     needed = {each.id for each in CHECKS.values() if each.impact == BREAKS and each.applies_to(run)} - of_extensions
     calls = [each for each in run.exchanges("tools/call") if not each.is_probe]
-    every_call_failed = calls and not any(each.worked for each in calls)
+    every_call_failed = calls and not any(_worked(each, [run]) for each in calls)
     return READY if needed <= modern.keys() and not every_call_failed else OFFERED
 
 
@@ -33,13 +35,23 @@ def with_tools(checked: CheckedServer, runs: Sequence[ServerUnderTest]) -> Check
     listed = {tool["name"]: tool for tools in lists for tool in tools}
     calls = [each for run in runs for each in run.exchanges("tools/call") if not each.is_probe]
     called = listed.keys() & {each.params["name"] for each in calls}
-    worked = called & {each.params["name"] for each in calls if each.worked}
+    worked = called & {each.params["name"] for each in calls if _worked(each, runs)}
     uncalled = [tool for name, tool in listed.items() if name not in called]
     advice = _advice(runs, uncalled) if runs else ""
     if called and not worked:
         advice = "--cases FILE can give them real arguments"
     count = len(listed) if lists else None
     return replace(checked, tools_listed=count, tools_called=len(called), tools_worked=len(worked), advice=advice)
+
+
+def _worked(call: Exchange, runs: Sequence[ServerUnderTest]) -> bool:
+    """A call that became a task has worked only if the task was seen to."""
+    if not (call.started_a_task or call.task_id):
+        return call.worked
+    states = (
+        each.result for run in runs for each in run.exchanges("tasks/get") if each.params["taskId"] == call.task_id
+    )
+    return any(dig(each, "status") == "completed" and not dig(each, "result", "isError") for each in states)
 
 
 def _advice(runs: Sequence[ServerUnderTest], uncalled: list[Message]) -> str:

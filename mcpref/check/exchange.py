@@ -11,7 +11,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from ..wire.jsonrpc import Message, member
+from ..wire.jsonrpc import MISSING_CAPABILITY, Message, member
+from ..wire.revisions import TASKS_EXTENSION
 from ..wire.sse import ServerSentEvent
 from .values import brief, dig
 
@@ -121,6 +122,18 @@ class Exchange:
         """Whether the result is only the handle of a task: in the form of 2025-11-25, or of the tasks extension."""
         result = self.result or {}
         return result.get("resultType") == "task" or ("task" in self.params and "task" in result)
+
+    @property
+    def task_id(self) -> str | None:
+        """The id of the task that it started, even if the handle is nested or has the wrong `resultType`."""
+        is_handle = self.started_a_task or (self.method == "tools/call" and "content" not in (self.result or ()))
+        return member(member(self.result, "task", dict) or self.result, "taskId", str) if is_handle else None
+
+    @property
+    def needs_tasks(self) -> bool:
+        """Whether it was refused because it did not declare the tasks extension."""
+        required = dig(self.error, "data", "requiredCapabilities", "extensions", TASKS_EXTENSION)
+        return self.code == MISSING_CAPABILITY and required is not None
 
     @property
     def worked(self) -> bool:

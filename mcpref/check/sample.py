@@ -3,12 +3,15 @@
 - Each part is collected once, when a check first needs it.
 - Nothing here judges. A request that fails is kept, and the check of that method reports it.
 - It asks only for what the server lists, and calls only the tools that permission.py allows.
+- A tool that may write is run once at most, whichever check asks for it first.
 """
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
+from itertools import islice
 from typing import Any
 
 from ..errors import SchemaError
@@ -37,6 +40,7 @@ class Sample:
         # What `observe` saw: the barrier that followed each request, and the requests that were too slow.
         self.barrier_after: dict[Exchange, Exchange] = {}
         self.cancelled: set[Exchange] = set()
+        self.spent: set[str] = set()  # The names of the tools that may write, and have had their call.
         self._client = client
         self._pages: dict[str, list[Exchange]] = {}
 
@@ -140,19 +144,31 @@ class Sample:
     @cached_property
     def calls(self) -> list[Exchange]:
         """One call of each tool that the user allows."""
+        self.needs_calls()
+        tools = [tool for tool, _ in self.listed("tools/list")]
+        exchanges = []
+        with self._client.outside_any_check(), suppress(Skipped, Inconclusive):
+            for exchange in self.call_each(tools):
+                exchanges.append(exchange)
+        return exchanges
+
+    def needs_calls(self) -> None:
+        """Skip the check unless the user allows some tool to be called."""
         self._client.needs("tools")
         if not self.permission.allows_calls:
             skip(NEEDS_CALLS)
-        all_params = [
-            {"name": tool["name"], "arguments": arguments}
-            for tool, _ in self.listed("tools/list")
-            if self.permission.allows(tool) and (arguments := arguments_to_call(tool)) is not None
-        ]
-        exchanges = []
-        with self._client.outside_any_check(), suppress(Skipped, Inconclusive):
-            for params in all_params[:MAX_CALLS]:
-                exchanges.append(self.observe("tools/call", params))
-        return exchanges
+
+    def call_each(self, tools: Iterable[Message]) -> Iterator[Exchange]:
+        """Call those of the tools that may be called now, each when its exchange is asked for."""
+        allowed = (tool for tool in tools if self.permission.allows(tool) and tool["name"] not in self.spent)
+        with_arguments = ((tool, arguments) for tool in allowed if (arguments := arguments_to_call(tool)) is not None)
+        for tool, arguments in islice(with_arguments, MAX_CALLS):
+            if not is_read_only(tool):
+                self.spent.add(tool["name"])
+            exchange = self.observe("tools/call", {"name": tool["name"], "arguments": arguments})
+            if exchange.needs_tasks:  # The server turned it away, so the tool has not run.
+                self.spent.discard(tool["name"])
+            yield exchange
 
     @property
     def read_only_calls(self) -> list[Exchange]:

@@ -12,19 +12,22 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from itertools import islice
 
 from ..errors import ConfigError, NoThread
 from .exchange import Exchange
 from .judgement import Judgement, broken_check
 from .outcomes import MAX_EXCHANGES_SHOWN, Inconclusive, Outcome, Skipped, Violation, access_denied
-from .rules import CLOSING, FINAL, FRESH, ORDINARY, PASSIVE, PROBE, Check
+from .rules import CLOSING, DECLARING, FINAL, FRESH, ORDINARY, PASSIVE, PROBE, Check
 from .server_under_test import ServerUnderTest
 from .transcript import transcript
 
 
 class Schedule:
     def __init__(self, server: ServerUnderTest, checks: list[Check], on_progress: Callable[[str], object]) -> None:
+        if server.modern:
+            checks = [replace(each, phase=ORDINARY) if each.phase == DECLARING else each for each in checks]
         self._server, self._checks, self._on_progress = server, checks, on_progress
         self._judgements: dict[str, Judgement] = {}
         self._needs_sample = any(each.phase == PASSIVE for each in checks)
@@ -41,6 +44,7 @@ class Schedule:
             self._server.disconnect()  # This also takes in whatever the server sends as it shuts down.
             self._run_phase(PASSIVE)
             self._run_phase(FINAL)
+            self._run_phase(DECLARING)
         finally:
             self._server.disconnect()
         return self._judgements
@@ -123,7 +127,7 @@ class Schedule:
         server = self._server
         if server.open_connection is None or server.connection_lost:
             return False
-        if check.phase in (ORDINARY, PASSIVE):
+        if check.phase in (ORDINARY, PASSIVE, DECLARING):
             return True
         if check.phase == CLOSING or self._gets_its_own_connection(check) or isinstance(outcome, Inconclusive):
             return False

@@ -8,12 +8,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import Any, TypeVar
 
+from ..errors import NoThread
 from ..wire import jsonrpc
-from ..wire.jsonrpc import Message
+from ..wire.jsonrpc import MISSING_CAPABILITY, Message
+from ..wire.revisions import CLIENT_CAPABILITIES, TASKS_EXTENSION
 from .connections.base import Headers, RawConnection
 from .detection import Detector
 from .exchange import Exchange, Received
@@ -62,6 +64,27 @@ class ServerUnderTest(RawClient):
     def connect(self, *, anonymous: bool = False, headers: Headers | None = None, stream: bool = True) -> RawConnection:
         self.detector.close()
         return super().connect(anonymous=anonymous, headers=headers, stream=stream)
+
+    def disconnect(self) -> None:
+        """A task outlives its connection. So however the checks end, those that they leave are cancelled first."""
+        try:
+            with suppress(NoThread), self.outside_any_check():
+                self._cancel_tasks()
+        finally:
+            super().disconnect()
+
+    def _cancel_tasks(self) -> None:
+        connection = self.open_connection
+        has_tasks = self.modern and self.first_handshake and self.declares("extensions", TASKS_EXTENSION)
+        if connection is None or connection.lost_reason or not has_tasks:
+            return
+        cancelled = {
+            each.params["taskId"] for each in self.exchanges("tasks/cancel") if each.code != MISSING_CAPABILITY
+        }
+        left = [each.task_id for each in connection.exchanges if each.task_id and each.task_id not in cancelled]
+        meta: Message = {CLIENT_CAPABILITIES: {"extensions": {TASKS_EXTENSION: {}}}}
+        sent = [self.send(self.new_request("tasks/cancel", {"taskId": task_id}, meta)) for task_id in left]
+        connection.wait(lambda: all(each.answered or each.ended for each in sent), 2 * self.settings.grace)
 
     @contextmanager
     def declaring(self, extension: str, settings: Message | None = None) -> Iterator[None]:

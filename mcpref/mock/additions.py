@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from . import skills, suite_tools
+from . import apps, skills, suite_tools
 from .addition import Addition
 
-ADDITIONS: list[Addition] = [suite_tools.ADDITION, skills.ADDITION]
+ADDITIONS: list[Addition] = [suite_tools.ADDITION, skills.ADDITION, apps.ADDITION]

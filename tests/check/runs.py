@@ -9,18 +9,25 @@ import pytest
 
 import mcpref
 from mcpref.check import Report, run
-from mcpref.mock import MockServer
+from mcpref.check.rules import CHECKS
+from mcpref.mock import MockServer, Tool
 from tests.check.proofs import MODERN
 
 CASES = Path(__file__).with_name("cases.yaml")
 # Checks that wait for something that never comes, for a tenth to a half of the timeout.
 WAITING = {"stdio.exits": 1, "http.stream-ends": 1, "http.stream-response": 2, "http.whole-events": 1}
+OF_EXTENSIONS = [each.id for each in CHECKS.values() if each.extension]
 CLEAN = {
     "stdio": ({"transport": "stdio"}, {}),
     "stdio, batches": ({"transport": "stdio"}, {"revision": "2025-03-26", "only": ["jsonrpc"]}),
     "json": ({"transport": "streamable_http"}, {}),
     "streams": ({"transport": "streamable_http", "reply": "sse"}, {"revision": "all"}),
     "modern only": ({"transport": "streamable_http", "revision": MODERN}, {}),
+    # This tool takes the place of one whose schema, which the official suite prescribes, is not portable.
+    "fixtures": (
+        {"transport": "streamable_http", "fixtures": True, "tools": [Tool("json_schema_2020_12_tool")]},
+        {"only": ["tools.call", *OF_EXTENSIONS], "call": "*", "call_read_only": False},
+    ),
     "sse": ({"transport": "sse"}, {}),
     "sse, oldest": ({"transport": "sse", "revision": "2024-11-05"}, {}),
 }
@@ -57,4 +64,4 @@ def faulty_run(name, proof):
 def clean_run(setup):
     mock_options, options = CLEAN[setup]
     with MockServer(**mock_options, record=False) as mock:
-        return recorded_run(mock, call_read_only=True, **options)
+        return recorded_run(mock, **{"call_read_only": True, **options})

@@ -8,6 +8,7 @@ from mcpref.check.rules import CHECKS, CLIENT_CHECKS, MUST, SHOULD, SITE
 from tests.check import catalogue
 from tests.check.unchecked import UNCHECKED, UNCHECKED_OF_CLIENTS
 
+HOME = "https://modelcontextprotocol.io/"
 # These bind through the schema, which the section calls the source of truth, and not through a keyword.
 BY_SCHEMA = {"schema.results", "schema.notifications", "completion.limit", "client.params", "client.results"}
 
@@ -38,10 +39,10 @@ def test_the_page_has_not_drifted():
 
 def test_each_check_links_to_a_section_that_has_its_keyword(section):
     for check in [*CHECKS.values(), *CLIENT_CHECKS.values()]:
-        if check.extension:  # Its text is in another repository.
+        if not check.spec_url(max(check.levels)).startswith(HOME):  # Its text is in another repository.
             continue
         for revision, level in check.levels.items():
-            text = section(check.spec_url(revision).removeprefix(SITE))
+            text = section(check.spec_url(revision).removeprefix(SITE).replace(HOME, "../"))
             assert level not in (MUST, SHOULD) or level in text or check.id in BY_SCHEMA, (check.id, revision)
 
 

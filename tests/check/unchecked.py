@@ -95,7 +95,7 @@ UNCHECKED = {
         ),
         ("Copes with a question that is declined or never answered", f"{MODERN}/client/elicitation#error-handling"),
         (
-            "Everything about a task that exists: its states, times, result, cancellation and metadata",
+            "Everything about a task of 2025-11-25 that exists: its states, times, result, cancellation and metadata",
             f"{LEGACY}/basic/utilities/tasks#behavior-requirements",
         ),
         (
@@ -106,7 +106,10 @@ UNCHECKED = {
     "It applies only to a client that declares what the checker does not": [
         ("The URL of an elicitation is valid, safe and HTTPS", f"{MODERN}/client/elicitation#safe-url-handling"),
         ("Each tool use in sampling has its result", f"{MODERN}/client/sampling#tool-use-and-result-balance"),
-        ("Follows an extension, or falls back without it", f"{MODERN}/basic/versioning#extension-negotiation"),
+        (
+            "Follows an extension that has no checks here, or falls back without it",
+            f"{MODERN}/basic/versioning#extension-negotiation",
+        ),
     ],
     "It could be seen, but has no check yet": [
         ("`tracestate` and `baggage` have their W3C formats", f"{MODERN}/basic#meta"),

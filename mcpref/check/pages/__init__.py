@@ -35,6 +35,9 @@ PAGES = {
     "skills": "Skills: entries",
     "skills_files": "Skills: files",
     "skills_directories": "Skills: directories",
+    "task_extension": "Tasks extension: the life of a task",
+    "task_negotiation": "Tasks extension: negotiation and errors",
+    "apps": "Apps",
 }
 
 for _page in PAGES:

@@ -20,6 +20,8 @@ from ..values import brief, dig
 _LABEL = r"[A-Za-z](?:[A-Za-z0-9-]*[A-Za-z0-9])?"
 META_KEY = re.compile(rf"(?:{_LABEL}(?:\.{_LABEL})*/)?(?:[A-Za-z0-9](?:[A-Za-z0-9._-]*[A-Za-z0-9])?)?")
 URI_REFERENCE = re.compile(r"(?:[A-Za-z0-9._~:/?#\[\]@!$&'()*+,;=-]|%[0-9A-Fa-f]{2})*")
+TIMESTAMP = re.compile(r"\d{4}-?\d\d-?\d\d(T\d\d(:?\d\d){0,2}([.,]\d+)?(Z|[+-]\d\d(:?\d\d)?)?)?")  # ISO 8601.
+MIN_RANDOM_PLACES = 8  # Two ids that differ in fewer places than this are not random.
 FOREIGN_ORIGIN = {"Origin": "https://untrusted.example"}
 # Other checks report these problems, with a link to a better section.
 REPORTED_ELSEWHERE = re.compile(r"result\.(resultType|ttlMs|cacheScope) is|result\.completion\.values has")
@@ -59,6 +61,12 @@ def expect_error(server: ServerUnderTest, exchange: Exchange, code: int, *, stat
 def expect_errors(server: ServerUnderTest, exchanges: list[Exchange], code: int, *, status: int | None = None) -> None:
     for exchange in exchanges:
         expect_error(server, exchange, code, status=status)
+
+
+def expect_random_ids(one: str, other: str, evidence: Exchange) -> None:
+    places = sum(a != b for a, b in zip(one, other)) + abs(len(one) - len(other))
+    saying = f"two ids of {len(other)} characters differ in {places}"
+    expect(places >= MIN_RANDOM_PLACES, expected="random ids", actual=evidence, saying=saying)
 
 
 def was_served_or_got(code: int) -> Like:

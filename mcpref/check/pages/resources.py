@@ -13,6 +13,7 @@ from ..rules import BREAKS, FRESH, IMPLIED, LEGACY, MINOR, MODERN, MUST, PASSIVE
 from ..server_under_test import ServerUnderTest
 from ..values import brief, dig, objects
 from .common import (
+    TIMESTAMP,
     URI_REFERENCE,
     declares_what_it_lists,
     expect_error,
@@ -168,9 +169,8 @@ def dates_things_in_iso_8601(server: ServerUnderTest) -> None:
     """
     stamps = [(dig(each, "annotations", "lastModified"), exchange) for each, exchange in server.once(payloads)]
     stamps = some((each for each in stamps if isinstance(each[0], str)), "nothing had a lastModified")
-    iso = r"\d{4}-?\d\d-?\d\d(T\d\d(:?\d\d){0,2}([.,]\d+)?(Z|[+-]\d\d(:?\d\d)?)?)?"
     wrong = [
-        (f"lastModified is {brief(stamp)}", exchange) for stamp, exchange in stamps if not re.fullmatch(iso, stamp)
+        (f"lastModified is {brief(stamp)}", exchange) for stamp, exchange in stamps if not TIMESTAMP.fullmatch(stamp)
     ]
     expect_none(wrong, expected="a time such as 2025-01-12T15:00:58Z")
 

@@ -14,6 +14,7 @@ from ..rules import BREAKS, FINAL, HTTP, LEGACY, MINOR, MUST, PASSIVE, PROBE, SE
 from ..rules import check as any_check
 from ..server_under_test import ServerUnderTest
 from ..values import brief
+from .common import expect_random_ids
 from .http import FIRST_REVISION, SENDING, is_unfinished, streams
 
 check = partial(any_check, since=FIRST_REVISION, until=LEGACY, over=HTTP)
@@ -199,10 +200,7 @@ def session_ids_are_unguessable(server: ServerUnderTest) -> None:
     """
     one = session(server)
     server.disconnect()
-    other = session(server)
-    places = sum(a != b for a, b in zip(one, other)) + abs(len(one) - len(other))
-    saying = f"two ids of {len(other)} characters differ in {places}"
-    expect(places >= 8, expected="random ids", actual=server.connection.exchanges[0], saying=saying)
+    expect_random_ids(one, session(server), server.connection.exchanges[0])
 
 
 @check("session.required", SHOULD, MINOR, spec=SESSIONS, phase=PROBE, recorded=True)
