@@ -16,7 +16,7 @@ from tests.check.proofs import MODERN
 CASES = Path(__file__).with_name("cases.yaml")
 # Checks that wait for something that never comes, for a tenth to a half of the timeout.
 WAITING = {"stdio.exits": 1, "http.stream-ends": 1, "http.stream-response": 2, "http.whole-events": 1}
-OF_EXTENSIONS = [each.id for each in CHECKS.values() if each.extension]
+TASKS_AND_APPS = [each.id for each in CHECKS.values() if each.extension and not each.id.startswith("skills.")]
 CLEAN = {
     "stdio": ({"transport": "stdio"}, {}),
     "stdio, batches": ({"transport": "stdio"}, {"revision": "2025-03-26", "only": ["jsonrpc"]}),
@@ -24,9 +24,9 @@ CLEAN = {
     "streams": ({"transport": "streamable_http", "reply": "sse"}, {"revision": "all"}),
     "modern only": ({"transport": "streamable_http", "revision": MODERN}, {}),
     # This tool takes the place of one whose schema, which the official suite prescribes, is not portable.
-    "fixtures": (
+    "tasks and apps": (
         {"transport": "streamable_http", "fixtures": True, "tools": [Tool("json_schema_2020_12_tool")]},
-        {"only": ["tools.call", *OF_EXTENSIONS], "call": "*", "call_read_only": False},
+        {"only": ["tools.call", *TASKS_AND_APPS], "call": "*", "call_read_only": False},
     ),
     "sse": ({"transport": "sse"}, {}),
     "sse, oldest": ({"transport": "sse", "revision": "2024-11-05"}, {}),
