@@ -43,10 +43,10 @@ PROBE = 1  # These send something wrong on purpose, which may crash or confuse t
 CLOSING = 2  # This ends the process that the checks so far have shared.
 FRESH = 3  # These look at how a new connection begins.
 PASSIVE = 4  # These judge everything that the server has sent so far.
-FINAL = 5  # Each of these has the server to itself. Some servers serve nobody once a session has been ended.
-# These try an extension that the server may not know. A legacy server has to be connected to again for that, so they
-# come last, where they can upset no other check. In the modern era they are ORDINARY.
-DECLARING = 6
+# These try an extension that the server may not know. A legacy server needs a new connection for that, so they come
+# after the passive checks, which must not judge it. In the modern era they are ORDINARY.
+DECLARING = 5
+FINAL = 6  # Each of these has the server to itself. Some servers serve nobody once a session has been ended.
 
 # By revision, and then by section or by the id of a check.
 MOVED_SECTIONS = {

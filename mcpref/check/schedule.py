@@ -43,8 +43,8 @@ class Schedule:
             self._confirm()
             self._server.disconnect()  # This also takes in whatever the server sends as it shuts down.
             self._run_phase(PASSIVE)
-            self._run_phase(FINAL)
             self._run_phase(DECLARING)
+            self._run_phase(FINAL)
         finally:
             self._server.disconnect()
         return self._judgements

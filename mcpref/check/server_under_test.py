@@ -92,6 +92,7 @@ class ServerUnderTest(RawClient):
         self.handshake()  # The one that is judged must be that of an ordinary client.
         if not self.modern:
             self.disconnect()
+        gave_up_before = self._gave_up_reason
         self._extension_capability = {"extensions": {extension: settings or {}}}
         try:
             yield
@@ -99,6 +100,7 @@ class ServerUnderTest(RawClient):
             self._extension_capability = {}
             if not self.modern:
                 self.disconnect()
+                self._gave_up_reason = gave_up_before  # A server that refuses this client may still serve others.
 
     def once(self: Server, find: Callable[[Server], T]) -> T:
         """What `find` returns for this server. It runs only once, so several checks can judge the same exchanges."""

@@ -160,9 +160,9 @@ def test_a_server_that_refuses_the_extension_is_not_blamed():
 
     with MockServer(transport=HTTP, revision=LEGACY) as mock:
         mock._hooks.add("incoming", refuse, "initialize")
-        report = run(mock.target, only="apps,ping,errors,jsonrpc")
+        report = run(mock.target, only="apps,errors,jsonrpc,session.ended")
         assert sum("extensions" in each["capabilities"] for each in sent(mock, "initialize")) == 1
-    assert report.ok and not problems(report)
+    assert not problems(report) and statuses(report)["session.ended"] == "pass"
 
 
 @pytest.mark.parametrize("mime_type", ["text/html", "text/html+skybridge"])
