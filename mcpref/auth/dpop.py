@@ -80,7 +80,9 @@ class Proofs:
         if len(signature) != size:
             # Most libraries give DER, and a server would only say that the proof is invalid.
             raise AuthRequired(f"the DPoP signer gave {len(signature)} bytes; JWS takes r and s in {size}, not DER")
-        return f"{signed}.{_base64url(signature)}"
+        proof = f"{signed}.{_base64url(signature)}"
+        known.add(proof)
+        return proof
 
 
 def sha256_base64url(text: str) -> str:

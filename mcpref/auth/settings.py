@@ -93,6 +93,8 @@ class Settings:
         if self.uses_assertion:
             has_one = bool(self.assertion) != bool(self.assertion_file)
             _require(has_one, "jwt_bearer needs assertion or assertion_file, and not both")
+            is_jwt = os.path.basename(self.assertion_file or "").startswith("eyJ")  # An error would show it as a path.
+            _require(not is_jwt, "assertion_file takes a path; a JWT itself goes into assertion")
         else:
             for name in ("assertion", "assertion_file", "idp_token_endpoint"):
                 _require(not getattr(self, name), f"{name} needs `grant: jwt_bearer`")

@@ -101,6 +101,12 @@ def test_a_file_without_a_jwt_is_not_sent(site, tmp_path, content, message):
     assert not site.offered and "hunter2" not in str(caught.value)
 
 
+def test_a_jwt_in_place_of_its_file_is_not_shown():
+    with pytest.raises(mcpref.ConfigError, match="goes into assertion") as caught:
+        OAuth("https://jobs.example/mcp", grant="jwt_bearer", assertion_file="eyJhbGciOiJFUzI1NiJ9.eyJzdWIiOjF9.c2ln")
+    assert "eyJ" not in str(caught.value)
+
+
 def enterprise(site):
     idp = {"idp_token_endpoint": site.origin + IDP, "idp_client_id": "app", "idp_client_secret": "idp-secret"}
     return OAuth(site.url, grant="jwt_bearer", assertion=lambda audience: "the.id.token", scope="mcp write", **idp)

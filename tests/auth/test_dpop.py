@@ -161,6 +161,21 @@ def test_tokens_and_proofs_stay_out_of_the_trace(site, token_file):
     assert "dpop_jkt" in trace and not [each for each in [login["access_token"], *proofs] if each in trace]
 
 
+@pytest.mark.parametrize(("path", "status"), [(TOKEN, 400), ("/mcp", 401)])
+def test_a_proof_that_a_server_repeats_is_masked(site, path, status):
+    def repeat(request):
+        problem = {"error": "invalid_dpop_proof", "error_description": f"bad {request.headers['dpop']}"}
+        challenge = "DPoP " + ", ".join(f'{name}="{value}"' for name, value in problem.items())
+        return Response.json(status, problem, {"WWW-Authenticate": challenge})
+
+    Demanding(site)
+    site.oauth(dpop=SIGNER).login()
+    site.provider.expire_tokens()
+    site.routes[path] = repeat
+    with pytest.raises(mcpref.AuthRequired, match=r"bad \*\*\*(;|$)"):
+        site.echo(OAuth(site.url, dpop=SIGNER))
+
+
 def test_plain_requests_gets_proofs_without_the_query(site):
     server = Demanding(site)
     requests.post(site.url + "?a=1", json={}, auth=site.oauth(dpop=SIGNER), timeout=30)
