@@ -17,7 +17,7 @@ from typing import Any
 from ..errors import ConfigError
 
 VERSION = 1
-EXTRAS = {"scope_setting": None, "narrowed_to": ""}  # Each has the value that is not worth writing.
+EXTRAS = {"scope_setting": None, "granted": "", "narrowed_to": ""}  # Each has the value that is not worth writing.
 
 
 @dataclass(frozen=True)
@@ -37,6 +37,7 @@ class Login:
     refresh_token: str = field(default="", repr=False)
     expires_at: float | None = None  # In seconds since the epoch.
     scope_setting: str | None = None  # The `scope` setting under which it was made: "" for none, None if unknown.
+    granted: str = ""  # What the provider granted instead of `scope`, if it said so.
     narrowed_to: str = ""  # The part of `scope` that the last refresh asked for, if it did not ask for all.
 
     @property

@@ -45,9 +45,11 @@ def for_refresh(settings: Settings, login: Login) -> str:
     """
     if not settings.scope or login.scope_setting in (None, settings.scope):
         return ""
-    allowed, granted = settings.scope.split(), login.scope.split()
-    kept = [scope for scope in granted if scope in allowed]
+    allowed, asked_for = settings.scope.split(), login.scope.split()
+    if asked_for and set(asked_for) <= {*allowed, OFFLINE_ACCESS}:
+        return ""
+    kept = [scope for scope in login.granted.split() or asked_for if scope in allowed]
     if not kept:
         return settings.scope  # The provider decides. If it refuses, a new login is due.
-    kept = [scope for scope in granted if scope in (*allowed, OFFLINE_ACCESS)]
-    return " ".join(kept) if kept != granted else ""
+    # Providers leave offline_access out of an access token's scopes, even where they have granted it.
+    return merge_scopes(*kept, OFFLINE_ACCESS if OFFLINE_ACCESS in asked_for else "")

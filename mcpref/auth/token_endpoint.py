@@ -45,6 +45,9 @@ class TokenEndpoint:
         if not is_token(access_token):
             raise AuthRequired(f"the token endpoint of {login.issuer} gave no access token that a header can carry")
         self._require_token_type(fetch, login, answer.body.get("token_type", "Bearer"))
+        granted, is_refresh = answer.body.get("scope"), grant["grant_type"] == "refresh_token"
+        if isinstance(granted, str) and granted != login.scope and not is_refresh:
+            login = replace(login, granted=granted)  # RFC 6749 section 3.3
         # If no new refresh token is issued, the old one stays valid (RFC 6749 section 6).
         new_refresh_token, lifetime = answer.body.get("refresh_token"), _lifetime(answer.body.get("expires_in"))
         return replace(

@@ -8,7 +8,7 @@ import mcpref
 from mcpref.auth import OAuth
 from mcpref.mock.oauth import AuthorizationServer
 from mcpref.mock.web import Response
-from tests.auth.site import AUTHORIZE, METADATA, REGISTER, RESOURCE
+from tests.auth.site import AUTHORIZE, METADATA, REGISTER, RESOURCE, TOKEN
 
 
 @pytest.mark.parametrize(
@@ -113,6 +113,18 @@ def test_a_narrower_setting_reaches_every_later_token(serve, before):
     site.oauth(scope="mcp").login()
     assert [form["scope"] for form in site.forms()[1:3]] == ["mcp offline_access"] * 2
     assert site.scopes()[-1] == "mcp offline_access"
+
+
+@pytest.mark.parametrize(("setting", "asked_for"), [("mcp b", "mcp"), ("mcp a b c", None)])
+def test_a_refresh_asks_for_no_scope_that_was_withheld(serve, setting, asked_for):
+    site = serve(tool_scopes={"x": "a", "y": "b"})
+    site.amend(TOKEN, scope="mcp a")
+    site.oauth(scope="mcp a b").login()
+    site.routes.clear()
+    for _ in range(2):
+        site.provider.expire_tokens()
+        site.echo(OAuth(site.url, scope=setting))
+    assert [form.get("scope") for form in site.forms()[1:]] == [asked_for] * 2
 
 
 def test_a_narrower_setting_reaches_a_machine(serve):
