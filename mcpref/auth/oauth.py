@@ -83,7 +83,7 @@ class OAuth:
     ) -> None:
         if not isinstance(url, str) or not urls.origin(url):
             raise ConfigError("OAuth needs the server's http or https URL")
-        if not isinstance(store, (FileStore, TokenStore, type(None))):
+        if isinstance(store, type) or not isinstance(store, (FileStore, TokenStore, type(None))):
             raise ConfigError("store must be a FileStore, a MemoryStore, or an object with get, put and lock")
         if not (on_authorize is None or callable(on_authorize)):
             raise ConfigError("on_authorize must be a function")
@@ -202,6 +202,8 @@ class OAuth:
         A failure to revoke raises nothing. `on_revocation` gets whether the tokens were revoked, and a sentence that
         says so or why not; by default that is logged. Of `options`, `verify`, `cert`, `proxies` and `trace` are used.
         """
+        if unknown := options.keys() - ClientOptions.__annotations__.keys():
+            raise TypeError(f"logout() got an unexpected keyword argument {min(unknown)!r}")
         secrets = ServerTarget(self._url, proxies=options.get("proxies")).secrets()
         tracer = Tracer(self._name, options.get("trace"), secrets).labelled(revocation=True)
         login = self._tokens.forget(self._timeout)

@@ -73,6 +73,13 @@ def test_without_revoke_nobody_is_contacted(site):
     assert logout(OAuth(site.url), revoke=False) == [] and len(site.mock.requests) == before
 
 
+def test_a_misspelled_option_ends_no_login(site):
+    site.oauth().login()
+    with pytest.raises(TypeError, match="no_revoke"):
+        OAuth(site.url).logout(no_revoke=True)
+    assert OAuth(site.url).bindings() == 1
+
+
 def test_a_refresh_under_way_ends_first_and_its_token_is_the_one_revoked(site):
     site.offer_revocation()
     site.oauth().login()

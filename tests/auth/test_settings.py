@@ -3,6 +3,7 @@
 import pytest
 
 import mcpref
+from mcpref.auth import MemoryStore
 from mcpref.auth.oauth import for_server
 from tests.auth.site import AWKWARD
 
@@ -55,6 +56,7 @@ def test_bad_settings_are_named(block, message):
     ("options", "arguments", "message"),
     [
         ({"store": "tokens.json"}, {}, "store must be"),
+        ({"store": MemoryStore}, {}, "store must be"),
         ({"on_authorize": True}, {}, "on_authorize must be"),
         ({"timeout": 0}, {}, "timeout must be"),
         ({}, {"wait": "60"}, "wait must be"),
