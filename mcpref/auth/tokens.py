@@ -18,7 +18,7 @@ import shlex
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 
 from ..errors import AuthRequired, AuthUnavailable, Error, NoThread
@@ -145,7 +145,8 @@ class TokenManager:
 
     def refresh(self, fetch: Fetcher, stale_token: str, challenge: dict[str, str] | None) -> Login | None:
         """The stored login, refreshed unless someone else has already replaced the stale token."""
-        with self._logins.locked(self._key, fetch.deadline()):
+        # An exit also waits for the lock's release, since a lock that is a transaction commits only then.
+        with ExitStack() as exit_delay, self._logins.locked(self._key, fetch.deadline()):
             login = self.stored(fetch.secrets)
             if login is None or not login.refresh_token:
                 return login
@@ -159,16 +160,16 @@ class TokenManager:
             fetch.tracer.note("refreshing the OAuth token")
             narrowed = scopes.for_refresh(self._settings, login)
             grant = {"grant_type": "refresh_token", "refresh_token": login.refresh_token, "scope": narrowed}
-            with _delaying_exit():
-                try:
-                    login = replace(self._endpoint.request_token(fetch, login, grant), narrowed_to=narrowed)
-                except Refused as refusal:
-                    client_forgotten = login.registration == "dynamic" and refusal.error in UNKNOWN_CLIENT_ERRORS
-                    token_revoked = refusal.error == "invalid_grant"
-                    if not (client_forgotten or token_revoked):
-                        raise  # A setting may be wrong and the token still good, so the login stays.
-                    login = login.without_tokens()
-                self._store_refreshed(login)
+            exit_delay.enter_context(_delaying_exit())
+            try:
+                login = replace(self._endpoint.request_token(fetch, login, grant), narrowed_to=narrowed)
+            except Refused as refusal:
+                client_forgotten = login.registration == "dynamic" and refusal.error in UNKNOWN_CLIENT_ERRORS
+                token_revoked = refusal.error == "invalid_grant"
+                if not (client_forgotten or token_revoked):
+                    raise  # A setting may be wrong and the token still good, so the login stays.
+                login = login.without_tokens()
+            self._store_refreshed(login)
             return login
 
     def _store_refreshed(self, login: Login) -> None:

@@ -1,9 +1,13 @@
 """A token store of the application's own."""
 
+import re
+import subprocess
+import sys
 import threading
 import traceback
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
 
@@ -79,6 +83,31 @@ def test_a_put_that_fails_after_a_refresh_is_tried_again(site):
         site.provider.expire_tokens()
         site.echo(OAuth(site.url, store=table))
     assert site.provider.grants == ["authorization_code", "refresh_token", "refresh_token"]
+
+
+def test_a_reader_of_the_manuals_database_costs_no_refresh_token(site, tmp_path):
+    manual = (Path(__file__).parents[2] / "docs" / "auth.md").read_text(encoding="utf-8")
+    program = re.search(r"import sqlite3.*?(?=with MockServer)", manual, re.DOTALL)[0]
+    program += """
+import sys, mcpref, mcpref.auth
+from tests.auth.site import approve
+auth = mcpref.auth.OAuth(sys.argv[1], store=SqliteStore(sys.argv[2], "ada"), on_authorize=approve)
+auth.login()
+reader = sqlite3.connect(sys.argv[2])
+reader.executescript("BEGIN; SELECT * FROM logins")
+mcpref.connect(sys.argv[1], auth=auth).close()
+"""
+
+    def token(request):
+        site.routes.clear()
+        issued = site.provider(request)
+        site.provider.expire_tokens()
+        return issued
+
+    site.routes[TOKEN] = token
+    command = [sys.executable, "-c", program, site.url, str(tmp_path / "logins.db")]
+    subprocess.run(command, cwd=Path(__file__).parents[2], check=True, timeout=60)
+    assert site.provider.grants == ["authorization_code", "refresh_token"]
 
 
 def test_a_lock_that_never_comes_ends_with_the_timeout(site):

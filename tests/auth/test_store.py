@@ -287,16 +287,30 @@ def test_the_default_place(monkeypatch, tmp_path):
     assert FileStore().path == tmp_path / "mcpref" / "tokens.json"
 
 
-def test_a_program_that_exits_during_a_refresh_keeps_the_login(site):
-    quitter = """
-import sys, mcpref, mcpref.auth, threading
-client = mcpref.Client(sys.argv[1], auth=mcpref.auth.OAuth(sys.argv[1]))
+@pytest.mark.parametrize("store", ["None", "Transaction()"])
+def test_a_program_that_exits_during_a_refresh_keeps_the_login(site, token_file, store):
+    quitter = f"""
+import contextlib, pathlib, sys, time, mcpref, mcpref.auth, threading
+
+class Transaction:
+    file = pathlib.Path(sys.argv[2])
+    def get(self, key):
+        return self.file.read_text()
+    def put(self, key, text):
+        self.text = text
+    @contextlib.contextmanager
+    def lock(self, key, timeout):
+        yield
+        time.sleep(0.2)  # A commit takes a while.
+        self.file.write_text(self.text)
+
+client = mcpref.Client(sys.argv[1], auth=mcpref.auth.OAuth(sys.argv[1], store={store}))
 threading.Thread(target=client.connect, daemon=True).start()
 sys.stdin.readline()
 """
     site.oauth().login()
     site.provider.expire_tokens()
-    with subprocess.Popen([sys.executable, "-c", quitter, site.url], stdin=subprocess.PIPE) as program:
+    with subprocess.Popen([sys.executable, "-c", quitter, site.url, str(token_file)], stdin=subprocess.PIPE) as program:
 
         def late(request):
             program.stdin.close()
