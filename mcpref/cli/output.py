@@ -29,6 +29,7 @@ from ..trace import columns as columns
 from ..trace import is_screen as is_screen
 
 EOF_KEY = "Ctrl-Z Enter" if sys.platform == "win32" else "Ctrl-D"
+_WIDEST_COLUMN = 200  # A longer cell sticks out. Otherwise one huge name would be paid for on every row.
 _STYLES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "blue": 34, "magenta": 35, "cyan": 36}
 _lock = threading.RLock()  # Events and traces are printed from other threads.
 _status_shown = False
@@ -105,14 +106,14 @@ def table(rows: Iterable[Sequence[Piece]], *, header: Sequence[str] = (), indent
     widths: dict[int, int] = {}
     for line in lines:
         for column, cell in enumerate(line[:-1]):
-            widths[column] = max(widths.get(column, 0), width(cell.text))
+            widths[column] = max(widths.get(column, 0), min(width(cell.text), _WIDEST_COLUMN))
     for line in lines:
         while len(line) > 1 and not line[-1].text:
             line.pop()
         pieces: list[Piece] = [indent]
         room = columns(sys.stdout) - len(indent)
         for column, cell in enumerate(line[:-1]):
-            pieces += [cell, " " * (widths[column] - width(cell.text) + 2)]
+            pieces += [cell, " " * (max(widths[column] - width(cell.text), 0) + 2)]
             room -= widths[column] + 2
         text, style = line[-1]
         if sys.stdout.isatty() and clip:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from mcpref.mock import MockServer, Tool
+from mcpref.mock import MockServer, Resource, Tool
 
 
 def entry(**options):
@@ -71,3 +71,10 @@ def test_a_server_cannot_forge_lines_or_escapes(run):
 def test_an_empty_list_says_so_on_stderr(run):
     with MockServer(transport="streamable_http", tools=[]) as mock:
         assert run("tools", mock.target) == (0, "", "There are no tools.\n")
+
+
+def test_one_long_cell_does_not_widen_every_row(run):
+    resources = [Resource("x://" + "a" * 5000, "", name="long"), Resource("x://b", "", name="short")]
+    with MockServer(transport="streamable_http", resources=resources) as mock:
+        lines = run("resources", mock.target).out.splitlines()
+    assert [len(line) > 300 for line in lines if "x://" in line] == [True, False]
