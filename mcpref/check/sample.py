@@ -3,7 +3,7 @@
 - Each part is collected once, when a check first needs it.
 - Nothing here judges. A request that fails is kept, and the check of that method reports it.
 - It asks only for what the server lists, and calls only the tools that permission.py allows.
-- A tool that may write is run once at most, whichever check asks for it first.
+- A tool that may write is run once at most, whichever check asks for it first. All checks share MAX_CALLS tools.
 """
 
 from __future__ import annotations
@@ -41,6 +41,7 @@ class Sample:
         self.barrier_after: dict[Exchange, Exchange] = {}
         self.cancelled: set[Exchange] = set()
         self.spent: set[str] = set()  # The names of the tools that may write, and have had their call.
+        self._called: set[str] = set()
         self._client = client
         self._pages: dict[str, list[Exchange]] = {}
 
@@ -161,8 +162,10 @@ class Sample:
     def call_each(self, tools: Iterable[Message]) -> Iterator[Exchange]:
         """Call those of the tools that may be called now, each when its exchange is asked for."""
         allowed = (tool for tool in tools if self.permission.allows(tool) and tool["name"] not in self.spent)
-        with_arguments = ((tool, arguments) for tool in allowed if (arguments := arguments_to_call(tool)) is not None)
-        for tool, arguments in islice(with_arguments, MAX_CALLS):
+        in_limit = (tool for tool in allowed if tool["name"] in self._called or len(self._called) < MAX_CALLS)
+        with_arguments = ((tool, arguments) for tool in in_limit if (arguments := arguments_to_call(tool)) is not None)
+        for tool, arguments in islice(with_arguments, MAX_CALLS):  # A list may have one name many times.
+            self._called.add(tool["name"])
             if not is_read_only(tool):
                 self.spent.add(tool["name"])
             exchange = self.observe("tools/call", {"name": tool["name"], "arguments": arguments})
