@@ -24,6 +24,7 @@ ID = "io.modelcontextprotocol/ui"
 SCHEME = "ui://"
 MIME_TYPE = "text/html;profile=mcp-app"
 OLD_LINK = "ui/resourceUri"  # The deprecated spelling of `ui.resourceUri`.
+AUDIENCES = ("model", "app")  # What a tool's `visibility` may hold.
 MAX_READS = 50
 
 Listed = list[tuple[Message, Exchange]]
@@ -36,8 +37,10 @@ def link(tool: Message) -> str | None:
 
 
 def uses_apps(tool: Message) -> bool:
-    ui = member(tool.get("_meta"), "ui", dict) or {}
-    return link(tool) is not None or not ui.keys().isdisjoint(("resourceUri", "visibility"))
+    """Anyone may put `ui` into `_meta`, so a `visibility` counts only with one of the extension's own words."""
+    visibility = dig(tool, "_meta", "ui", "visibility")
+    words = visibility if isinstance(visibility, list) else [visibility]
+    return link(tool) is not None or any(word in AUDIENCES for word in words)
 
 
 def _has_the_profile(resource: Message) -> bool:
@@ -63,14 +66,9 @@ class Apps:
 
     @property
     def resources(self) -> Listed:
-        """The listed apps. Other conventions use `ui://` too, with MIME types of their own."""
+        """The listed apps. Other conventions use `ui://` too, so that is no sign of one."""
         links = {link(tool) for tool, _ in self.linked}
-
-        def is_an_app(resource: Message) -> bool:
-            may_be_one = resource["uri"].startswith(SCHEME) and resource.get("mimeType") in (None, "text/html")
-            return may_be_one or resource["uri"] in links or _has_the_profile(resource)
-
-        return [(resource, page) for resource, page in self.all_resources if is_an_app(resource)]
+        return [(each, page) for each, page in self.all_resources if each["uri"] in links or _has_the_profile(each)]
 
     @property
     def uris(self) -> dict[str, Exchange]:

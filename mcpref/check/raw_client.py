@@ -38,6 +38,8 @@ MAX_HANGS_IN_A_ROW = 3
 
 
 class RawClient:
+    hidden_checks: frozenset[str] = frozenset()  # For now, what these checks sent is left out of what is known.
+
     def __init__(self, settings: Settings, transport: str, revision: str) -> None:
         self.settings, self.transport, self.revision = settings, transport, revision
         self.modern = revision in revisions.MODERN
@@ -115,7 +117,8 @@ class RawClient:
         """After `connect`, send `initialize` or, in the modern era, `server/discover`. Then wait for the reply."""
         connection = self.connection
         if self.modern:
-            message = self.new_request("server/discover")
+            # It leaves out an extension that is being checked, so that the server cannot refuse it for that.
+            message = self.new_request("server/discover", meta={CLIENT_CAPABILITIES: connection.client_capabilities})
         else:
             params = {"protocolVersion": version or self.revision, "capabilities": connection.client_capabilities}
             message = self.new_request("initialize", {**params, "clientInfo": CLIENT})
@@ -337,4 +340,5 @@ class RawClient:
     def exchanges(self, *methods: str) -> list[Exchange]:
         """Every exchange so far, or those with one of these methods."""
         every = (exchange for connection in self.connections.values() for exchange in connection.exchanges)
-        return [exchange for exchange in every if not methods or exchange.method in methods]
+        shown = (exchange for exchange in every if exchange.check_id not in self.hidden_checks)
+        return [exchange for exchange in shown if not methods or exchange.method in methods]

@@ -43,8 +43,8 @@ PROBE = 1  # These send something wrong on purpose, which may crash or confuse t
 CLOSING = 2  # This ends the process that the checks so far have shared.
 FRESH = 3  # These look at how a new connection begins.
 PASSIVE = 4  # These judge everything that the server has sent so far.
-# These try an extension that the server may not know. A legacy server needs a new connection for that, so they come
-# after the passive checks, which must not judge it. In the modern era they are ORDINARY.
+# These try an extension that the server may not know, or for which it may list other tools, so the passive checks must
+# not judge what they get. A legacy server needs a new connection for them. In the modern era they are ORDINARY.
 DECLARING = 5
 FINAL = 6  # Each of these has the server to itself. Some servers serve nobody once a session has been ended.
 

@@ -26,6 +26,7 @@ from .transcript import transcript
 
 class Schedule:
     def __init__(self, server: ServerUnderTest, checks: list[Check], on_progress: Callable[[str], object]) -> None:
+        self._declaring = frozenset(each.id for each in checks if each.phase == DECLARING)
         if server.modern:
             checks = [replace(each, phase=ORDINARY) if each.phase == DECLARING else each for each in checks]
         self._server, self._checks, self._on_progress = server, checks, on_progress
@@ -82,7 +83,9 @@ class Schedule:
         server, started = self._server, time.monotonic()
         server.check_id, server.probing = check.id, check.phase == PROBE
         before = set(server.exchanges())
+        server.hidden_checks = self._declaring if check.phase == PASSIVE else frozenset()
         outcome = self._outcome_of(check)
+        server.hidden_checks = frozenset()
         own = [each for each in server.exchanges() if each.check_id == check.id and each not in before]
         if not self._connection_is_reusable(check, outcome, own):
             server.disconnect()

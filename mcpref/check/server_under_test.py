@@ -186,6 +186,7 @@ class ServerUnderTest(RawClient):
             for connection in self.connections.values()
             for each in connection.received
             if (not methods or each.method in methods)
+            and each.exchange.check_id not in self.hidden_checks
             and (each.exchange.status < 300 or each.message.get("id") in each.exchange.ids)
         ]
 

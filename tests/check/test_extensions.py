@@ -74,6 +74,13 @@ def test_a_tool_that_may_write_runs_once(mock, only):
     assert ran == {"report": 1, "draft": 1} and statuses(report)["tasks.handle"] == "pass" and not problems(report)
 
 
+def test_the_extensions_call_no_more_tools_than_the_limit(mock, monkeypatch):
+    monkeypatch.setattr("mcpref.check.sample.MAX_CALLS", 2)
+    mock.set_tools([Tool(name, _meta={"ui": {"resourceUri": URI}}) for name in "abcdef"])
+    run(mock.target, only="tools.call,tasks.handle,apps.content", call="*")
+    assert [each["name"] for each in sent(mock, "tools/call")] == ["a", "b"]
+
+
 def test_the_skip_says_how_to_see_the_task_of_a_tool_that_has_had_its_call(mock):
     report = run(mock.target, only="tools.call,tasks.handle", call="draft")
     assert "--only tasks" in report.findings[-1].actual
@@ -143,7 +150,7 @@ def app_server(page=PAGE, mime_type=MIME_TYPE, uri=URI, **options):
 @pytest.mark.parametrize("revision", [LEGACY, MODERN])
 def test_an_unlisted_app_that_only_a_host_is_told_of_is_checked(revision):
     def hide(ctx, result):
-        if UI not in ctx.capabilities.get("extensions", {}):
+        if not is_a_host(ctx):
             result["tools"] = [Tool("show").listing]
 
     with app_server(mime_type="text/plain") as mock:
@@ -163,6 +170,60 @@ def test_a_server_that_refuses_the_extension_is_not_blamed():
         report = run(mock.target, only="apps,errors,jsonrpc,session.ended")
         assert sum("extensions" in each["capabilities"] for each in sent(mock, "initialize")) == 1
     assert not problems(report) and statuses(report)["session.ended"] == "pass"
+
+
+def is_a_host(ctx):
+    return UI in ctx.capabilities.get("extensions", {})
+
+
+@pytest.mark.parametrize("refusal", [RpcError(-32001, "Unknown extension"), Silence()], ids=["error", "hang"])
+def test_a_modern_server_that_refuses_the_extension_is_not_blamed(refusal):
+    refused = []
+
+    def refuse(ctx):
+        if is_a_host(ctx):
+            refused.append(ctx.method)
+            raise refusal
+
+    with MockServer(transport=HTTP, revision=MODERN) as mock:
+        mock._hooks.add("incoming", refuse)
+        report = run(mock.target, only="apps,errors.own-codes,tools.unknown", call_read_only=True, timeout=1)
+    assert refused == ["tools/list", "resources/list"]
+    assert not problems(report) and statuses(report)["tools.unknown"] == "pass"
+
+
+def test_a_tool_may_have_another_output_for_a_host():
+    def show(call):
+        return {"page" if is_a_host(call.context) else "words": "Hello"}
+
+    def tool(output, **fields):
+        schema = {"type": "object", "required": [output]}
+        return Tool("show", show, outputSchema=schema, annotations={"readOnlyHint": True}, **fields)
+
+    def vary(ctx, result):
+        if is_a_host(ctx):
+            result["tools"] = [tool("page", _meta={"ui": {"resourceUri": URI}}).listing]
+
+    with MockServer(transport=HTTP, revision=MODERN, tools=[tool("words")]) as mock:
+        mock._hooks.add("result", vary, "tools/list")
+        report = run(mock.target, only="apps.content,tools.output-schema", call_read_only=True)
+    assert statuses(report) == {"tools.output-schema": "pass", "apps.content": "pass"}
+
+
+@pytest.mark.parametrize(
+    ("ui", "applies"),
+    [({"visibility": "hidden"}, False), ({"visibility": [{}, "admin"]}, False), ({"visibility": "app"}, True)],
+)
+def test_only_the_extensions_own_visibility_is_a_sign_of_it(ui, applies):
+    with MockServer(transport=HTTP, revision=MODERN, tools=[Tool("show", _meta={"ui": ui})]) as mock:
+        assert [each.applies for each in run(mock.target, only="apps.tool-meta").findings] == [applies]
+
+
+def test_a_page_of_another_convention_beside_an_app_is_not_judged():
+    resources = [Resource(URI, PAGE, mimeType=MIME_TYPE), Resource("ui://test/other", "<p>", mimeType="text/html")]
+    with MockServer(transport=HTTP, revision=MODERN, resources=resources) as mock:
+        report = run(mock.target, only="apps")
+    assert not problems(report) and statuses(report)["apps.html"] == "pass"
 
 
 @pytest.mark.parametrize("mime_type", ["text/html", "text/html+skybridge"])

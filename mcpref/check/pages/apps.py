@@ -11,7 +11,7 @@ from functools import partial
 from ...wire.jsonrpc import Message, member
 from ...wire.revisions import REVISIONS
 from .. import shape_matching
-from ..apps import ID, MIME_TYPE, OLD_LINK, SCHEME, AppsExtension, apps_of
+from ..apps import AUDIENCES, ID, MIME_TYPE, OLD_LINK, SCHEME, AppsExtension, apps_of
 from ..exchange import Exchange
 from ..outcomes import Offence, answered, expect_none, offered, some
 from ..results import content_blocks
@@ -29,7 +29,7 @@ DOCTYPE = re.compile(r"\ufeff?(?:\s|<!--(?:(?!-->).)*-->)*<!doctype\s+html\b", r
 # A host puts each domain into a Content-Security-Policy, where these characters would begin something else.
 NOT_IN_AN_ORIGIN = re.compile(r"[\s;,'\"]")
 DOMAIN_LISTS = ("connectDomains", "resourceDomains", "frameDomains", "baseUriDomains")
-TOOL_META = {"resourceUri?": str, "visibility?": [("model", "app")]}
+TOOL_META = {"resourceUri?": str, "visibility?": [AUDIENCES]}
 RESOURCE_META = {
     "csp?": {f"{name}?": [str] for name in DOMAIN_LISTS},
     "permissions?": {f"{name}?": dict for name in ("camera", "microphone", "geolocation", "clipboardWrite")},
