@@ -93,7 +93,7 @@ def test_a_late_reply_to_the_probe_does_not_move_the_session(serve, set_cookies,
 
     def after_the_probe(request):
         if request.rpc_method == "notifications/initialized":
-            while not any(record.get("status") == 400 for record in records):
+            while not (request.gone.is_set() or any(record.get("status") == 400 for record in records)):
                 request.gone.wait(0.01)
 
     monkeypatch.setitem(mcpref.protocol.negotiate._SILENCE, "streamable_http", 0.05)
