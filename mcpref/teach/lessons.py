@@ -268,7 +268,8 @@ def _tasks(setup: Setup) -> None:
     "auth/oauth.py",
     "auth/discovery.py",
     "auth/registration.py",
-    "auth/grants.py",
+    "auth/consent.py",
+    "auth/token_endpoint.py",
     command="mcpref mock --transport streamable_http --oauth",
     hint="It prints a URL, and serves until Ctrl-C. In another terminal, log in with your browser:\n"
     "  mcpref login URL\n  mcpref tools URL\n  mcpref logout URL",
