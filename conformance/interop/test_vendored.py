@@ -20,7 +20,7 @@ pytestmark = pytest.mark.timeout(600)
 USES = {
     "core": ("client.transport", "streamable_http"),
     "auth": ("connect(url, auth=copy.auth.OAuth(url, store=copy.auth.MemoryStore())).transport", "streamable_http"),
-    "skills": ("copy.skills.list_skills(client)[0].read().decode()[:3]", "---"),
+    "skills": ("copy.skills.list_skills(client)[0].name", "brew-tea"),
     "config": ("ServerConfig('web', url=url).name", "web"),
     "snapshots": ("copy.snapshots.Snapshot.take(client).to_json()[0]", "{"),
     "hub": ("Hub([ServerConfig('web', url=url)]).start().call('web_echo', {'text': 'hub'}).text", "hub"),
@@ -73,7 +73,7 @@ def project(python, tmp_path_factory):  # noqa: F811
 
 @pytest.mark.parametrize("part", USES)
 def test_a_copy_works_and_every_module_of_it_imports(python, project, part):  # noqa: F811
-    with MockServer(transport="streamable_http", fixtures=True) as web:
+    with MockServer(transport="streamable_http", fixtures=part == "skills") as web:
         command = [python, "-I", "-c", IMPORT_EVERY_MODULE, web.target, f"use_{part}.py"]
         done = subprocess.run(command, cwd=project, env={"HOME": str(project)}, capture_output=True, text=True)
     assert (done.returncode, done.stdout) == (0, USES[part][1] + "\n"), done.stderr
