@@ -1,5 +1,7 @@
 """The server's checks come to the same verdict on a recording as on the live server."""
 
+import json
+
 import pytest
 
 from mcpref.check import judge
@@ -47,3 +49,11 @@ def test_a_correct_server_is_not_blamed_for_a_client_that_breaks_every_rule(setu
 def test_a_tap_shows_an_event_without_its_empty_line(revision, tmp_path):
     report = play(Scene(revision, script="little", server_fault="sse-unfinished-event"), "", tmp_path / "recording")
     assert list(problems(report)) == ["http.whole-events"]
+
+
+def test_the_verdict_is_the_same_if_the_delete_overtakes_the_end_of_those_streams(tmp_path):
+    path = tmp_path / "recording"
+    play(Scene(LEGACY, script="little", server_fault="sse-unfinished-event"), "", path)
+    lines = path.read_text(encoding="utf-8").splitlines(keepends=True)
+    path.write_text("".join(sorted(lines, key=lambda line: "unfinished" in json.loads(line))), encoding="utf-8")
+    assert list(problems(judge(path))) == ["http.whole-events"]

@@ -156,7 +156,8 @@ class _Reader:
             end = end._replace(by="client")  # The server only did as it was asked.
         for exchange in exchanges:
             exchange.end, exchange.ended = exchange.end or end, True
-            if record.get("unfinished") is True and end.by == "server":
+            # A DELETE excuses the end of a stream, but not a whole message that lacks its empty line.
+            if record.get("unfinished") is True and record.get("by") == "server":
                 exchange.flaws.append((UNFINISHED, _HAD_A_MESSAGE))
             if exchange.end.by == "server" and not exchange.answered:
                 exchange.closed_early = exchange.streamed
