@@ -90,14 +90,19 @@ def _yaml() -> Any:
     return optional.need("yaml", "verifying a skill's frontmatter")
 
 
-def _block(content: bytes) -> str:
+def raw_block(content: bytes) -> bytes:
+    """What stands between the two lines of `---`, however long it is."""
     opening = _OPENING.match(content)
     if not opening:
         raise ProtocolError("SKILL.md does not begin with a line of --- and frontmatter")
     closing = _CLOSING.search(content, opening.end())
     if not closing:
         raise ProtocolError("the frontmatter does not end with a line of ---")
-    block = content[opening.end() : closing.start()]
+    return content[opening.end() : closing.start()]
+
+
+def _block(content: bytes) -> str:
+    block = raw_block(content)
     if len(block) > MAX_BYTES:
         raise ProtocolError(f"the frontmatter is longer than {MAX_BYTES} bytes")
     try:

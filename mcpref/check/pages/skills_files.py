@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import base64
 import json
-import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
@@ -36,7 +35,6 @@ from .skills_sample import (
 )
 
 MARKDOWN = "text/markdown"
-_BLOCK = re.compile(rb"(?:\xef\xbb\xbf)?---[ \t]*\r?\n(.*?)^---[ \t]*\r?$", re.DOTALL | re.MULTILINE)
 _LONGEST_CAUSE = 300
 
 
@@ -174,14 +172,13 @@ def gives_true_digests(server: ServerUnderTest) -> None:
 
 def _may_be_valid(data: bytes) -> bool:
     """Whether frontmatter that mcpref refuses may only be past its limits, or use a part of YAML that it lacks."""
-    block, yaml = _BLOCK.match(data), need("yaml", "checking a skill's frontmatter")
-    if not block:
-        return False
+    yaml = need("yaml", "checking a skill's frontmatter")
     try:
-        return len(block[1]) > frontmatter.MAX_BYTES or isinstance(yaml.load(block[1], yaml.BaseLoader), dict)
+        block = frontmatter.raw_block(data)
+        return len(block) > frontmatter.MAX_BYTES or isinstance(yaml.load(block, yaml.BaseLoader), dict)
     except RecursionError:
         return True
-    except (yaml.YAMLError, ValueError, OverflowError):
+    except (ProtocolError, yaml.YAMLError, ValueError, OverflowError):
         return False
 
 
