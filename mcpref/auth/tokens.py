@@ -103,11 +103,11 @@ class TokenManager:
         """A login with another token than the refused one, and whether it comes from a new authorization."""
         self.require_https()
         login = self.stored(fetch.secrets)
-        narrowed = scopes.for_refresh(self._settings, login) if login else ""
-        # A refresh gives the same scopes again (RFC 6749 section 6), so it cannot help a token that lacks one. That
-        # is, unless a program with a narrower `scope` setting made the last refresh.
-        is_same_token = login is not None and login.access_token == refused_token
-        lacks_scope = step_up and is_same_token and login is not None and login.narrowed_to in ("", narrowed)
+        lacks_scope = False
+        if step_up and login and login.access_token == refused_token:
+            # A refresh gives the same scopes again (RFC 6749 section 6), so it cannot help a token that lacks one.
+            # That is, unless a program with a narrower `scope` setting made the last refresh.
+            lacks_scope = login.narrowed_to in ("", scopes.for_refresh(self._settings, login))
         if may_refresh and login and login.refresh_token and not lacks_scope:
             try:
                 login = self.refresh(fetch, refused_token, challenge)
